@@ -1,0 +1,1 @@
+"""A2A, served and called, in every generation."""

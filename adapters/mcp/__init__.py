@@ -1,0 +1,1 @@
+"""MCP, served and called, in both eras."""

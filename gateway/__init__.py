@@ -1,0 +1,1 @@
+"""The core. It knows no wire protocol, database driver or web framework."""

@@ -1,0 +1,1 @@
+"""Agents: their cards, the handle they run with, and the kinds that need no adapter."""

@@ -1,0 +1,1 @@
+"""Conversations: cards that talk to each other."""

@@ -1,0 +1,1 @@
+"""Guards: marking, screening and redaction of text that nobody vouches for."""

@@ -1,0 +1,23 @@
+"""Who is asking."""
+
+from fnmatch import fnmatchcase
+
+from msgspec import Struct
+
+LOCAL = "local"
+"""The reserved name of whoever uses stdio or the command line without a token."""
+
+
+class Caller(Struct, frozen=True, omit_defaults=True):
+    name: str
+    groups: tuple[str, ...] = ()
+    admin: bool = False
+    agents: tuple[str, ...] | None = None
+    """The token's scope, as names or globs. None is every agent."""
+
+    def in_scope(self, agent: str) -> bool:
+        """Whether the token covers `agent`. A scope that names a card covers each `card.tool`."""
+        if self.agents is None:
+            return True
+        card = agent.partition(".")[0]
+        return any(fnmatchcase(agent, scope) or fnmatchcase(card, scope) for scope in self.agents)

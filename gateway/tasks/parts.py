@@ -1,0 +1,110 @@
+"""What callers and agents say to each other. Data parts hold plain JSON, so numbers come back as they were sent."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import time
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct, field
+
+Json = Any
+
+GATEWAY = "@isthmus"
+"""The `sender` of notes that the gateway itself writes. No card can have this name."""
+
+
+def new_id() -> str:
+    """A version 7 UUID. Its leading timestamp keeps new rows together in the indexes, however large they grow."""
+    digits = f"{time.time_ns() // 1_000_000:012x}{os.urandom(9).hex()}"
+    return f"{digits[:8]}-{digits[8:12]}-7{digits[12:15]}-a{digits[15:18]}-{digits[18:]}"
+
+
+class _Part(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    metadata: dict[str, Json] | None = None
+    sender: str | None = None
+    """The card that wrote this part, if not the caller. Only the core sets it: no codec may read it off the wire."""
+
+
+class Text(_Part, frozen=True, tag="text"):
+    text: str
+    media_type: str | None = None
+
+
+class Data(_Part, frozen=True, tag="data"):
+    data: Json
+    media_type: str | None = None
+
+
+class File(_Part, frozen=True, tag="file"):
+    """A file, carried as `content` or pointed to by `url`."""
+
+    name: str | None = None
+    content: bytes | None = None
+    media_type: str | None = None
+    url: str | None = None
+
+    @property
+    def text(self) -> str | None:
+        """The content as text, whatever the media type claims, or None if it is not UTF-8 or marked UTF-16."""
+        if self.content is None:
+            return None
+        wide = self.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        try:
+            return self.content.decode("utf-16" if wide else "utf-8-sig")
+        except UnicodeDecodeError:
+            return None
+
+
+Part = Text | Data | File
+
+
+class Message(Struct, frozen=True, omit_defaults=True):
+    role: Literal["user", "agent"]
+    parts: tuple[Part, ...]
+    id: str = field(default_factory=new_id)
+    metadata: dict[str, Json] | None = None
+    extensions: tuple[str, ...] = ()
+    references: tuple[str, ...] = ()
+    """Ids of tasks that the sender points to. They are carried along and grant nothing."""
+
+    @property
+    def text(self) -> str:
+        return text_of(self.parts)
+
+
+class Artifact(Struct, frozen=True, omit_defaults=True):
+    id: str
+    parts: tuple[Part, ...]
+    name: str | None = None
+    description: str | None = None
+    metadata: dict[str, Json] | None = None
+
+
+ANSWER = "answer"
+"""The id and name of the artifact that holds what an agent returned. It is always listed first."""
+
+
+def said(text: str, metadata: dict[str, Json] | None = None) -> Message:
+    """A line of text from the agent."""
+    return Message("agent", (Text(text),), metadata=metadata)
+
+
+def text_of(parts: Iterable[Part]) -> str:
+    return "\n\n".join(part.text for part in parts if isinstance(part, Text) and part.text)
+
+
+def data_of(parts: Iterable[Part]) -> Json:
+    """The value of the first data part, or None."""
+    return next((part.data for part in parts if isinstance(part, Data)), None)
+
+
+def files_of(parts: Iterable[Part]) -> tuple[File, ...]:
+    return tuple(part for part in parts if isinstance(part, File))
+
+
+def json_text(value: Json) -> str:
+    return msgspec.json.encode(value).decode()

@@ -1,0 +1,137 @@
+"""A task as it is stored, and as a caller sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gateway.identity.callers import Caller
+from gateway.tasks.events import Entry, Output, Received, Status, Usage
+from gateway.tasks.parts import ANSWER, Artifact, File, Json, Message, Part, Text, data_of, files_of, text_of
+from gateway.tasks.states import State
+
+
+class Task(Struct, kw_only=True, omit_defaults=True):
+    """One call to one agent. A run is a root task and all the tasks under it. Times are Unix milliseconds."""
+
+    id: str
+    root_id: str
+    context_id: str
+    agent: str
+    """A card's name, or `card.tool` for one tool of an `mcp` card."""
+    card: str
+    """The digest of the card that the task began with, and keeps."""
+    caller: Caller
+    status: Status
+    created_at: int
+    updated_at: int
+    parent_id: str | None = None
+    alias: str | None = None
+    """The id that an A2A 0.1 client chose."""
+    max_cost: int | None = None
+    """The caller's own cap."""
+    trace: str | None = None
+    """The W3C `traceparent` that the request came with."""
+    usage: Usage = Usage()
+    worked: int = 0
+    """Milliseconds spent working rather than waiting."""
+    tainted: bool = False
+    seq: int = 0
+    """The number of the last entry in its log."""
+
+    @property
+    def state(self) -> State:
+        return self.status.state
+
+    @property
+    def metadata(self) -> dict[str, Json]:
+        """What every protocol shows beside the state."""
+        shown: dict[str, Json] = {"usage": self.usage.shown()}
+        if self.status.stop_reason:
+            shown["stop_reason"] = self.status.stop_reason
+        if waiting := self.status.waiting:
+            shown["waiting_for"] = waiting.kind
+            if waiting.approval:
+                shown["approval_id"] = waiting.approval.id
+        return shown
+
+
+class TaskView:
+    """A task with its log folded into history and artifacts."""
+
+    __slots__ = ("_chunks", "history", "task")
+
+    def __init__(self, task: Task, entries: Iterable[Entry] = ()) -> None:
+        """`entries` are those that `task` already reflects."""
+        self.task = task
+        self.history: list[Message] = []
+        """The caller's messages, the agent's questions and a conversation's turns."""
+        self._chunks: dict[str, list[Artifact]] = {}
+        for entry in entries:
+            self._fold(entry)
+
+    def apply(self, entry: Entry) -> None:
+        """Brings the view up to a newer entry."""
+        self._fold(entry)
+        self.task.seq = entry.seq
+        if isinstance(entry.event, Status):
+            self.task.status, self.task.usage, self.task.updated_at = entry.event, entry.event.usage, entry.at
+
+    def _fold(self, entry: Entry) -> None:
+        match entry.event:
+            case Received(message=message):
+                self.history.append(message)
+            case Status(message=Message() as message) as status if status.state.paused or status.is_turn:
+                self.history.append(message)
+            case Output(artifact=artifact, append=True) if artifact.id in self._chunks:
+                self._chunks[artifact.id].append(artifact)
+            case Output(artifact=artifact):
+                self._chunks[artifact.id] = [artifact]
+
+    @property
+    def artifacts(self) -> list[Artifact]:
+        """The answer, then the others in the order in which they appeared."""
+        whole = [_joined(chunks) for chunks in self._chunks.values()]
+        return sorted(whole, key=lambda artifact: artifact.id != ANSWER)
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for artifact in self.artifacts for part in artifact.parts]
+
+    @property
+    def text(self) -> str:
+        """The text of the answer, or of every artifact if the agent returned none."""
+        artifacts = self.artifacts
+        answer = text_of(artifacts[0].parts) if artifacts and artifacts[0].id == ANSWER else ""
+        return answer or text_of(part for artifact in artifacts for part in artifact.parts)
+
+    @property
+    def data(self) -> Json:
+        return data_of(self.parts)
+
+    @property
+    def files(self) -> tuple[File, ...]:
+        return files_of(self.parts)
+
+    @property
+    def note(self) -> str:
+        """The text of the status message: a question, a reason or the latest progress."""
+        message = self.task.status.message
+        return message.text if message else ""
+
+
+def _joined(chunks: list[Artifact]) -> Artifact:
+    """One artifact from its chunks. Text that continues across a chunk's edge becomes one part."""
+    if len(chunks) == 1:
+        return chunks[0]
+    runs: list[tuple[Part, list[str]]] = []
+    for chunk in chunks:
+        for position, part in enumerate(chunk.parts):
+            if position == 0 and isinstance(part, Text) and runs and isinstance(runs[-1][0], Text):
+                runs[-1][1].append(part.text)
+            else:
+                runs.append((part, [part.text] if isinstance(part, Text) else []))
+    parts = tuple(replace(part, text="".join(texts)) if texts else part for part, texts in runs)
+    return replace(chunks[0], parts=parts)

@@ -1,0 +1,1 @@
+"""Isthmus: a gateway between MCP and A2A."""
