@@ -78,7 +78,7 @@ class Received(_Event, frozen=True, tag="received"):
 
 
 class Status(_Event, frozen=True, tag="status"):
-    """A change of state, or progress within `working`. A conversation's turn has `speaker` in its message's metadata."""
+    """A change of state, or progress within `working`. A turn has `speaker` in its message's metadata."""
 
     state: State
     message: Message | None = None
