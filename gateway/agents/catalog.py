@@ -1,0 +1,47 @@
+"""One consistent reading of the home: its cards, policies and settings."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+
+from gateway.agents.cards import Card, McpCard
+from gateway.home.problems import Problem
+from gateway.home.settings import Settings
+from gateway.identity.callers import Caller
+from gateway.policy.resolution import Effective, resolve, resolve_child
+from gateway.policy.schema import Policy
+
+_REMEMBERED = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Catalog:
+    cards: Mapping[str, Card]
+    policies: tuple[Policy, ...] = ()
+    settings: Settings = field(default_factory=Settings)
+    warnings: tuple[Problem, ...] = ()
+    _resolved: dict[tuple[str, tuple[str, ...], tuple[str, ...]], Effective] = field(
+        default_factory=dict, init=False, repr=False
+    )
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cards", MappingProxyType(dict(self.cards)))
+
+    def card(self, agent: str) -> Card | None:
+        """The card of `agent`, which may be `card.tool` if that is an `mcp` card."""
+        name, dot, tool = agent.partition(".")
+        card = self.cards.get(name)
+        return card if not dot or (tool and isinstance(card, McpCard)) else None
+
+    def policy(self, caller: Caller, path: tuple[str, ...]) -> Effective:
+        """The rules for the last agent in `path`, which lists the agents from the root down."""
+        key = (caller.name, caller.groups, path)
+        if (effective := self._resolved.get(key)) is None:
+            if len(path) == 1:
+                effective = resolve(self.policies, caller, path[0])
+            else:
+                effective = resolve_child(self.policies, caller, path[-1], self.policy(caller, path[:-1]))
+            if len(self._resolved) >= _REMEMBERED:
+                self._resolved.clear()
+            self._resolved[key] = effective
+        return effective

@@ -1,0 +1,88 @@
+"""The card of a conversation: who takes part, in what order, and what ends it."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+
+from gateway.agents.profile import Profile
+from gateway.home.values import AnyCase, Conflict, Count, Filled, Flag, Name, Names, Section, Several
+
+
+class KeywordStop(Section):
+    keyword: Name = Field(description="Ends the conversation when it is the whole first or last line or sentence.")
+    member: Name = Field(alias="from", description="The member whose keyword counts.")
+
+
+class ConsensusStop(Section):
+    consensus: Flag = Field(description="`true` ends the conversation when every member agrees.")
+
+    @field_validator("consensus")
+    @classmethod
+    def _is_on(cls, consensus: bool) -> bool:
+        if not consensus:
+            raise ValueError("can only be true. To do without it, remove the rule.")
+        return consensus
+
+
+class JudgeStop(Section):
+    judge: Name = Field(description="A card that reads the turns and says when the conversation is done.")
+
+
+def _rule(value: object) -> str:
+    keys = type(value).model_fields if isinstance(value, Section) else value if isinstance(value, dict) else ()
+    return next((f"<{key}>" for key in ("consensus", "judge") if key in keys), "<keyword>")
+
+
+Stop = Annotated[
+    Annotated[KeywordStop, Tag("<keyword>")]
+    | Annotated[ConsensusStop, Tag("<consensus>")]
+    | Annotated[JudgeStop, Tag("<judge>")],
+    Discriminator(_rule),
+]
+
+
+class Gate(Section):
+    tool: Name = Field(description="The card or `card.tool` that is held. Its card must be `internal`.")
+    approver: Name = Field(description="The member that must approve each call, arguments included.")
+
+
+class ConversationCard(Profile):
+    """Other cards, talking."""
+
+    kind: Literal["conversation"] = "conversation"
+    members: Annotated[Names, Filled] = Field(description="The cards that take part, in speaking order.")
+    flow: Annotated[Literal["round_robin", "selector", "panel", "pipeline", "events"], AnyCase] = Field(
+        "round_robin",
+        description="`round_robin`: in turn. `selector`: `manager` picks each speaker. `panel`: all at once, merged "
+        "by `aggregator`. `pipeline`: each gets the last one's output. `events`: by the topics in `subscribe`.",
+    )
+    max_turns: Count = Field(8, description="The most turns. One turn is one member speaking once.")
+    stop: Several[Stop] = Field((), description="Rules that end it sooner. Any one of them is enough.")
+    manager: Name | None = Field(None, description="The card that picks each speaker. Only with `selector`.")
+    aggregator: Name | None = Field(None, description="The card that merges the answers. Only with `panel`.")
+    subscribe: dict[Name, Annotated[Names, Filled]] = Field(
+        {}, description="Each member's topics. The caller's message is published on `start`. Only with `events`."
+    )
+    scratchpad: Flag = Field(False, description="Gives members shared notes, which are returned with the result.")
+    whisper: Flag = Field(False, description="Lets a member address only some of the others.")
+    sign_off: Flag = Field(False, description="Holds the result until an approver accepts it.")
+    gates: Several[Gate] = Field((), description="Tools that are held until a member approves the exact call.")
+    summarize_after_tokens: Count = Field(60_000, description="Past this size, old turns are summarised.")
+    summarizer: Name | None = Field(None, description="The card that writes those summaries.")
+
+    @model_validator(mode="after")
+    def _keys_fit_the_flow(self) -> Self:
+        for key, flow in (("manager", "selector"), ("aggregator", "panel"), ("subscribe", "events")):
+            if self.flow == flow and not getattr(self, key):
+                raise Conflict("flow", f'is {flow}, which needs the key "{key}".')
+            if self.flow != flow and getattr(self, key):
+                raise Conflict(key, f'is only used with "flow: {flow}", and the flow is {self.flow}.')
+        if self.subscribe and not any("start" in topics for topics in self.subscribe.values()):
+            raise Conflict("subscribe", 'has nobody on the topic "start", where the caller\'s message is published.')
+        return self
+
+    def calls(self) -> dict[tuple[str | int, ...], str]:
+        calls: dict[tuple[str | int, ...], str] = {("members", at): name for at, name in enumerate(self.members)}
+        calls |= {(key,): name for key in ("manager", "aggregator", "summarizer") if (name := getattr(self, key))}
+        calls |= {("stop", at, "judge"): rule.judge for at, rule in enumerate(self.stop) if isinstance(rule, JudgeStop)}
+        return calls

@@ -1,0 +1,260 @@
+"""How policies combine into the rules for one call. Pure: no files, clock or store.
+
+Every matching policy applies. A value drops out only when another matching policy names the same key and lists its
+policy under `overrides`. That is not inherited along a chain: whoever loosens a file has to name it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from typing import Any, Generic, Literal, TypeVar
+
+from msgspec import Struct
+
+from gateway.identity.callers import Caller
+from gateway.policy.money import from_usd
+from gateway.policy.schema import OnLimit, Per, Period, Policy
+
+T = TypeVar("T")
+
+_STRICTEST_FIRST = {
+    "run.on_limit": ("stop", "ask"),
+    "guard.injection": ("block", "flag", "off"),
+    "guard.secrets": ("redact", "flag", "off"),
+}
+_DEFAULTS = {
+    "run.max_cost_usd": Decimal("0.50"),
+    "run.max_seconds": 900.0,
+    "run.on_limit": "stop",
+    "guard.injection": "block",
+    "guard.secrets": "redact",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}" if self.file else "the built-in default"
+
+
+BUILT_IN = Source("", 0)
+
+
+@dataclass(frozen=True)
+class Sourced(Generic[T]):
+    value: T
+    source: Source
+
+
+def _fits(names: Iterable[str], patterns: Sequence[str] | None) -> bool:
+    # The plain comparison is for names with brackets in them, which as globs would not match themselves.
+    return patterns is None or any(name == glob or fnmatchcase(name, glob) for name in names for glob in patterns)
+
+
+class Selector(Struct, frozen=True):
+    """A policy's `match`, in a form that can be stored."""
+
+    agents: tuple[str, ...] | None = None
+    callers: tuple[str, ...] | None = None
+    groups: tuple[str, ...] | None = None
+
+    @classmethod
+    def of(cls, policy: Policy) -> Selector:
+        return cls(policy.match.agents, policy.match.callers, policy.match.groups)
+
+    def selects(self, caller_name: str, groups: Iterable[str], agent: str) -> bool:
+        return (
+            _fits((agent, agent.partition(".")[0]), self.agents)
+            and _fits((caller_name,), self.callers)
+            and _fits(groups, self.groups)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class RunLimits:
+    cost: Sourced[int] | None
+    """Billionths of a dollar."""
+    tokens: Sourced[int] | None
+    turns: Sourced[int] | None
+    seconds: Sourced[float] | None
+    on_limit: Sourced[OnLimit]
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    injection: Sourced[str]
+    secrets: Sourced[str]
+    prompts: tuple[Sourced[str], ...]
+    screens: tuple[Sourced[str], ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    policy: str
+    selector: Selector
+    per: Per
+    period: Period
+    limit: int
+    source: Source
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    policy: str
+    selector: Selector
+    requests_per_minute: Sourced[int] | None
+    concurrent_runs: Sourced[int] | None
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRule:
+    when: Literal["always", "tainted"]
+    by: tuple[str, ...]
+    source: Source
+
+
+@dataclass(frozen=True, slots=True)
+class Effective:
+    denied: Source | None
+    """The `allow` or `deny` that shuts this caller out."""
+    run: RunLimits
+    guard: Guard
+    budgets: tuple[Budget, ...]
+    rates: tuple[Rate, ...]
+    approvals: tuple[ApprovalRule, ...]
+    models: tuple[Sourced[tuple[str, ...]], ...]
+    """A model must fit every list."""
+    policies: tuple[str, ...]
+    """`name@digest` of each policy that matched."""
+
+    def model_refused(self, model: str) -> Source | None:
+        return next((listed.source for listed in self.models if not _fits((model,), listed.value)), None)
+
+
+def looseness(key: str, value: Any) -> Any:
+    """Orders the values of a key that has one winner: the lowest is the strictest."""
+    return _STRICTEST_FIRST[key].index(value) if key in _STRICTEST_FIRST else value
+
+
+def resolve(policies: Iterable[Policy], caller: Caller, agent: str) -> Effective:
+    """The rules for a root task."""
+    return _effective(_in_force(policies, caller, agent), caller)
+
+
+def resolve_child(policies: Iterable[Policy], caller: Caller, agent: str, parent: Effective) -> Effective:
+    """The rules for a task under another. Its `run` limits are on top of those of the tasks above it."""
+    in_force = _in_force(policies, caller, agent)
+    own = _effective(in_force, caller)
+    aimed = [(policy, rules) for policy, rules in in_force if policy.match.agents is not None]
+    guard = parent.guard
+    return replace(
+        own,
+        run=_run(aimed, {"run.on_limit": parent.run.on_limit}),
+        guard=Guard(
+            _strictest("guard.injection", [guard.injection, *_values(aimed, "guard.injection")]),
+            _strictest("guard.secrets", [guard.secrets, *_values(aimed, "guard.secrets")]),
+            _distinct([*guard.prompts, *_values(aimed, "guard.prompt")]),
+            _distinct([*guard.screens, *_values(aimed, "guard.screen_with")]),
+        ),
+        budgets=tuple(dict.fromkeys(parent.budgets + own.budgets)),
+        models=tuple(dict.fromkeys(parent.models + own.models)),
+        rates=(),
+    )
+
+
+_InForce = list[tuple[Policy, dict[str, Sourced[Any]]]]
+
+
+def _in_force(policies: Iterable[Policy], caller: Caller, agent: str) -> _InForce:
+    """Each matching policy, with those of its values that no other overrides."""
+    matching = [policy for policy in policies if Selector.of(policy).selects(caller.name, caller.groups, agent)]
+    replaced = {(name, key) for policy in matching for name in policy.overrides for key in policy.rules}
+    in_force: _InForce = []
+    for policy in sorted(matching, key=lambda policy: policy.name):
+        kept = [key for key in policy.rules if (policy.name, key) not in replaced]
+        in_force.append((policy, {key: Sourced(policy.rules[key], _source(policy, key)) for key in kept}))
+    return in_force
+
+
+def _source(policy: Policy, key: str) -> Source:
+    return Source(policy.file, policy.lines.get(key) or policy.lines.get(key.partition(".")[0], 1))
+
+
+def _values(in_force: _InForce, key: str) -> list[Sourced[Any]]:
+    return [rules[key] for _, rules in in_force if key in rules]
+
+
+def _strictest(key: str, values: Iterable[Sourced[T]]) -> Sourced[T]:
+    return min(values, key=lambda sourced: looseness(key, sourced.value))
+
+
+def _distinct(values: Iterable[Sourced[str]]) -> tuple[Sourced[str], ...]:
+    """Two policies that name one screen must not make the run pay for it twice."""
+    first: dict[str, Sourced[str]] = {}
+    for sourced in values:
+        first.setdefault(sourced.value, sourced)
+    return tuple(first.values())
+
+
+def _run(in_force: _InForce, fallback: dict[str, Sourced[Any]]) -> RunLimits:
+    def limit(key: str) -> Sourced[Any] | None:
+        return _strictest(key, values) if (values := _values(in_force, key)) else fallback.get(key)
+
+    cost = limit("run.max_cost_usd")
+    return RunLimits(
+        cost=Sourced(from_usd(cost.value), cost.source) if cost else None,
+        tokens=limit("run.max_total_tokens"),
+        turns=limit("run.max_turns"),
+        seconds=limit("run.max_seconds"),
+        on_limit=limit("run.on_limit") or fallback["run.on_limit"],
+    )
+
+
+def _denied(in_force: _InForce, caller: Caller) -> Source | None:
+    shut = [deny.source for deny in _values(in_force, "deny") if deny.value]
+    for allow in _values(in_force, "allow"):
+        if not (_fits((caller.name,), allow.value.callers) or _fits(caller.groups, allow.value.groups)):
+            shut.append(allow.source)
+    return shut[0] if shut else None
+
+
+def _effective(in_force: _InForce, caller: Caller) -> Effective:
+    defaults = {key: Sourced[Any](value, BUILT_IN) for key, value in _DEFAULTS.items()}
+    injection, secrets = (
+        _strictest(key, _values(in_force, key) or [defaults[key]]) for key in ("guard.injection", "guard.secrets")
+    )
+    budgets: list[Budget] = []
+    rates: list[Rate] = []
+    for policy, rules in in_force:
+        selector = Selector.of(policy)
+        for at, rule in enumerate(rules["budgets"].value if "budgets" in rules else ()):
+            source = _source(policy, f"budgets.{at}")
+            budgets.append(Budget(policy.name, selector, rule.per, rule.period, from_usd(rule.max_cost_usd), source))
+        per_minute, at_once = rules.get("rate.requests_per_minute"), rules.get("rate.concurrent_runs")
+        if per_minute or at_once:
+            rates.append(Rate(policy.name, selector, per_minute, at_once))
+    return Effective(
+        denied=_denied(in_force, caller),
+        run=_run(in_force, defaults),
+        guard=Guard(
+            injection,
+            secrets,
+            _distinct(_values(in_force, "guard.prompt")),
+            _distinct(_values(in_force, "guard.screen_with")),
+        ),
+        budgets=tuple(budgets),
+        rates=tuple(rates),
+        approvals=tuple(
+            ApprovalRule(rule.value.when, rule.value.by, rule.source)
+            for rule in _values(in_force, "approval")
+            if rule.value.when != "never"
+        ),
+        models=tuple(_values(in_force, "models")),
+        policies=tuple(f"{policy.name}@{policy.digest}" for policy, _ in in_force),
+    )
