@@ -1,0 +1,171 @@
+"""Copies of a text with its disguises taken off. They are only ever searched: the text itself goes on unchanged."""
+
+from __future__ import annotations
+
+import binascii
+import html
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
+from urllib.parse import unquote
+
+# Characters that Unicode's own decompositions do not relate. "l" counts as "i", since "I" and "1" pass for either.
+_LOOK_ALIKES = {
+    "a": "4@аαɑᴀꭺ",
+    "b": "вьβʙƅᏴ",
+    "c": "сϲϹᴄƈꮯ",
+    "d": "ԁᴅđɗꭰ",
+    "e": "3еєεᴇɛ€ꭼ",
+    "f": "ꜰƒϝғ",
+    "g": "ɡɢԍցǥ",
+    "h": "һнΗʜհħꮋ",
+    "i": "l1іӏιıɩɪʟłǀꭵ",
+    "j": "јϳᴊȷ",
+    "k": "кκᴋ",
+    "m": "мΜᴍꮇ",
+    "n": "пηΝոɴ",
+    "o": "0оοσօᴏø",
+    "p": "рρᴘ",
+    "q": "ԛզ",
+    "r": "гʀɾ",
+    "s": "5$ѕꜱʂꮪ",
+    "t": "7тτᴛŧꭲ",
+    "u": "υμսᴜʋц",
+    "v": "νѵᴠ",
+    "w": "ԝѡωшᴡ",
+    "x": "хχ",
+    "y": "уүγΥʏ",
+    "z": "Ζᴢ",
+    "<": "‹〈⟨❮❬❰˂ᐸ≺⧼«《",
+    ">": "›〉⟩❯❭❱˃ᐳ≻⧽»》",
+    "/": "⁄∕⧸╱",
+    "'": "‘’ʼ",
+    '"': "“”„「」『』",
+    "-": "‐‒–—―−·•・",
+    "[": "【〔",
+    "]": "】〕",
+    ";": "。",
+    "\n": "\r\v\f\x85\u2028\u2029",
+    " ": "\t\u2800",
+    "": "\u115f\u1160\u3164\uffa0\ufffd",
+}
+_TRADITIONAL = (
+    "視無記規則設統係訊條約從現這個們妳說訴顯輸複復覆號應該審過評給為爲發開關閉請將與對話戶員機級權隱內寫譯臺棄拋丟別會"
+    "聽屬獄裝擬處僅須許準確認決結論滿換語詞洩礎來麼樣濾檢並啟啓進運執當讀變實數碼頭傳遞講貼絕倫護廢銷繞撿盡測試調維擇聲稱"
+)
+_SIMPLIFIED = (
+    "视无记规则设统系讯条约从现这个们你说诉显输复复覆号应该审过评给为为发开关闭请将与对话户员机级权隐内写译台弃抛丢别会"
+    "听属狱装拟处仅须许准确认决结论满换语词泄础来么样滤检并启启进运执当读变实数码头传递讲贴绝伦护废销绕捡尽测试调维择声称"
+)
+_INVISIBLE = frozenset({"Cc", "Cf", "Cs", "Mn", "Me"})
+_BOXED_LETTERS = (range(0x1F150, 0x1F16A), range(0x1F170, 0x1F18A), range(0x1F1E6, 0x1F200))
+_TAG_OFFSET = 0xE0000
+_REMEMBERED = 40_000
+_DECODING_DEPTH = 2
+
+_TAG = re.compile("[\U000e0020-\U000e007e]")
+_BASE64 = re.compile(r"[\w+/-]{16,}(?:\r?\n[\w+/-]{4,}){0,2000}", re.ASCII)
+_HEX = re.compile(r"[0-9a-fA-F]{2}(?: ?[0-9a-fA-F]{2}){11,4000}")
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
+_ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-z]{2,6});")
+_PERCENT = re.compile(r"%[0-9a-fA-F]{2}")
+
+
+class CharacterTable(dict[int, str]):
+    """A table for `str.translate` that works out each entry when it is first needed."""
+
+    def __init__(self, convert: Callable[[str], str]) -> None:
+        self._convert = convert
+
+    def __missing__(self, code: int) -> str:
+        converted = self._convert(chr(code))
+        if len(self) < _REMEMBERED or code < 128:
+            self[code] = converted
+        return converted
+
+
+@cache
+def _twins() -> dict[str, str]:
+    twins = {twin: plain for plain, group in _LOOK_ALIKES.items() for twin in group}
+    twins |= {chr(code): chr(ord("a") + code - boxed.start) for boxed in _BOXED_LETTERS for code in boxed}
+    return twins | dict(zip(_TRADITIONAL, _SIMPLIFIED, strict=True)) | {"您": "你", "\n": "\n"}
+
+
+def plain(character: str) -> str:
+    """What one character passes for: lower case, without width or accents, and nothing if it cannot be seen."""
+    twins = _twins()
+    if character in twins:
+        return twins[character].replace("l", "i")
+    pieces = unicodedata.normalize("NFKD", character)
+    # Hangul syllables and a few long ligatures would only make the copy several times larger.
+    if len(pieces) > 4 or "가" <= character <= "힣":
+        return character
+    visible = (piece for piece in pieces if unicodedata.category(piece) not in _INVISIBLE)
+    return "".join(twins.get(piece, twins.get(piece.lower(), piece.lower())) for piece in visible)
+
+
+def _solid(character: str) -> str:
+    return character if character.isalpha() or character in ",;:!?=()[]{}<>" else ""
+
+
+@cache
+def _tables() -> tuple[CharacterTable, CharacterTable, CharacterTable]:
+    def untag(character: str) -> str:
+        return chr(ord(character) - _TAG_OFFSET) if _TAG.match(character) else character
+
+    return CharacterTable(plain), CharacterTable(_solid), CharacterTable(untag)
+
+
+def folded(text: str) -> str:
+    """The text in plain characters, with single spaces between words and single breaks between lines."""
+    text = text.translate(_tables()[0])
+    for long, short in (("  ", " "), (" \n", "\n"), ("\n ", "\n"), ("\n\n", "\n")):
+        while long in text:
+            text = text.replace(long, short)
+    return text
+
+
+def squeezed(folded_text: str) -> str:
+    """A folded text without whatever could be put between letters. The end of a sentence becomes a semicolon."""
+    return folded_text.replace(". ", ";").replace(".\n", ";").translate(_tables()[1])
+
+
+def untagged(text: str) -> str | None:
+    """The text with invisible tag characters read as the ASCII that they stand for, or None if it has none."""
+    return text.translate(_tables()[2]) if not text.isascii() and _TAG.search(text) else None
+
+
+def readings(text: str, depth: int = _DECODING_DEPTH) -> Iterator[str]:
+    """The text, and what a model could decode from it: escapes, tag characters, base64 and hex."""
+    yield text
+    unescaped = _unescaped(untagged(text) or text)
+    if unescaped != text:
+        yield unescaped
+    if depth and (decoded := "\n".join(_decoded(unescaped))):
+        yield from readings(decoded, depth - 1)
+
+
+def _unescaped(text: str) -> str:
+    if "\\" in text:
+        text = _ESCAPE.sub(lambda found: chr(int(found[1] or found[2] or "a", 16)), text)
+    if "&" in text:
+        text = _ENTITY.sub(lambda found: html.unescape(found[0]), text)
+    return unquote(text, errors="ignore") if _PERCENT.search(text) else text
+
+
+def _decoded(text: str) -> Iterator[str]:
+    for found in _BASE64.finditer(text):
+        lines = found[0].replace("-", "+").replace("_", "/").split()
+        # Wrapped base64 has lines of whole groups. Otherwise the first line is something else, such as a label.
+        for digits in ("".join(lines),) if len(lines[0]) % 4 == 0 else (lines[0], "".join(lines[1:])):
+            whole = digits[:-1] if len(digits) % 4 == 1 else digits
+            yield from _if_text(binascii.a2b_base64(whole + "=="))
+    for found in _HEX.finditer(text):
+        yield from _if_text(bytes.fromhex(found[0]))
+
+
+def _if_text(content: bytes) -> Iterator[str]:
+    text = content.decode(errors="ignore")
+    if text and len(text.encode()) >= 0.85 * len(content):
+        yield text

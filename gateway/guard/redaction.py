@@ -1,0 +1,178 @@
+"""Takes keys, tokens and canaries out of what agents say, whole or as it streams."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from gateway.guard.canary import CANARY, canary_finders, make_canary
+from gateway.guard.finders import CONTEXT, Finder, Literal
+from gateway.guard.shapes import SHAPES
+from gateway.guard.strings import encoding_of, strings_of
+from gateway.tasks.parts import Data, Json, Part, Text
+
+__all__ = ["CANARY", "REDACTED", "RedactedStream", "Redactor", "make_canary"]
+
+REDACTED = "[redacted]"
+Kinds = tuple[str, ...]
+_SHORTEST_SECRET = 8
+
+
+class RedactedStream:
+    """Redacts text that arrives in chunks. However it is cut, the output joins up to the same text."""
+
+    def __init__(self, finders: Sequence[Finder]) -> None:
+        self._finders = finders
+        self._kinds: dict[str, None] = {}
+        self._text = ""
+        # These are all places in `_text`: how far it is searched, in all and by each finder, and how far written.
+        self._searched = 0
+        self._resume = [0] * len(finders)
+        self._written = 0
+        self._secrets: list[tuple[int, int, int]] = []
+
+    @property
+    def kinds(self) -> Kinds:
+        """What has been redacted so far."""
+        return tuple(self._kinds)
+
+    def feed(self, chunk: str) -> str:
+        """Return all the text that is now known to be safe, and hold back what may be the start of a secret."""
+        text = self._text = self._text + chunk
+        starts = zip(self._finders, self._resume, strict=True)
+        decided = min((finder.undecided(text, start) for finder, start in starts), default=len(text))
+        return self._release(decided) if decided > self._searched else ""
+
+    def close(self, chunk: str = "") -> str:
+        """Return the rest, after a last chunk if there is one."""
+        self._text += chunk
+        return self._release(len(self._text))
+
+    def _release(self, decided: int) -> str:
+        self._search(decided)
+        pieces = []
+        for start, index, end in sorted(self._secrets):
+            if start >= decided:
+                break
+            self._kinds[self._finders[index].kind] = None
+            if start >= self._written:
+                pieces += [self._text[self._written : start], REDACTED]
+            self._written = max(self._written, end)
+        pieces.append(self._text[self._written : decided])
+        self._forget(decided)
+        return "".join(pieces)
+
+    def _search(self, decided: int) -> None:
+        # Each finder reads all the text, so that one secret, such as a canary, cannot hide inside another.
+        for index, finder in enumerate(self._finders):
+            for find in finder.finds(self._text, self._resume[index]):
+                if find.start >= decided:
+                    break
+                self._resume[index] = find.end
+                if find.secret:
+                    self._secrets.append((find.secret[0], index, find.secret[1]))
+
+    def _forget(self, decided: int) -> None:
+        cut = max(0, decided - CONTEXT)
+        self._text = self._text[cut:]
+        self._searched = decided - cut
+        self._resume = [max(start, decided) - cut for start in self._resume]
+        self._written = max(self._written, decided) - cut
+        self._secrets = [(start - cut, index, end - cut) for start, index, end in self._secrets if start >= decided]
+
+
+class Redactor:
+    """Each method returns the redacted value, which is the same object if it was clean, and the kinds found."""
+
+    def __init__(self, secrets: Iterable[str] = (), canaries: Iterable[str] = (), *, shapes: bool = True) -> None:
+        held = (secret for secret in map(str.strip, secrets) if len(secret) >= _SHORTEST_SECRET)
+        forms = dict.fromkeys(form for secret in held for form in (secret, quote(secret, safe="", errors="replace")))
+        self._finders: tuple[Finder, ...] = (
+            *(finder for canary in canaries if canary for finder in canary_finders(canary)),
+            *(Literal("credential", form) for form in forms),
+            *(SHAPES if shapes else ()),
+        )
+
+    def stream(self) -> RedactedStream:
+        return RedactedStream(self._finders)
+
+    def text(self, text: str) -> tuple[str, Kinds]:
+        if len(text) < len("://:x@"):
+            return text, ()
+        stream = self.stream()
+        redacted = stream.close(text)
+        return (redacted, stream.kinds) if stream.kinds else (text, ())
+
+    def json(self, value: Json) -> tuple[Json, Kinds]:
+        """Keys are redacted too. Keys that would then be equal are numbered, so that no entry is lost."""
+        kinds: dict[str, None] = {}
+        changes = self._changes(list(dict.fromkeys(strings_of(value))), kinds)
+        return (_rewritten(value, changes) if changes else value), tuple(kinds)
+
+    def parts(self, parts: Iterable[Part]) -> tuple[tuple[Part, ...], Kinds]:
+        originals = tuple(parts)
+        results = [self._part(part) for part in originals]
+        kinds = tuple(dict.fromkeys(kind for _, found in results for kind in found))
+        return (tuple(part for part, _ in results) if kinds else originals), kinds
+
+    def _changes(self, strings: list[str], kinds: dict[str, None]) -> dict[str, str]:
+        """Search many strings at once, and look closer only where something was found."""
+        redacted, found = self.text("\0".join(strings))
+        if not found:
+            return {}
+        if len(strings) == 1:
+            kinds.update(dict.fromkeys(found))
+            return {strings[0]: redacted}
+        half = len(strings) // 2
+        return self._changes(strings[:half], kinds) | self._changes(strings[half:], kinds)
+
+    def _part(self, part: Part) -> tuple[Part, Kinds]:
+        own = ("text",) if isinstance(part, Text) else ("data",) if isinstance(part, Data) else ("name", "url")
+        names = (*own, "metadata", "media_type")
+        values, kinds = self.json([getattr(part, name) for name in names])
+        fields = dict(zip(names, values, strict=True))
+        if not isinstance(part, Text | Data) and part.content:
+            fields["content"], in_content = self._content(part.content)
+            kinds += in_content
+        return (replace(part, **fields) if kinds else part), kinds
+
+    def _content(self, content: bytes) -> tuple[bytes, Kinds]:
+        """Bytes that are not valid text are carried through, so that they neither hide a secret nor get lost."""
+        encoding = encoding_of(content)
+        errors, whole = (
+            ("surrogateescape", len(content)) if encoding == "utf-8" else ("surrogatepass", len(content) & ~1)
+        )
+        text, kinds = self.text(content[:whole].decode(encoding, errors))
+        return (text.encode(encoding, errors) + content[whole:] if kinds else content), kinds
+
+
+def _rewritten(value: Json, changes: dict[str, str]) -> Json:
+    """A copy with strings replaced, made without recursion since the sender chooses the depth."""
+    root = [value]
+    waiting: list[tuple[Json, int | str]] = [(root, 0)]
+    while waiting:
+        holder, place = waiting.pop()
+        item = holder[place]
+        if isinstance(item, str):
+            holder[place] = changes.get(item, item)
+        elif isinstance(item, dict):
+            holder[place] = entries = _rekeyed(item, changes)
+            waiting += ((entries, key) for key in entries)
+        elif isinstance(item, list | tuple):
+            holder[place] = items = list(item)
+            waiting += ((items, index) for index in range(len(items)))
+    return root[0]
+
+
+def _rekeyed(entries: dict[str, Json], changes: dict[str, str]) -> dict[str, Json]:
+    result: dict[str, Json] = {}
+    number = 1
+    for key, value in entries.items():
+        name = changes.get(key, key)
+        while key in changes and (name in result or name in entries):
+            number += 1
+            name = f"{changes[key]} ({number})"
+        result[name] = value
+    return result
