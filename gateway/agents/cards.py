@@ -39,7 +39,9 @@ __all__ = [
 
 
 class _WithTools(Profile):
-    tools: Names = Field((), description="The cards that it may call. `card.tool` is one tool of an `mcp` card.")
+    tools: Names = Field(
+        default=(), description="The cards that it may call. `card.tool` is one tool of an `mcp` card."
+    )
 
     def calls(self) -> dict[tuple[str | int, ...], str]:
         return {("tools", at): name for at, name in enumerate(self.tools)}
@@ -50,15 +52,17 @@ class ClaudeCard(_WithTools):
 
     kind: Literal["claude"] = "claude"
     model: Name = Field(description="The model's id. It needs a price, shipped or under `prices` in the settings.")
-    system: str = Field("", description="The system prompt. The guard prompt is always added to it.")
-    max_tokens: Count = Field(4096, description="The most tokens in one answer, thinking included.")
+    system: str = Field(default="", description="The system prompt. The guard prompt is always added to it.")
+    max_tokens: Count = Field(default=4096, description="The most tokens in one answer, thinking included.")
     effort: Annotated[Literal["low", "medium", "high", "xhigh", "max"], AnyCase] | None = Field(
-        None, description="How hard the model thinks. Default: the model's own."
+        default=None, description="How hard the model thinks. Default: the model's own."
     )
-    ask: Flag = Field(True, description="Lets the model ask its caller a question.")
-    memory: Flag = Field(False, description="Gives it notes that last across runs, kept apart for each caller.")
-    base_url: Url | None = Field(None, description="Where the Messages API is. Default: `ANTHROPIC_BASE_URL`, if set.")
-    api_key_env: Variable = Field("ANTHROPIC_API_KEY", description="The variable that holds the API key.")
+    ask: Flag = Field(default=True, description="Lets the model ask its caller a question.")
+    memory: Flag = Field(default=False, description="Gives it notes that last across runs, kept apart for each caller.")
+    base_url: Url | None = Field(
+        default=None, description="Where the Messages API is. Default: `ANTHROPIC_BASE_URL`, if set."
+    )
+    api_key_env: Variable = Field(default="ANTHROPIC_API_KEY", description="The variable that holds the API key.")
 
 
 class PythonCard(_WithTools):
@@ -66,7 +70,7 @@ class PythonCard(_WithTools):
 
     kind: Literal["python"] = "python"
     entry: Name = Field(description="`package.module:function`, or `file.py:function` relative to the card.")
-    options: JsonObject = Field({}, description="Any data, handed to the function as `run.options`.")
+    options: JsonObject = Field(default={}, description="Any data, handed to the function as `run.options`.")
 
     @field_validator("entry")
     @classmethod
@@ -84,12 +88,12 @@ class PythonCard(_WithTools):
 
 
 class OAuth(Section):
-    token_url: Url | None = Field(None, description="The token endpoint. Give this or `issuer`.")
-    issuer: Url | None = Field(None, description="The issuer, whose metadata names the token endpoint.")
+    token_url: Url | None = Field(default=None, description="The token endpoint. Give this or `issuer`.")
+    issuer: Url | None = Field(default=None, description="The issuer, whose metadata names the token endpoint.")
     client_id: Name = Field(description="The gateway's client id.")
     client_secret_env: Variable = Field(description="The variable that holds the client secret.")
-    scope: Name | None = Field(None, description="The scopes to ask for, separated by spaces.")
-    resource: Name | None = Field(None, description="The resource that the token is for.")
+    scope: Name | None = Field(default=None, description="The scopes to ask for, separated by spaces.")
+    resource: Name | None = Field(default=None, description="The resource that the token is for.")
 
     @model_validator(mode="after")
     def _has_one_endpoint(self) -> Self:
@@ -101,8 +105,10 @@ class OAuth(Section):
 
 
 class _Remote(Profile):
-    token_env: Variable | None = Field(None, description="The variable that holds a Bearer token for the remote.")
-    oauth: OAuth | None = Field(None, description="Gets that token with OAuth client credentials instead.")
+    token_env: Variable | None = Field(
+        default=None, description="The variable that holds a Bearer token for the remote."
+    )
+    oauth: OAuth | None = Field(default=None, description="Gets that token with OAuth client credentials instead.")
 
     @model_validator(mode="after")
     def _has_one_credential(self) -> Self:
@@ -116,25 +122,33 @@ class A2ACard(_Remote):
 
     kind: Literal["a2a"] = "a2a"
     url: Url = Field(description="The agent's base URL.")
-    card_url: Url | None = Field(None, description="Where its Agent Card is, if not at a well-known name under `url`.")
-    endpoint: Url | None = Field(None, description="Where to send requests, in place of the URL in its Agent Card.")
-    safe_to_repeat: Flag = Field(False, description="Allows a call to be sent again when its fate is unknown.")
+    card_url: Url | None = Field(
+        default=None, description="Where its Agent Card is, if not at a well-known name under `url`."
+    )
+    endpoint: Url | None = Field(
+        default=None, description="Where to send requests, in place of the URL in its Agent Card."
+    )
+    safe_to_repeat: Flag = Field(default=False, description="Allows a call to be sent again when its fate is unknown.")
 
 
 class McpCard(_Remote):
     """The tools of an MCP server."""
 
     kind: Literal["mcp"] = "mcp"
-    url: Url | None = Field(None, description="The server's URL. Give this or `command`.")
+    url: Url | None = Field(default=None, description="The server's URL. Give this or `command`.")
     command: Annotated[Several[str], Filled] | None = Field(
-        None, description="A program and its arguments, run without a shell and spoken to over stdio."
+        default=None, description="A program and its arguments, run without a shell and spoken to over stdio."
     )
-    env: dict[Name, str] = Field({}, description="Plain values for the program's environment. Not for secrets.")
-    pass_env: Several[Variable] = Field((), description="Variables of the gateway's own that the program is given.")
+    env: dict[Name, str] = Field(default={}, description="Plain values for the program's environment. Not for secrets.")
+    pass_env: Several[Variable] = Field(
+        default=(), description="Variables of the gateway's own that the program is given."
+    )
     expose: Annotated[Names, Filled] | None = Field(
-        None, description="The tools to serve, as names or globs. Default: all of them."
+        default=None, description="The tools to serve, as names or globs. Default: all of them."
     )
-    safe_to_repeat: Names = Field((), description="Tools that may be called again when a call's fate is unknown.")
+    safe_to_repeat: Names = Field(
+        default=(), description="Tools that may be called again when a call's fate is unknown."
+    )
 
     @field_validator("command", mode="before")
     @classmethod

@@ -20,6 +20,8 @@ class Catalog:
     policies: tuple[Policy, ...] = ()
     settings: Settings = field(default_factory=Settings)
     warnings: tuple[Problem, ...] = ()
+    stamp: object = None
+    """The state of the files just before they were read, so that an edit made since is never missed."""
     _resolved: dict[tuple[str, tuple[str, ...], tuple[str, ...]], Effective] = field(
         default_factory=dict, init=False, repr=False
     )

@@ -14,10 +14,10 @@ from gateway.home.values import AnyCase, JsonObject, Name, Names, Prose, Section
 
 class Skill(Section):
     id: Name = Field(description="Identifies the skill within its card.")
-    name: Prose | None = Field(None, description="A title for people. Default: the id.")
-    description: Prose | None = Field(None, description="What the skill does. Default: the card's description.")
-    tags: Names = Field((), description="Keywords to find it by.")
-    examples: Several[Prose] = Field((), description="Requests that it handles well.")
+    name: Prose | None = Field(default=None, description="A title for people. Default: the id.")
+    description: Prose | None = Field(default=None, description="What the skill does. Default: the card's description.")
+    tags: Names = Field(default=(), description="Keywords to find it by.")
+    examples: Several[Prose] = Field(default=(), description="Requests that it handles well.")
 
 
 class Profile(Section):
@@ -26,17 +26,17 @@ class Profile(Section):
         "a leading `task_`. Default: the file's name without its extension."
     )
     description: Prose = Field(description="What the agent does. Models and people choose it by this text.")
-    owner: Prose | None = Field(None, description="The team that answers for it.")
-    version: Name = Field("1.0.0", description="The version shown in its Agent Card.")
+    owner: Prose | None = Field(default=None, description="The team that answers for it.")
+    version: Name = Field(default="1.0.0", description="The version shown in its Agent Card.")
     visibility: Annotated[Literal["public", "private", "internal"], AnyCase] = Field(
-        "private",
+        default="private",
         description="`public`: anyone may read its Agent Card. `private`: that needs a token. "
         "`internal`: only other agents can call it.",
     )
-    skills: Several[Skill] = Field((), description="The skills listed in its Agent Card.")
-    input_schema: JsonObject | None = Field(None, description="A JSON Schema for the data that it takes.")
-    output_schema: JsonObject | None = Field(None, description="A JSON Schema for the data that it returns.")
-    price_per_call_usd: Usd | None = Field(None, description="A fixed price, charged to the run for each call.")
+    skills: Several[Skill] = Field(default=(), description="The skills listed in its Agent Card.")
+    input_schema: JsonObject | None = Field(default=None, description="A JSON Schema for the data that it takes.")
+    output_schema: JsonObject | None = Field(default=None, description="A JSON Schema for the data that it returns.")
+    price_per_call_usd: Usd | None = Field(default=None, description="A fixed price, charged to the run for each call.")
 
     file: SkipJsonSchema[str] = ""
     """Relative to the home, with forward slashes."""

@@ -52,23 +52,26 @@ class ConversationCard(Profile):
     kind: Literal["conversation"] = "conversation"
     members: Annotated[Names, Filled] = Field(description="The cards that take part, in speaking order.")
     flow: Annotated[Literal["round_robin", "selector", "panel", "pipeline", "events"], AnyCase] = Field(
-        "round_robin",
+        default="round_robin",
         description="`round_robin`: in turn. `selector`: `manager` picks each speaker. `panel`: all at once, merged "
         "by `aggregator`. `pipeline`: each gets the last one's output. `events`: by the topics in `subscribe`.",
     )
-    max_turns: Count = Field(8, description="The most turns. One turn is one member speaking once.")
-    stop: Several[Stop] = Field((), description="Rules that end it sooner. Any one of them is enough.")
-    manager: Name | None = Field(None, description="The card that picks each speaker. Only with `selector`.")
-    aggregator: Name | None = Field(None, description="The card that merges the answers. Only with `panel`.")
+    max_turns: Count = Field(default=8, description="The most turns. One turn is one member speaking once.")
+    stop: Several[Stop] = Field(default=(), description="Rules that end it sooner. Any one of them is enough.")
+    manager: Name | None = Field(default=None, description="The card that picks each speaker. Only with `selector`.")
+    aggregator: Name | None = Field(default=None, description="The card that merges the answers. Only with `panel`.")
     subscribe: dict[Name, Annotated[Names, Filled]] = Field(
-        {}, description="Each member's topics. The caller's message is published on `start`. Only with `events`."
+        default={},
+        description="Each member's topics. The caller's message is published on `start`. Only with `events`.",
     )
-    scratchpad: Flag = Field(False, description="Gives members shared notes, which are returned with the result.")
-    whisper: Flag = Field(False, description="Lets a member address only some of the others.")
-    sign_off: Flag = Field(False, description="Holds the result until an approver accepts it.")
-    gates: Several[Gate] = Field((), description="Tools that are held until a member approves the exact call.")
-    summarize_after_tokens: Count = Field(60_000, description="Past this size, old turns are summarised.")
-    summarizer: Name | None = Field(None, description="The card that writes those summaries.")
+    scratchpad: Flag = Field(
+        default=False, description="Gives members shared notes, which are returned with the result."
+    )
+    whisper: Flag = Field(default=False, description="Lets a member address only some of the others.")
+    sign_off: Flag = Field(default=False, description="Holds the result until an approver accepts it.")
+    gates: Several[Gate] = Field(default=(), description="Tools that are held until a member approves the exact call.")
+    summarize_after_tokens: Count = Field(default=60_000, description="Past this size, old turns are summarised.")
+    summarizer: Name | None = Field(default=None, description="The card that writes those summaries.")
 
     @model_validator(mode="after")
     def _keys_fit_the_flow(self) -> Self:

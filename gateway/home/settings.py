@@ -40,18 +40,24 @@ Hosts = Several[Annotated[Name, AfterValidator(_host)]]
 
 
 class McpSettings(Section):
-    wait_seconds: Duration = Field(45, description="How long a tool call waits before it returns `state: working`.")
-    elicit: Flag = Field(False, description="Puts an agent's question to the user through elicitation first.")
-    elicit_seconds: Duration = Field(45, description="How long to wait for that answer.")
+    wait_seconds: Duration = Field(
+        default=45, description="How long a tool call waits before it returns `state: working`."
+    )
+    elicit: Flag = Field(default=False, description="Puts an agent's question to the user through elicitation first.")
+    elicit_seconds: Duration = Field(default=45, description="How long to wait for that answer.")
 
 
 class A2ASettings(Section):
-    deduplicate: Flag = Field(True, description="Answers a message that is sent twice with the task that it began.")
-    default_agent: Name | None = Field(None, description="Answers at the root URL when a request names no skill.")
+    deduplicate: Flag = Field(
+        default=True, description="Answers a message that is sent twice with the task that it began."
+    )
+    default_agent: Name | None = Field(
+        default=None, description="Answers at the root URL when a request names no skill."
+    )
 
 
 class WebhookSettings(Section):
-    allow_private: Hosts = Field((), description="Private or loopback hosts that push notifications may reach.")
+    allow_private: Hosts = Field(default=(), description="Private or loopback hosts that push notifications may reach.")
 
 
 class IssuerSettings(Section):
@@ -61,12 +67,16 @@ class IssuerSettings(Section):
         default_factory=lambda keys: (urlsplit(keys.get("issuer", "")).hostname or "").replace(":", "-"),
         description="Its subjects and groups are written `NAME:value`. Default: the issuer's host.",
     )
-    jwks_url: Url | None = Field(None, description="Where its keys are. Default: found by discovery.")
-    groups_claim: Name = Field("groups", description="The claim that lists a caller's groups.")
-    admin_groups: Names = Field((), description="Groups in that claim whose members are admins.")
-    client_id: Name | None = Field(None, description="The gateway's client id there, for sign-in and introspection.")
-    client_secret_env: Variable | None = Field(None, description="The variable that holds that client's secret.")
-    introspection_url: Url | None = Field(None, description="Where opaque tokens are checked.")
+    jwks_url: Url | None = Field(default=None, description="Where its keys are. Default: found by discovery.")
+    groups_claim: Name = Field(default="groups", description="The claim that lists a caller's groups.")
+    admin_groups: Names = Field(default=(), description="Groups in that claim whose members are admins.")
+    client_id: Name | None = Field(
+        default=None, description="The gateway's client id there, for sign-in and introspection."
+    )
+    client_secret_env: Variable | None = Field(
+        default=None, description="The variable that holds that client's secret."
+    )
+    introspection_url: Url | None = Field(default=None, description="Where opaque tokens are checked.")
 
     @field_validator("name")
     @classmethod
@@ -83,8 +93,10 @@ class IssuerSettings(Section):
 
 
 class AuthSettings(Section):
-    local_groups: Names = Field((), description="The groups of `local`, the caller on stdio and the command line.")
-    issuers: Several[IssuerSettings] = Field((), description="Identity providers whose tokens are accepted.")
+    local_groups: Names = Field(
+        default=(), description="The groups of `local`, the caller on stdio and the command line."
+    )
+    issuers: Several[IssuerSettings] = Field(default=(), description="Identity providers whose tokens are accepted.")
 
     @field_validator("issuers")
     @classmethod
@@ -98,42 +110,48 @@ class AuthSettings(Section):
 class Price(Section):
     input: Usd = Field(description="Input tokens.")
     output: Usd = Field(description="Output tokens.")
-    cache_read: Usd | None = Field(None, description="Tokens read from the cache.")
-    cache_write: Usd | None = Field(None, description="Tokens written to the five-minute cache.")
-    cache_write_1h: Usd | None = Field(None, description="Tokens written to the one-hour cache.")
+    cache_read: Usd | None = Field(default=None, description="Tokens read from the cache.")
+    cache_write: Usd | None = Field(default=None, description="Tokens written to the five-minute cache.")
+    cache_write_1h: Usd | None = Field(default=None, description="Tokens written to the one-hour cache.")
 
 
 class LogSettings(Section):
-    format: Annotated[Literal["text", "json"], AnyCase] = Field("text", description="How log lines are written.")
-    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = Field(
-        "info", description="The least severe lines that are written."
+    format: Annotated[Literal["text", "json"], AnyCase] = Field(
+        default="text", description="How log lines are written."
     )
-    message_text: Flag = Field(False, description="Includes what callers and agents say.")
+    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = Field(
+        default="info", description="The least severe lines that are written."
+    )
+    message_text: Flag = Field(default=False, description="Includes what callers and agents say.")
 
 
 class Settings(Section):
     """The settings of one home. Every key is optional."""
 
-    public_url: Url | None = Field(None, description="The URL at which clients reach the gateway.")
+    public_url: Url | None = Field(default=None, description="The URL at which clients reach the gateway.")
     database: Name | None = Field(
-        None,
+        default=None,
         description="A `postgresql://` URL with no password. `ISTHMUS_DATABASE` takes its place. "
         "Default: SQLite in `.isthmus/`. A change needs a restart.",
     )
-    lease_seconds: Duration = Field(10, description="How long a silent process keeps a task before another takes it.")
-    max_attempts: Count = Field(5, description="How many take-overs in a row without progress fail a task.")
-    retention_days: Duration = Field(90, description="How long finished tasks are kept.")
-    wait_days: Duration = Field(7, description="How long a task waits for an answer or an approval.")
-    cors_origins: Several[Annotated[Name, AfterValidator(_origin)]] = Field(
-        (), description="Origins whose web pages may call the gateway."
+    lease_seconds: Duration = Field(
+        default=10, description="How long a silent process keeps a task before another takes it."
     )
-    allowed_hosts: Hosts = Field((), description="Names accepted in `Host`, besides loopback and that of `public_url`.")
+    max_attempts: Count = Field(default=5, description="How many take-overs in a row without progress fail a task.")
+    retention_days: Duration = Field(default=90, description="How long finished tasks are kept.")
+    wait_days: Duration = Field(default=7, description="How long a task waits for an answer or an approval.")
+    cors_origins: Several[Annotated[Name, AfterValidator(_origin)]] = Field(
+        default=(), description="Origins whose web pages may call the gateway."
+    )
+    allowed_hosts: Hosts = Field(
+        default=(), description="Names accepted in `Host`, besides loopback and that of `public_url`."
+    )
     mcp: McpSettings = Field(default_factory=McpSettings, description="Serving MCP.")
     a2a: A2ASettings = Field(default_factory=A2ASettings, description="Serving A2A.")
     webhooks: WebhookSettings = Field(default_factory=WebhookSettings, description="Push notifications.")
     auth: AuthSettings = Field(default_factory=AuthSettings, description="Who callers are.")
     prices: dict[Name, Price] = Field(
-        {}, description="USD per million tokens, by model. Adds to or overrides the shipped table."
+        default={}, description="USD per million tokens, by model. Adds to or overrides the shipped table."
     )
     log: LogSettings = Field(default_factory=LogSettings, description="The process's own log.")
     limits: Limits = Field(default_factory=Limits, description="Hard limits. Past one, a request is refused.")

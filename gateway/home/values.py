@@ -6,6 +6,7 @@ Each `ValueError` here completes a sentence that starts with the key, and none r
 
 import math
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
@@ -18,6 +19,7 @@ CURLY_QUOTES = "“”‘’„‚«»「」"
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _LONGEST_NUMBER = 100
+_LONGEST_NAME = 2000
 
 
 class Section(BaseModel):
@@ -57,7 +59,7 @@ def _respelled(text: str) -> str | None:
     return f"{(Decimal(digits) * 1000).normalize():f}" if found[2] in ("k", "K") else digits
 
 
-def number_advice(text: str) -> str:
+def _number_advice(text: str) -> str:
     spelling = _respelled(text) if len(text) <= _LONGEST_NUMBER else None
     if spelling:
         return f"must be a plain number. Write {spelling}, not {text}."
@@ -67,7 +69,7 @@ def number_advice(text: str) -> str:
 def _decimal(value: object) -> Decimal:
     text = str(value).strip() if isinstance(value, str | int | float | Decimal) else ""
     if len(text) > _LONGEST_NUMBER or not _NUMBER.fullmatch(text):
-        raise ValueError(number_advice(text))
+        raise ValueError(_number_advice(text))
     if (number := Decimal(text)) < 0:
         raise ValueError("cannot be negative.")
     return abs(number)
@@ -95,7 +97,7 @@ def _word_or_off(value: object) -> object:
     return "off" if _TRUTHS.get(str(value).strip().lower()) is False else _word(value)
 
 
-def _listed(value: object) -> object:
+def _listed(value: object) -> Sequence[object]:
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -114,6 +116,8 @@ def _prose(text: str) -> str:
 def _name(text: str) -> str:
     """A name that is spelled wrongly matches nothing, and the rule that it is in then silently fails to apply."""
     text = _prose(text).strip()
+    if len(text) > _LONGEST_NAME:
+        raise ValueError(f"is longer than {_LONGEST_NAME:,} characters.")
     if text[0] in CURLY_QUOTES or text[-1] in CURLY_QUOTES:
         raise ValueError('has curly quotes, which YAML reads as part of the name. Use straight ones: ".')
     if not text.isprintable():
@@ -123,9 +127,10 @@ def _name(text: str) -> str:
 
 
 def _names(value: object) -> object:
-    if isinstance(value, Bare) and re.search("[,;，、]", value):
-        raise ValueError("reads as one name. Write several in brackets, as [a, b], or put this one in quotes.")
-    return _listed(value)
+    names = _listed(value)
+    if any(isinstance(name, Bare) and re.search(r"[,;，、]|^-\S|\s-\s", name) for name in names):
+        raise ValueError("is not a list of names. Write several in brackets, as [a, b], or put an odd one in quotes.")
+    return names
 
 
 def _variable(text: str) -> str:

@@ -52,7 +52,8 @@ class Sourced(Generic[T]):
     source: Source
 
 
-def _fits(names: Iterable[str], patterns: Sequence[str] | None) -> bool:
+def fits(names: Iterable[str], patterns: Sequence[str] | None) -> bool:
+    """Whether any name fits any pattern. No list of patterns at all fits everything."""
     # The plain comparison is for names with brackets in them, which as globs would not match themselves.
     return patterns is None or any(name == glob or fnmatchcase(name, glob) for name in names for glob in patterns)
 
@@ -70,9 +71,9 @@ class Selector(Struct, frozen=True):
 
     def selects(self, caller_name: str, groups: Iterable[str], agent: str) -> bool:
         return (
-            _fits((agent, agent.partition(".")[0]), self.agents)
-            and _fits((caller_name,), self.callers)
-            and _fits(groups, self.groups)
+            fits((agent, agent.partition(".")[0]), self.agents)
+            and fits((caller_name,), self.callers)
+            and fits(groups, self.groups)
         )
 
 
@@ -134,7 +135,7 @@ class Effective:
     """`name@digest` of each policy that matched."""
 
     def model_refused(self, model: str) -> Source | None:
-        return next((listed.source for listed in self.models if not _fits((model,), listed.value)), None)
+        return next((listed.source for listed in self.models if not fits((model,), listed.value)), None)
 
 
 def looseness(key: str, value: Any) -> Any:
@@ -178,11 +179,11 @@ def _in_force(policies: Iterable[Policy], caller: Caller, agent: str) -> _InForc
     in_force: _InForce = []
     for policy in sorted(matching, key=lambda policy: policy.name):
         kept = [key for key in policy.rules if (policy.name, key) not in replaced]
-        in_force.append((policy, {key: Sourced(policy.rules[key], _source(policy, key)) for key in kept}))
+        in_force.append((policy, {key: Sourced(policy.rules[key], source_of(policy, key)) for key in kept}))
     return in_force
 
 
-def _source(policy: Policy, key: str) -> Source:
+def source_of(policy: Policy, key: str) -> Source:
     return Source(policy.file, policy.lines.get(key) or policy.lines.get(key.partition(".")[0], 1))
 
 
@@ -219,7 +220,7 @@ def _run(in_force: _InForce, fallback: dict[str, Sourced[Any]]) -> RunLimits:
 def _denied(in_force: _InForce, caller: Caller) -> Source | None:
     shut = [deny.source for deny in _values(in_force, "deny") if deny.value]
     for allow in _values(in_force, "allow"):
-        if not (_fits((caller.name,), allow.value.callers) or _fits(caller.groups, allow.value.groups)):
+        if not (fits((caller.name,), allow.value.callers) or fits(caller.groups, allow.value.groups)):
             shut.append(allow.source)
     return shut[0] if shut else None
 
@@ -234,7 +235,7 @@ def _effective(in_force: _InForce, caller: Caller) -> Effective:
     for policy, rules in in_force:
         selector = Selector.of(policy)
         for at, rule in enumerate(rules["budgets"].value if "budgets" in rules else ()):
-            source = _source(policy, f"budgets.{at}")
+            source = source_of(policy, f"budgets.{at}")
             budgets.append(Budget(policy.name, selector, rule.per, rule.period, from_usd(rule.max_cost_usd), source))
         per_minute, at_once = rules.get("rate.requests_per_minute"), rules.get("rate.concurrent_runs")
         if per_minute or at_once:

@@ -30,15 +30,15 @@ OnLimit = Literal["stop", "ask"]
 
 class Match(Section):
     agents: Patterns | None = Field(
-        None, description="Cards or `card.tool`, as names or globs. A card covers its tools."
+        default=None, description="Cards or `card.tool`, as names or globs. A card covers its tools."
     )
-    callers: Patterns | None = Field(None, description="Callers, as names or globs.")
-    groups: Patterns | None = Field(None, description="Groups, as names or globs. The caller must be in one.")
+    callers: Patterns | None = Field(default=None, description="Callers, as names or globs.")
+    groups: Patterns | None = Field(default=None, description="Groups, as names or globs. The caller must be in one.")
 
 
 class Allow(Section):
-    callers: Names = Field((), description="Callers that may call, as names or globs.")
-    groups: Names = Field((), description="Groups whose members may call, as names or globs.")
+    callers: Names = Field(default=(), description="Callers that may call, as names or globs.")
+    groups: Names = Field(default=(), description="Groups whose members may call, as names or globs.")
 
     @model_validator(mode="after")
     def _names_somebody(self) -> Self:
@@ -48,12 +48,14 @@ class Allow(Section):
 
 
 class RunRules(Section):
-    max_cost_usd: Usd | None = Field(None, description="The most that a run may cost. Where no policy says: 0.50.")
-    max_total_tokens: Count | None = Field(None, description="The most input and output tokens in a run.")
-    max_turns: Count | None = Field(None, description="The most turns in a run.")
-    max_seconds: Duration | None = Field(None, description="The most working time. Where no policy says: 900.")
+    max_cost_usd: Usd | None = Field(
+        default=None, description="The most that a run may cost. Where no policy says: 0.50."
+    )
+    max_total_tokens: Count | None = Field(default=None, description="The most input and output tokens in a run.")
+    max_turns: Count | None = Field(default=None, description="The most turns in a run.")
+    max_seconds: Duration | None = Field(default=None, description="The most working time. Where no policy says: 900.")
     on_limit: Annotated[OnLimit, AnyCase] | None = Field(
-        None, description="`ask` pauses at a limit for an approver to grant more. Where no policy says: `stop`."
+        default=None, description="`ask` pauses at a limit for an approver to grant more. Where no policy says: `stop`."
     )
 
 
@@ -64,26 +66,32 @@ class BudgetRule(Section):
 
 
 class RateRules(Section):
-    requests_per_minute: Count | None = Field(None, description="The most requests from one caller in a minute.")
-    concurrent_runs: Count | None = Field(None, description="The most runs that one caller has working at once.")
+    requests_per_minute: Count | None = Field(
+        default=None, description="The most requests from one caller in a minute."
+    )
+    concurrent_runs: Count | None = Field(
+        default=None, description="The most runs that one caller has working at once."
+    )
 
 
 class GuardRules(Section):
     injection: Annotated[Literal["block", "flag", "off"], OrOff] | None = Field(
-        None, description="What to do with text that tries to take over an agent. Where no policy says: `block`."
+        default=None,
+        description="What to do with text that tries to take over an agent. Where no policy says: `block`.",
     )
     secrets: Annotated[Literal["redact", "flag", "off"], OrOff] | None = Field(
-        None, description="What to do with keys and tokens in output. Where no policy says: `redact`."
+        default=None, description="What to do with keys and tokens in output. Where no policy says: `redact`."
     )
-    prompt: Prose | None = Field(None, description="Text added to the guard prompt.")
-    screen_with: Name | None = Field(None, description="A card that also screens input, paid for by the run.")
+    prompt: Prose | None = Field(default=None, description="Text added to the guard prompt.")
+    screen_with: Name | None = Field(default=None, description="A card that also screens input, paid for by the run.")
 
 
 class ApprovalRules(Section):
     when: Annotated[Literal["always", "tainted", "never"], AnyCase] = Field(
-        "always", description="`tainted` holds a call only once its run has read flagged text or outside content."
+        default="always",
+        description="`tainted` holds a call only once its run has read flagged text or outside content.",
     )
-    by: Names = Field((), description="Groups whose members may approve. Admins always may.")
+    by: Names = Field(default=(), description="Groups whose members may approve. Admins always may.")
 
 
 class Policy(Section):
@@ -92,21 +100,25 @@ class Policy(Section):
     match: Match = Field(
         default_factory=Match, description="The calls that it applies to: those that fit every key given. Default: all."
     )
-    overrides: Names = Field((), description="Policies, by file name without extension, whose values this replaces.")
-    allow: Allow | None = Field(None, description="Only these callers, and members of these groups, may call.")
-    deny: Flag | None = Field(None, description="`true` lets nobody call. `false`, with `overrides`, lifts that.")
+    overrides: Names = Field(
+        default=(), description="Policies, by file name without extension, whose values this replaces."
+    )
+    allow: Allow | None = Field(default=None, description="Only these callers, and members of these groups, may call.")
+    deny: Flag | None = Field(
+        default=None, description="`true` lets nobody call. `false`, with `overrides`, lifts that."
+    )
     run: RunRules = Field(default_factory=RunRules, description="Limits on a task and all the tasks under it.")
-    budgets: Several[BudgetRule] | None = Field(None, description="Limits on spending over time, across runs.")
+    budgets: Several[BudgetRule] | None = Field(default=None, description="Limits on spending over time, across runs.")
     rate: RateRules = Field(default_factory=RateRules, description="Limits on how fast runs are started.")
-    models: Names | None = Field(None, description="The models that may be used, as names or globs.")
+    models: Names | None = Field(default=None, description="The models that may be used, as names or globs.")
     guard: GuardRules = Field(default_factory=GuardRules, description="Screening and redaction.")
-    approval: ApprovalRules | None = Field(None, description="Holds calls until a person approves them.")
+    approval: ApprovalRules | None = Field(default=None, description="Holds calls until a person approves them.")
 
     name: SkipJsonSchema[str] = ""
     """Its file's name without the extension."""
     file: SkipJsonSchema[str] = ""
     digest: SkipJsonSchema[str] = ""
-    lines: SkipJsonSchema[dict[str, int]] = {}
+    lines: SkipJsonSchema[dict[str, int]] = Field(default={})
     """Where each key is written, by its dotted path: `run.max_turns`, `budgets.0`."""
 
     @model_validator(mode="after")

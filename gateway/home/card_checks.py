@@ -1,0 +1,146 @@
+"""What can be wrong with cards that are each well formed: mostly, what they say about each other."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+from gateway.agents.cards import Card, ClaudeCard, ConversationCard, McpCard, PythonCard
+from gateway.conversation.card import KeywordStop
+from gateway.home.cycles import cycles
+from gateway.home.data_schemas import schema_faults
+from gateway.home.document import Key
+from gateway.home.problems import Severity, quoted, suggestion
+from gateway.policy.resolution import fits
+
+Finding = tuple[Key, str, Severity]
+
+_MOSTLY = 0.7
+_SECRET_NAME = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Roster:
+    cards: Mapping[str, Card]
+    broken: Collection[str]
+    """Cards whose own faults are already reported, so naming one is not another fault."""
+
+    def fault(self, agent: str, *, whole: bool = False) -> str | None:
+        """Why `agent` cannot be called. With `whole`, an `mcp` card may stand for all of its tools."""
+        name, dot, tool = agent.partition(".")
+        if name in self.broken:
+            return None
+        if (card := self.cards.get(name)) is None:
+            return f"there is no card named {quoted(name)}.{self.nearest(name)}"
+        if not isinstance(card, McpCard):
+            return f'only an mcp card has tools, and "{name}" is of kind {card.kind}. Write "{name}".' if dot else None
+        if not tool:
+            return None if whole and not dot else f'"{name}" is a set of tools. Name one of them, as "{name}.TOOL".'
+        if re.search(r"[*?]", tool):
+            return f'a glob cannot be called. Name each tool, or write "{name}" for all of them.'
+        if not fits((tool,), card.expose):
+            return f'{quoted(tool)} is not under "expose" in {card.file}.{suggestion(tool, card.expose or ())}'
+        return None
+
+    def nearest(self, name: str) -> str:
+        card, joined, tool = name.partition("__")
+        if joined and card in self.cards:
+            return f" Did you mean {quoted(f'{card}.{tool}')}?"
+        return suggestion(name, self.cards)
+
+    def reach(self, agents: Collection[str]) -> set[str]:
+        """`agents`, and all that they may call in turn."""
+        reached, pending = set(agents), list(agents)
+        while pending:
+            if card := self.cards.get(pending.pop()):
+                pending += [callee for callee in card.callees if callee not in reached]
+                reached.update(card.callees)
+        return reached
+
+
+def check_cards(roster: Roster) -> Iterator[tuple[Card, Finding]]:
+    for card in roster.cards.values():
+        for finding in _check(card, roster):
+            yield card, finding
+    for loop in cycles({name: card.callees for name, card in roster.cards.items()}):
+        card = roster.cards[loop[0]]
+        key = next(key for key, callee in card.calls().items() if callee == loop[1])
+        yield card, (key, f"cards cannot call each other in a circle: {' -> '.join(loop)}. Remove one link.", "error")
+
+
+def _check(card: Card, roster: Roster) -> Iterator[Finding]:
+    listed = set()
+    for key, callee in card.calls().items():
+        if fault := roster.fault(callee, whole=key[0] == "tools"):
+            yield key, fault, "error"
+        elif key[0] != "stop" and (key[0], callee) in listed:
+            yield key, f'{quoted(callee)} is under "{key[0]}" twice. Remove one.', "error"
+        listed.add((key[0], callee))
+    for name, schema in (("input_schema", card.input_schema), ("output_schema", card.output_schema)):
+        for key, fault in schema_faults(schema) if schema else ():
+            yield (name, *key), f'"{name}" {fault}', "error"
+    ids = [skill.id for skill in card.skills]
+    for at, skill in enumerate(ids):
+        if ids.index(skill) < at:
+            yield ("skills", at, "id"), f"two skills have the id {quoted(skill)}. Change one.", "error"
+    match card:
+        case PythonCard(script=script) if script and not os.path.isfile(script):
+            yield ("entry",), f"there is no file {script}. The path starts at the card's own folder.", "error"
+        case McpCard():
+            for name in filter(_SECRET_NAME.search, card.env):
+                message = (
+                    f'{quoted(name)} looks like a secret. Set it in the environment, and list it under "pass_env".'
+                )
+                yield ("env", name), message, "warning"
+        case ConversationCard():
+            yield from _check_members(card)
+            yield from _check_gates(card, roster)
+            yield from _check_voices(card, roster)
+
+
+def _check_members(card: ConversationCard) -> Iterator[Finding]:
+    named: dict[Key, str] = {("subscribe", member): member for member in card.subscribe}
+    named |= {("stop", at, "from"): rule.member for at, rule in enumerate(card.stop) if isinstance(rule, KeywordStop)}
+    named |= {("gates", at, "approver"): gate.approver for at, gate in enumerate(card.gates)}
+    for key, name in named.items():
+        if name not in card.members:
+            advice = suggestion(name, card.members) or ' Add it to "members".'
+            yield key, f"{quoted(name)} is not a member of this conversation.{advice}", "error"
+    for at, member in enumerate(card.members):
+        if card.subscribe and member not in card.subscribe:
+            yield ("members", at), f'{quoted(member)} never speaks, as it has no topic under "subscribe".', "warning"
+
+
+def _check_gates(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
+    reached = roster.reach(card.callees) if card.gates else set()
+    for at, gate in enumerate(card.gates):
+        key, name = ("gates", at, "tool"), gate.tool.partition(".")[0]
+        if fault := roster.fault(gate.tool, whole=True):
+            yield key, fault, "error"
+        elif (gated := roster.cards.get(name)) and gated.visibility != "internal":
+            message = (
+                f'callers could go round this gate by calling "{name}". Add "visibility: internal" to {gated.file}.'
+            )
+            yield key, message, "error"
+        elif not roster.broken and not any(
+            gate.tool in (each, each.partition(".")[0]) or each == name for each in reached
+        ):
+            yield key, f'this gate holds nothing, as no member has {quoted(gate.tool)} under "tools".', "error"
+
+
+def _check_voices(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
+    members = (roster.cards.get(name) for name in card.members)
+    prompts = {member.name: _phrases(member.system) for member in members if isinstance(member, ClaudeCard)}
+    for (first, one), (second, other) in combinations(prompts.items(), 2):
+        if one and (overlap := len(one & other) / max(len(one), len(other))) >= _MOSTLY:
+            message = (
+                f'the prompts of "{first}" and "{second}" are {overlap:.0%} the same, so they are likely to speak '
+                "with one voice. Give each its own aim."
+            )
+            yield ("members", card.members.index(second)), message, "warning"
+
+
+def _phrases(prompt: str) -> set[tuple[str, str]]:
+    """Pairs of neighbouring words. Chinese and Japanese have no spaces, so there each character is a word."""
+    return set(pairwise(re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", prompt.casefold())))

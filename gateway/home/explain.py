@@ -1,0 +1,55 @@
+"""The effective policy for one caller and agent, as rows to show."""
+
+from typing import NamedTuple
+
+from gateway.agents.catalog import Catalog
+from gateway.errors import UnknownAgent
+from gateway.identity.callers import Caller
+from gateway.policy.money import dollars
+from gateway.policy.resolution import BUILT_IN, Sourced
+
+
+class Row(NamedTuple):
+    key: str
+    value: str
+    source: str
+
+
+def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
+    """The rules for a run that starts at `agent`. A key has one row for each value in force. Raises `UnknownAgent`."""
+    if (card := catalog.card(agent)) is None:
+        raise UnknownAgent(agent)
+    policy = catalog.policy(caller, (agent,))
+    run, guard = policy.run, policy.guard
+    rows = []
+
+    def show(key: str, otherwise: str, *values: Sourced[str] | Sourced[int] | Sourced[float] | None) -> None:
+        found = [Row(key, str(each.value).removesuffix(".0"), str(each.source)) for each in values if each]
+        rows.extend(found or [Row(key, otherwise, str(BUILT_IN))])
+
+    if policy.denied:
+        rows.append(Row("access", "denied", str(policy.denied)))
+    elif card.visibility == "internal":
+        rows.append(Row("access", "only through other agents", card.file))
+    elif not caller.in_scope(agent):
+        rows.append(Row("access", "denied", "the token's scope"))
+    else:
+        rows.append(Row("access", "allowed", "no policy shuts this caller out"))
+    show("run.max_cost_usd", "no limit", run.cost and Sourced(dollars(run.cost.value), run.cost.source))
+    show("run.max_total_tokens", "no limit", run.tokens)
+    show("run.max_turns", "no limit", run.turns)
+    show("run.max_seconds", "no limit", run.seconds)
+    rows.append(Row("run.on_limit", run.on_limit.value, str(run.on_limit.source)))
+    payers = {"caller": "for each caller", "agent": "for each agent", "all": "for all together"}
+    budgets = (Sourced(f"{dollars(b.limit)} per {b.period} {payers[b.per]}", b.source) for b in policy.budgets)
+    show("budgets", "none", *budgets)
+    show("rate.requests_per_minute", "no limit", *(rate.requests_per_minute for rate in policy.rates))
+    show("rate.concurrent_runs", "no limit", *(rate.concurrent_runs for rate in policy.rates))
+    show("models", "any", *(Sourced(", ".join(each.value) or "none", each.source) for each in policy.models))
+    rows.append(Row("guard.injection", guard.injection.value, str(guard.injection.source)))
+    rows.append(Row("guard.secrets", guard.secrets.value, str(guard.secrets.source)))
+    show("guard.prompt", "nothing added", *guard.prompts)
+    show("guard.screen_with", "none", *guard.screens)
+    approvals = (Sourced(f"{a.when}, by {' or '.join((*a.by, 'an admin'))}", a.source) for a in policy.approvals)
+    show("approval", "never", *approvals)
+    return rows
