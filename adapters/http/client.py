@@ -1,0 +1,215 @@
+"""Outbound HTTP: to remote agents, webhooks, files and issuers."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+from typing import TYPE_CHECKING
+
+from adapters.http.addresses import AddressRule
+from adapters.http.events import Event, EventParser
+
+if TYPE_CHECKING:
+    import aiohttp
+    from yarl import URL
+
+# Under the five seconds after which uvicorn and Node close an idle connection, so that few are found stale.
+_KEEP_ALIVE_SECONDS = 4
+_MAX_RETRY_AFTER = 24 * 3600
+
+
+class HttpError(Exception):
+    """A request that got no complete response. The message names only the host, and may be shown to a caller."""
+
+    def __init__(self, message: str, *, unsent: bool = False, permanent: bool = False) -> None:
+        super().__init__(message)
+        self.unsent = unsent
+        """The request certainly never left, so it is safe to send again. Otherwise it may have been acted on."""
+        self.permanent = permanent
+        """Trying again cannot help: the URL is bad or not allowed, or the response is too large."""
+
+
+class Response:
+    """A response of any status, whose body can be read once, inside the `request` block."""
+
+    def __init__(self, raw: aiohttp.ClientResponse, max_bytes: int, limit_name: str) -> None:
+        self.status = raw.status
+        self.headers: Mapping[str, str] = raw.headers
+        self._raw = raw
+        self._left = self._max_bytes = max_bytes
+        self._limit_name = limit_name
+
+    @property
+    def media_type(self) -> str:
+        return self.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+
+    @property
+    def retry_after(self) -> int | None:
+        return retry_after(self.headers.get("Retry-After"), time.time())
+
+    async def chunk(self) -> bytes:
+        """The next piece of the body, decompressed. It is empty at the end."""
+        import aiohttp
+
+        try:
+            chunk = await self._raw.content.readany()
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise _explained(error, self._raw.url) from None
+        self._left -= len(chunk)
+        if self._left < 0:
+            message = f"{_place(self._raw.url)} sent more than {self._max_bytes:,} bytes ({self._limit_name})."
+            raise HttpError(message, permanent=True)
+        return chunk
+
+    async def read(self) -> bytes:
+        chunks = []
+        while chunk := await self.chunk():
+            chunks.append(chunk)
+        return b"".join(chunks)
+
+    async def events(self) -> AsyncGenerator[Event]:
+        """The body as server-sent events. The cap on bytes covers the whole stream."""
+        parser = EventParser()
+        while chunk := await self.chunk():
+            for event in parser.feed(chunk):
+                yield event
+
+
+class Outbound:
+    """Pooled connections. It follows no redirect, keeps no cookie, and takes no proxy or credential from the host."""
+
+    def __init__(self, allow_private: Iterable[str] = ()) -> None:
+        """`allow_private` lists the private hosts, addresses and ranges that guarded requests may reach."""
+        self._rule = AddressRule(allow_private)
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+
+    @asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str] | None = None,
+        body: bytes | None = None,
+        *,
+        guarded: bool,
+        max_bytes: int,
+        limit_name: str = "the limit on a response",
+        connect_seconds: float = 10,
+        idle_seconds: float | None = 60,
+        total_seconds: float | None = None,
+    ) -> AsyncIterator[Response]:
+        """Sends a request, and raises `HttpError` if that or reading its body fails. A POST is never sent twice.
+
+        Set `guarded` for any URL that the operator did not write. `limit_name` is the setting behind `max_bytes`.
+        `idle_seconds` bounds each silence, the wait for the headers included. Only `total_seconds` bounds a server
+        that trickles, or that never reads a large body.
+        """
+        import aiohttp
+
+        target = self.check(url, guarded=guarded)
+        timeout = aiohttp.ClientTimeout(total=total_seconds, connect=connect_seconds, sock_read=idle_seconds)
+        try:
+            raw = await self._session(guarded).request(
+                method, target, headers=headers, data=body, timeout=timeout, allow_redirects=False
+            )
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
+            raise _explained(error, target) from None
+        try:
+            yield Response(raw, max_bytes, limit_name)
+        finally:
+            raw.release()
+
+    def check(self, url: str, *, guarded: bool) -> URL:
+        """Raises `HttpError` for a URL that `request` would refuse before looking up its host."""
+        from yarl import URL
+
+        try:
+            target = URL(url)
+            usable = target.scheme in ("http", "https") and target.host and target.port
+        except (ValueError, IndexError):
+            usable = False
+        if not usable:
+            raise HttpError("The URL is not a valid http or https URL.", unsent=True, permanent=True)
+        if guarded and not self._rule.permits_host(target.raw_host or ""):
+            raise _not_permitted(target)
+        return target
+
+    async def close(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    def _session(self, guarded: bool) -> aiohttp.ClientSession:
+        # Two pools, so that a guarded request never inherits a connection that nothing checked.
+        if guarded not in self._sessions:
+            import aiohttp
+
+            from adapters.http.resolver import GuardedResolver
+
+            resolver = GuardedResolver(self._rule) if guarded else None
+            self._sessions[guarded] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_SECONDS, resolver=resolver),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={"User-Agent": "isthmus"},
+                trust_env=False,
+            )
+        return self._sessions[guarded]
+
+
+def retry_after(header: str | None, now: float) -> int | None:
+    """The seconds that a `Retry-After` header asks for, at most a day. `now` is in Unix seconds."""
+    if not header:
+        return None
+    try:
+        seconds = float(header)
+    except ValueError:
+        try:
+            moment = parsedate_to_datetime(header)
+        except (ValueError, OverflowError):
+            return None
+        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now
+    return None if math.isnan(seconds) else math.ceil(min(max(seconds, 0), _MAX_RETRY_AFTER))
+
+
+def _place(url: URL) -> str:
+    return (url.host_port_subcomponent or "")[:300]
+
+
+def _not_permitted(url: URL) -> HttpError:
+    message = f"{_place(url)} is not a public address, and is not listed in webhooks.allow_private."
+    return HttpError(message, unsent=True, permanent=True)
+
+
+def _explained(error: Exception, url: URL) -> HttpError:
+    """In our own words, because aiohttp's quote URLs, headers and bodies."""
+    import aiohttp
+
+    from adapters.http.resolver import NotPermitted
+
+    place = _place(url)
+    match error:
+        case aiohttp.ClientSSLError():
+            untrusted = isinstance(error, aiohttp.ClientConnectorCertificateError)
+            cause = "its TLS certificate is not trusted" if untrusted else "the TLS handshake failed"
+        case aiohttp.ClientConnectorError(os_error=NotPermitted()):
+            return _not_permitted(url)
+        case aiohttp.ClientConnectorDNSError():
+            cause = "its name was not found"
+        case aiohttp.ClientConnectorError(os_error=ConnectionRefusedError()):
+            cause = "the connection was refused"
+        case aiohttp.ClientConnectorError():
+            cause = "it is unreachable"
+        case aiohttp.ConnectionTimeoutError():
+            cause = "the attempt timed out"
+        case ValueError():
+            return HttpError(f"The URL or a header of the request to {place} is not valid.", permanent=True)
+        case TimeoutError():
+            return HttpError(f"{place} took too long to answer.")
+        case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
+            return HttpError(f"{place} sent something that is not valid HTTP.")
+        case _:
+            return HttpError(f"The response from {place} broke off before it was complete.")
+    return HttpError(f"Could not connect to {place}: {cause}.", unsent=True)
