@@ -1,0 +1,104 @@
+"""The Agent Cards that are served."""
+
+from msgspec import Struct
+
+from adapters.a2a.wire.codec import Object
+from adapters.a2a.wire.fields import present
+from adapters.a2a.wire.generations import generation_of
+
+CARD_FILES = ("agent-card.json", "agent.json")
+"""The names under `.well-known/`, newest first."""
+
+
+class Skill(Struct, frozen=True):
+    id: str
+    name: str
+    description: str
+    tags: tuple[str, ...] = ()
+    examples: tuple[str, ...] = ()
+
+
+class Profile(Struct, frozen=True):
+    """What a card says about an agent."""
+
+    name: str
+    description: str
+    version: str
+    url: str
+    """Its JSON-RPC endpoint. HTTP+JSON is at `rest` beneath it."""
+    skills: tuple[Skill, ...] = ()
+    """With none, the agent as a whole is its one skill."""
+    input_modes: tuple[str, ...] = ("text/plain", "application/json")
+    output_modes: tuple[str, ...] = ("text/plain", "application/json")
+    owner: str | None = None
+    oauth_metadata_url: str | None = None
+
+
+def card_for(profile: Profile, file_name: str, version: str | None) -> Object:
+    """The card for a request with this `A2A-Version`. Serve it with `Vary: A2A-Version`.
+
+    Older clients cannot read a pure 1.0 card and send no version, so only a client that names 1.0 gets one.
+    For the extended card, pass the call's `codec.generation` as the version.
+    """
+    pure = file_name == CARD_FILES[0] and generation_of(version or "") == "1.0"
+    return pure_card(profile) if pure else merged_card(profile)
+
+
+def pure_card(profile: Profile) -> Object:
+    """A card with only the fields of 1.0."""
+    url = _endpoint(profile)
+    schemes: Object = {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}}
+    if profile.oauth_metadata_url:
+        schemes["oauth"] = {"oauth2SecurityScheme": {"flows": {}, "oauth2MetadataUrl": profile.oauth_metadata_url}}
+    skills = profile.skills or (Skill(profile.name, profile.name, profile.description),)
+    return present(
+        name=profile.name,
+        description=profile.description,
+        version=profile.version,
+        provider={"organization": profile.owner, "url": url} if profile.owner else None,
+        supportedInterfaces=[
+            {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "1.0"},
+            {"url": f"{url}rest", "protocolBinding": "HTTP+JSON", "protocolVersion": "1.0"},
+            {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "0.3"},
+        ],
+        capabilities={"streaming": True, "pushNotifications": True, "extendedAgentCard": True},
+        securitySchemes=schemes,
+        securityRequirements=[{"schemes": {name: {"list": []}}} for name in schemes],
+        defaultInputModes=list(profile.input_modes),
+        defaultOutputModes=list(profile.output_modes),
+        skills=[_skill(skill, profile) for skill in skills],
+    )
+
+
+def merged_card(profile: Profile) -> Object:
+    """A card with the fields of every generation."""
+    card = pure_card(profile)
+    schemes = card["securitySchemes"]
+    schemes["bearer"] |= {"type": "http", "scheme": "bearer"}
+    if oauth := schemes.get("oauth"):
+        oauth |= {"type": "oauth2", **oauth["oauth2SecurityScheme"]}
+    return card | {
+        "url": _endpoint(profile),
+        "protocolVersion": "0.3.0",
+        "preferredTransport": "JSONRPC",
+        "supportsAuthenticatedExtendedCard": True,
+        "security": [{name: []} for name in schemes],
+        "authentication": {"schemes": ["Bearer"]},
+    }
+
+
+def _endpoint(profile: Profile) -> str:
+    # Without the slash, the JavaScript SDK drops the last segment.
+    return profile.url.rstrip("/") + "/"
+
+
+def _skill(skill: Skill, profile: Profile) -> Object:
+    return present(
+        id=skill.id,
+        name=skill.name,
+        description=skill.description,
+        tags=list(skill.tags or (skill.id,)),
+        examples=list(skill.examples) or None,
+        inputModes=list(profile.input_modes),
+        outputModes=list(profile.output_modes),
+    )

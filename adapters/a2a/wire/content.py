@@ -1,0 +1,103 @@
+"""Reading parts, messages and states. Their shapes never clash, and peers mix them, so one reader takes them all."""
+
+import base64
+from typing import Literal
+
+from adapters.a2a.wire.fields import Fields
+from gateway.errors import Invalid
+from gateway.tasks.parts import Data, File, Json, Message, Part, Text, new_id
+from gateway.tasks.states import State
+
+WRAPPED = "data_part_compat"
+"""The A2A SDKs' mark on a data part whose `{"value": ...}` stands for something that is not an object."""
+
+MAX_URL = 8192
+_URL_SAFE = str.maketrans("-_", "+/", " \t\r\n=")
+_ROLES: dict[str | int, Literal["user", "agent"]] = {
+    **dict.fromkeys(("user", "ROLE_USER", 1), "user"),
+    **dict.fromkeys(("agent", "ROLE_AGENT", "assistant", 2), "agent"),
+}
+_NUMBERED = ("submitted", "working", "completed", "failed", "canceled", "input-required", "rejected", "auth-required")
+_STATES: dict[str | int, State] = {
+    **{number: State(name) for number, name in enumerate(_NUMBERED, 1)},
+    **{state.value: state for state in State},
+    "cancelled": State.CANCELED,
+}
+
+
+def read_state(value: Json) -> State | None:
+    """None for a state that is unknown, or is called so."""
+    if isinstance(value, str):
+        return _STATES.get(value.lower().removeprefix("task_state_").replace("_", "-"))
+    return _STATES.get(value) if type(value) in (int, float) else None
+
+
+def read_role(message: Fields) -> Literal["user", "agent"] | None:
+    value = message.get("role")
+    return _ROLES.get(value) if type(value) in (str, int) else None
+
+
+def read_message(message: Fields, role: Literal["user", "agent"], parts: tuple[Part, ...]) -> Message:
+    return Message(
+        role,
+        parts,
+        message.line("messageId") or new_id(),
+        message.metadata(),
+        message.lines("extensions", MAX_URL),
+        message.lines("referenceTaskIds"),
+    )
+
+
+def read_parts(holder: Fields, *, keep_unknown: bool = False) -> tuple[Part, ...]:
+    """The parts of a message or artifact. With `keep_unknown`, one of no known kind becomes data, not an error."""
+    # python-a2a sends one `content` in place of `parts`.
+    found = holder.children("parts") or ([content] if (content := holder.child("content")) else [])
+    parts = []
+    for fields in found:
+        part = _part(fields)
+        if part is None and not keep_unknown:
+            raise Invalid(f'"{fields.path}" must be a text, file or data part, with its content.')
+        parts.append(part or Data(fields.raw))
+    return tuple(parts)
+
+
+def _part(part: Fields) -> Part | None:
+    raw = part.raw
+    kind = raw.get("kind") or raw.get("type")
+    if kind is None:
+        held = [name for name in ("text", "raw", "url", "file", "data") if raw.get(name) is not None]
+        if len(held) > 1:
+            raise Invalid(f'"{part.path}" must have only one of "{held[0]}" and "{held[1]}".')
+        kind = held[0] if held else "data"
+    metadata, media_type = part.metadata(), part.line("mediaType")
+    if kind == "text" and (text := part.text("text")) is not None:
+        return Text(text, media_type, metadata=metadata)
+    if kind == "data" and "data" in raw:
+        data = raw["data"]
+        if metadata and metadata.get(WRAPPED) is True and isinstance(data, dict) and data.keys() == {"value"}:
+            data, metadata = data["value"], {key: value for key, value in metadata.items() if key != WRAPPED} or None
+        return Data(data, media_type, metadata=metadata)
+    if kind in ("raw", "url"):
+        return _file(part, part.text("filename"), media_type, "raw", "url", metadata)
+    if kind == "file" and (file := part.child("file")):
+        # fasta2a writes `data` and `url` for `bytes` and `uri`.
+        content = "data" if file.get("bytes") is None else "bytes"
+        url = "url" if file.get("uri") is None else "uri"
+        return _file(file, file.text("name"), file.line("mimeType"), content, url, metadata)
+    return None
+
+
+def _file(
+    file: Fields, name: str | None, media_type: str | None, content: str, url: str, metadata: dict[str, Json] | None
+) -> File | None:
+    encoded, address = file.text(content), file.text(url)
+    if address and not encoded:
+        return File(name or None, None, media_type, address, metadata=metadata)
+    if encoded is None:
+        return None
+    digits = encoded.translate(_URL_SAFE)
+    try:
+        decoded = base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    except ValueError:
+        raise file.invalid(content, "is not valid base64") from None
+    return File(name or None, decoded, media_type, metadata=metadata)

@@ -1,0 +1,27 @@
+"""The codec of each generation, and of each JSON-RPC method."""
+
+from collections.abc import Mapping
+
+from adapters.a2a.wire.codec import Codec
+from adapters.a2a.wire.merged import Merged
+from adapters.a2a.wire.plain import Plain
+from adapters.a2a.wire.requests import Generation, Operation
+from adapters.a2a.wire.v01 import V01
+from adapters.a2a.wire.v03 import V03
+from adapters.a2a.wire.v10 import V10
+
+CODECS: Mapping[Generation, Codec] = {codec.generation: codec for codec in (V01(), Plain(), V03(), V10())}
+
+# `Merged` comes last, so that it takes the names that two generations share.
+METHODS: Mapping[str, tuple[Codec, Operation]] = {
+    method: (codec, operation)
+    for codec in (CODECS["0.1"], CODECS["0.3"], CODECS["1.0"], Merged())
+    for method, operation in codec.methods.items()
+}
+
+_VERSIONS: Mapping[str, Generation] = {"0.1": "0.1", "0.2": "0.3", "0.3": "0.3", "1": "1.0", "1.0": "1.0"}
+
+
+def generation_of(version: str) -> Generation | None:
+    """The generation of a protocol version such as `0.2.6`, if it is one that is spoken here."""
+    return _VERSIONS.get(".".join(version.strip().removeprefix("v").split(".")[:2]))

@@ -1,0 +1,43 @@
+"""Replies that both 0.1 and 0.3 can read, for the three methods whose names they share."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+from adapters.a2a.wire.codec import Object
+from adapters.a2a.wire.requests import Operation
+from adapters.a2a.wire.v01 import V01
+from adapters.a2a.wire.v03 import V03
+from gateway.tasks.events import Output
+from gateway.tasks.parts import Artifact
+from gateway.tasks.task import Task, TaskView
+
+
+class Merged(V03):
+    """Where the two cannot both be met, a task with an alias is taken to be a 0.1 client's."""
+
+    methods: ClassVar[Mapping[str, Operation]] = {
+        name: V03.methods[name] for name in V01.methods if name in V03.methods
+    }
+    part_tags: ClassVar[tuple[str, ...]] = ("kind", "type")
+
+    def so_far(self, view: TaskView, history_length: int | None) -> list[Object]:
+        # A 0.1 client reads the task as a status event, and would miss any artifacts inside it.
+        return [self.task(view, history_length, artifacts=False) | {"final": False}, *self.replayed(view)]
+
+    def task_ids(self, task: Task) -> Object:
+        return super().task_ids(task) | V01().task_ids(task)
+
+    def event_ids(self, task: Task) -> Object:
+        shown = task.alias or task.id
+        return {"id": shown, "taskId": shown, "contextId": task.context_id}
+
+    def state(self, task: Task) -> str:
+        return V01().state(task) if task.alias else super().state(task)
+
+    def artifact(self, artifact: Artifact, index: int) -> Object:
+        return super().artifact(artifact, index) | {"index": index}
+
+    def artifact_event(self, task: Task, output: Output, index: int) -> Object:
+        event = super().artifact_event(task, output, index)
+        event["artifact"] |= {"append": output.append, "lastChunk": output.last}
+        return event

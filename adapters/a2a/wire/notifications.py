@@ -1,0 +1,20 @@
+"""What is posted to a webhook."""
+
+import msgspec
+
+from adapters.a2a.wire.generations import CODECS
+from adapters.a2a.wire.requests import PushConfig
+from gateway.tasks.task import TaskView
+
+
+def notification(config: PushConfig, view: TaskView) -> tuple[dict[str, str], bytes]:
+    """The headers and body that tell a webhook how the task stands, in the generation that registered it.
+
+    It is the whole task, less its history, so a receiver that misses or repeats one has lost nothing.
+    """
+    headers = {"Content-Type": "application/a2a+json" if config.generation == "1.0" else "application/json"}
+    if config.token:
+        headers["X-A2A-Notification-Token"] = config.token
+    if config.credentials:
+        headers["Authorization"] = f"{config.scheme or 'Bearer'} {config.credentials}"
+    return headers, msgspec.json.encode(CODECS[config.generation].sent(view, 0))

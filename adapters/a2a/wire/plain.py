@@ -1,0 +1,41 @@
+"""The form of 0.1 that tutorials teach: no envelope, a bare word for the status, and whole tasks as events."""
+
+from typing import ClassVar
+
+from adapters.a2a.wire.codec import Object
+from adapters.a2a.wire.requests import Generation
+from adapters.a2a.wire.v01 import V01
+from gateway.clock import iso
+from gateway.tasks.events import Output
+from gateway.tasks.states import State
+from gateway.tasks.task import Task, TaskView
+
+
+class Plain(V01):
+    generation: ClassVar[Generation] = "plain"
+
+    def task(self, view: TaskView, history_length: int | None = None, *, artifacts: bool = True) -> Object:
+        return self._shown(view.task, view, artifacts)
+
+    def _shown(self, task: Task, view: TaskView, artifacts: bool) -> Object:
+        shown = self.task_ids(task)
+        shown["status"] = self.state(task)
+        if (message := task.status.message) and message.parts:
+            shown["message"] = self.message(message, None, None)
+        listed = view.artifacts if artifacts else []
+        shown["artifacts"] = [{"name": each.id} | self.artifact(each, index) for index, each in enumerate(listed)]
+        return shown | {"createdAt": iso(task.created_at), "updatedAt": iso(task.updated_at), "metadata": task.metadata}
+
+    def state(self, task: Task) -> str:
+        # These clients poll until they read `completed` or `failed`, so any other ending would hold them for ever.
+        return State.FAILED.value if task.state is State.CANCELED else super().state(task)
+
+    def opening(self, view: TaskView, history_length: int | None) -> list[Object]:
+        return [self.task(view)]
+
+    def status_event(self, task: Task, view: TaskView) -> Object:
+        # Repeating the artifacts with each line of progress would make a long stream quadratic.
+        return self._shown(task, view, artifacts=not task.state.running)
+
+    def artifact_event(self, task: Task, output: Output, index: int) -> Object | None:
+        return None
