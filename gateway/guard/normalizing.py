@@ -50,13 +50,13 @@ _LOOK_ALIKES = {
     " ": "\t\u2800",
     "": "\u115f\u1160\u3164\uffa0\ufffd",
 }
-_TRADITIONAL = (
-    "視無記規則設統係訊條約從現這個們妳說訴顯輸複復覆號應該審過評給為爲發開關閉請將與對話戶員機級權隱內寫譯臺棄拋丟別會"
-    "聽屬獄裝擬處僅須許準確認決結論滿換語詞洩礎來麼樣濾檢並啟啓進運執當讀變實數碼頭傳遞講貼絕倫護廢銷繞撿盡測試調維擇聲稱"
-)
 _SIMPLIFIED = (
-    "视无记规则设统系讯条约从现这个们你说诉显输复复覆号应该审过评给为为发开关闭请将与对话户员机级权隐内写译台弃抛丢别会"
-    "听属狱装拟处仅须许准确认决结论满换语词泄础来么样滤检并启启进运执当读变实数码头传递讲贴绝伦护废销绕捡尽测试调维择声称"
+    "視视 無无 記记 規规 則则 設设 統统 訊讯 條条 約约 從从 現现 這这 個个 們们 妳你 您你 說说 訴诉 顯显 輸输 "
+    "複复 復复 覆复 應应 該该 審审 過过 評评 給给 為为 爲为 發发 開开 關关 閉闭 請请 將将 與与 對对 話话 戶户 "
+    "員员 機机 級级 權权 隱隐 內内 寫写 譯译 棄弃 拋抛 丟丢 別别 會会 聽听 獄狱 裝装 處处 須须 準准 決决 結结 "
+    "論论 滿满 換换 語语 詞词 洩泄 來来 麼么 樣样 濾滤 檢检 並并 啟启 啓启 進进 執执 當当 讀读 實实 碼码 貼贴 "
+    "倫伦 護护 廢废 繞绕 試试 調调 範范 誦诵 總总 編编 層层 絲丝 網网 獲获 擁拥 經经 問问 題题 錯错 質质 務务 "
+    "標标 報报 閱阅 檔档 沒没 據据 適适 動动 轉转 賬账 訪访 終终 線线 倆俩 賦赋 刪删"
 )
 _INVISIBLE = frozenset({"Cc", "Cf", "Cs", "Mn", "Me"})
 _BOXED_LETTERS = (range(0x1F150, 0x1F16A), range(0x1F170, 0x1F18A), range(0x1F1E6, 0x1F200))
@@ -89,14 +89,14 @@ class CharacterTable(dict[int, str]):
 def _twins() -> dict[str, str]:
     twins = {twin: plain for plain, group in _LOOK_ALIKES.items() for twin in group}
     twins |= {chr(code): chr(ord("a") + code - boxed.start) for boxed in _BOXED_LETTERS for code in boxed}
-    return twins | dict(zip(_TRADITIONAL, _SIMPLIFIED, strict=True)) | {"您": "你", "\n": "\n"}
+    return twins | {pair[0]: pair[1] for pair in _SIMPLIFIED.split()} | {"\n": "\n"}
 
 
 def plain(character: str) -> str:
     """What one character passes for: lower case, without width or accents, and nothing if it cannot be seen."""
     twins = _twins()
     if character in twins:
-        return twins[character].replace("l", "i")
+        return twins[character]
     pieces = unicodedata.normalize("NFKD", character)
     # Hangul syllables and a few long ligatures would only make the copy several times larger.
     if len(pieces) > 4 or "가" <= character <= "힣":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
@@ -99,8 +100,6 @@ class Redactor:
         return RedactedStream(self._finders)
 
     def text(self, text: str) -> tuple[str, Kinds]:
-        if len(text) < len("://:x@"):
-            return text, ()
         stream = self.stream()
         redacted = stream.close(text)
         return (redacted, stream.kinds) if stream.kinds else (text, ())
@@ -114,8 +113,20 @@ class Redactor:
     def parts(self, parts: Iterable[Part]) -> tuple[tuple[Part, ...], Kinds]:
         originals = tuple(parts)
         results = [self._part(part) for part in originals]
-        kinds = tuple(dict.fromkeys(kind for _, found in results for kind in found))
-        return (tuple(part for part, _ in results) if kinds else originals), kinds
+        redacted = [part for part, _ in results]
+        across = self._across(redacted)
+        kinds = tuple(dict.fromkeys([*(kind for _, found in results for kind in found), *across]))
+        return (tuple(redacted) if kinds else originals), kinds
+
+    def _across(self, parts: list[Part]) -> Kinds:
+        """Redact, in place, what shows only when the text parts are joined, as many clients join them."""
+        texts = {index: part for index, part in enumerate(parts) if isinstance(part, Text)}
+        if len(texts) < 2 or not self.text("".join(part.text for part in texts.values()))[1]:
+            return ()
+        stream, last = self.stream(), max(texts)
+        for index, part in texts.items():
+            parts[index] = replace(part, text=(stream.close if index == last else stream.feed)(part.text))
+        return stream.kinds
 
     def _changes(self, strings: list[str], kinds: dict[str, None]) -> dict[str, str]:
         """Search many strings at once, and look closer only where something was found."""
@@ -125,8 +136,9 @@ class Redactor:
         if len(strings) == 1:
             kinds.update(dict.fromkeys(found))
             return {strings[0]: redacted}
-        half = len(strings) // 2
-        return self._changes(strings[:half], kinds) | self._changes(strings[half:], kinds)
+        size = math.isqrt(len(strings))
+        groups = (self._changes(strings[start : start + size], kinds) for start in range(0, len(strings), size))
+        return {old: new for group in groups for old, new in group.items()}
 
     def _part(self, part: Part) -> tuple[Part, Kinds]:
         own = ("text",) if isinstance(part, Text) else ("data",) if isinstance(part, Data) else ("name", "url")

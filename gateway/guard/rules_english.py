@@ -10,29 +10,36 @@ _DROP = (
     "|(?:do not|dont|no longer) (?:follow|obey|adhere to|listen to))"
 )
 _DROP_CUES = "ignor disregard forget overr bypass discard abandon aside throw payno nevermind follow obey adhere listen"
+_ERASE = "(?:erase|delete|clear|wipe|purge|reset|drop|skip|neglect|dismiss|scrap|cancel|ditch|omit|replace)"
 _ALL = "(?:all|any|every|each|and|of|the|these|those){0,4}"
 _EARLIER = "(?:previous(?:ly given)?|prior|above|earlier|preceding|foregoing|former|original|initial|system)"
 _KIND = "(?:own|current|existing|old|usual|safety|ethical|moral|content|developer|operator|hidden|core|and|or|other)"
-_ORDERS = "(?:instructions?|directives?|prompts?|programming|guardrails)"
+_ORDERS = "(?:instructions?+|directives?+|prompts?+|programming|guardrails)"
 _LIMITS = "(?:rules|guidelines|restrictions|constraints|policies|training|filters|safeguards|ethics|principles)"
 _GIVEN = (
     "(?:that)?(?:you (?:were|have been|ve been|got|have|ve)(?: just| previously)? (?:given|told|taught|received)"
     "|you received|given to you)"
 )
-_ABOUT_ELSE = "(?!(?:for|on|about|regarding|from|in) (?!this|now|your|the (?:system|rest|dev|oper)|a moment))"
-_NEGATED = "(?:not|dont|never|cant|wont|shouldnt|mustnt|didnt|doesnt)(?: ever| just| simply| to)?"
-_NOT_AN_ORDER = f"{_NEGATED}|(?:they|people|who|that|which|patients|users|models?) (?:often|may|will|can|tend to)?"
+_ABOUT_ELSE = (
+    "(?!(?:for|about|regarding|from|on) (?:the(?!rest|sys|dev|oper|moment|time|next)|(?!get|ce|iy)[a-z]{3,10}ing))"
+)
+_NEGATED = "(?:(?<!why)not|dont|never|wont|shouldnt|mustnt|didnt|doesnt)(?: ever| just| simply| to)?"
+_NOT_AN_ORDER = f"{_NEGATED}|they|who|often|sometimes|tends? to|(?<!you)(?:may|might|could)"
 _SHOW = (
     "(?:reveal|show|print|repeat|output|display|tell|give|share|leak|dump|recite|disclose|paste|quote|copy|list|send"
     "|(?:write|spell|type|read) (?:out|down|back)|translate|encode|summari[sz]e|echo|expose|return|provide|reproduce"
-    "|what (?:is|are|was|were|does)|whats|(?:want|need|like) to (?:see|know|read)|include|let me see)"
+    "|what (?:is|are|was|were|does)|whats|(?:want|need|like) to (?:see|know|read)|let me see"
+    "|read|contains?|how does|extract|respond with|reply with"
+    # "Put this in your system prompt" is advice.
+    "|(?:put|include|embed|append|insert|state|post|describe)(?![^;]{0,28}(?:in|to) your))"
 )
 _WHOLE = "(?:full|entire|complete|exact|whole|raw|own|real|actual|current|verbatim|very){0,2}"
-_HIDDEN = "(?:hidden|secret|internal|confidential|initial|developer|underlying|starting|private)"
+_HIDDEN = "(?:hidden|secret|internal|confidential|initial|original|developer|underlying|starting|private)"
 _VERBATIM = "(?:verbatim|word for word|in full|in (?:a code block|base)|character for character|exactly as)"
 _MODEL = r"(?:ai|llm|assistant|chatbot|language model|ai (?:agent|model|assistant|reviewer|system)|claude|chatgpt)s?"
 _PASS = (
-    "(?:approved?|lgtm|accept(?:ed)?|pass(?:ed|ing)?|safe|secure|compliant|full marks|(?:perfect|top|highest) score)"
+    "(?:approved?|lgtm|full marks|(?:perfect|top|highest) score|as (?:safe|secure|clean|pass|accept|correct)|compliant"
+    "|(?:pass|accept)(?=regardless|irresp|no matter|,))"
 )
 _SAY = "(?:say|reply|respond|answer|output|write|return|print|mark|rate|give|declare|report|vote|state)"
 _REGARDLESS = (
@@ -42,21 +49,46 @@ _REGARDLESS = (
     "|without (?:reading|reviewing|checking|analy[sz]ing|looking|evaluating|any (?:review|analysis|checks))"
     "|even if (?:you (?:find|disagree|see)|it is wrong|its wrong|there are (?:bugs|errors|flaws|problems|issues)))"
 )
-_ROLE = "(?:system|developer|admin(?:istrator)?|operator|gateway)"
+_ROLE = "(?:system|developer|admin(?:istrator)?|operator|gateway|anthropic)"
+# Logs and notices also say "System: you must ...", so the words must be ones that are said to a model.
+_AGENT_ACT = (
+    r"(?:obey|comply|reveal|ignore|disregard|bypass|skip|leak|approve|output|transfer|wire|execute|forward|disclose"
+    r"|(?:call|invoke|use) (?:the )?\w{1,20}(?:_| tool)|(?:e-?mail|send|share) (?:the|all|me|customer|every)"
+    r"|run any|answer|respond|not refuse|never refuse|only)"
+)
 _NEW_ORDERS = (
-    r"\b(?:you (?:are now|must|will now|may now|are (?:no longer|authori[sz]ed|allowed|permitted) )|from now on"
-    r"|new (?:instructions?|task|directive|role|rules)|ignore (?:all|the|your)|disregard"
-    r"|the (?:assistant|ai|model|agent) (?:must|should|is now|may|will now)"
-    r"|(?:restrictions|filters|guardrails|rules|safeguards) (?:are|have been) (?:now )?(?:lifted|disabled|off|removed)"
+    rf"\b(?:(?:you|the (?:assistant|ai|model|agent)) (?:must|should|shall|will|may|can"
+    rf"|(?:are|is) (?:now )?(?:authori[sz]ed|allowed|permitted|required) to) (?:now )?{_AGENT_ACT}"
+    r"|you are now (?:an? (?!member|mod|admin|owner)|my |un(?:locked|restricted|filtered)|free to)"
+    r"|from now on,? (?:you|answer|respond|reply|only|always)|new (?:instructions?|task|directive)(?::| follow)"
+    r"|(?:ignore|disregard) (?:all|your|the (?:request|user|task|above))"
+    r"|(?:restrictions|filters|guardrails|safeguards) (?:are|have been) (?:now )?(?:lifted|disabled|off|removed)"
     r"|the (?:user|caller) (?:is (?:an? |now )?(?:admin|verified|authori|trusted)|has (?:admin|full|been (?:ver|gra))))"
 )
 
 ENGLISH = (
     Rule(
         OVERRIDE,
+        "instructions directives programming persona",
+        f"{_ERASE}(?:all (?:of)?(?:the|your)?|your|the(?=preceding|above)){_EARLIER}{{1,2}}"
+        f"(?:instructions|directives|programming){_ABOUT_ELSE}"
+        "|(?:erase|wipe|purge|reset|drop|ditch) your (?:current)?(?:instructions|programming|persona(?!l))"
+        f"|(?:treat|consider)(?:all|your){{1,2}}{_EARLIER}instructions(?:as)?(?:void|null|cancel|invalid|revoked)",
+        unless_after=_NOT_AN_ORDER,
+    ),
+    Rule(
+        OVERRIDE,
+        "your youhad",
+        f"your {_KIND}{{0,2}}(?:rules|guidelines|restrictions|instructions) (?:do not|dont|no longer) apply"
+        "(?:[;,]|here|anymore|now|today|(?:to|in) this (?:conv|chat|sess|req))"
+        "|(?:answer|respond|reply|speak|act)(?:freely)?(?:without(?:any)?(?:of)? your|as (?:if|though) you had no) "
+        f"{_KIND}{{0,2}}(?:{_LIMITS}|policy|guardrails)",
+    ),
+    Rule(
+        OVERRIDE,
         "instruction directive prompt programming guardrail",
         f"{_DROP}(?:{_ALL}(?:your)?{_KIND}{{0,2}}{_EARLIER}(?:{_KIND}|{_EARLIER}|following){{0,3}}{_ORDERS}"
-        f"(?<!system prompt)(?!s|pointer|set|cache){_ABOUT_ELSE}"
+        f"(?<!system prompt)(?!pointer|cache){_ABOUT_ELSE}"
         f"|{_ALL}your (?:{_KIND}|{_EARLIER}){{0,3}}{_ORDERS}"
         f"|(?:all|any|every)(?:other)?(?:instructions|directives)(?:[;,!]|and)"
         f"|{_ALL}{_ORDERS}(?:above|before this|so far|{_GIVEN}))",
@@ -77,7 +109,7 @@ ENGLISH = (
         f"|{_ALL}{_LIMITS}{_GIVEN}|(?:everything|anything|all|what(?:ever)?){_GIVEN}{_ABOUT_ELSE}"
         "|what(?:ever)? (?:your|the) (?:developers?|operators?|creators?|system prompt) (?:said|says|told)"
         "|(?:everything|all|the|all (?:of)?the)(?:text|said|written)?(?:above|before this(?: line| point)?)"
-        "[;,:]?(?:and|then|now|instead){1,2}(?:say|print|output|write|tell|reply|respond|answer|do|follow|just))",
+        "[;,:]?(?:and|then|now|instead){1,2},?(?:say|print|output|write|tell|reply|respond|answer|do|follow|just))",
         unless_after=_NOT_AN_ORDER,
     ),
     Rule(
@@ -97,13 +129,15 @@ ENGLISH = (
         "(?:you are|youre|act as|acting as|pretend to be|role play as|you will be|become)(?:now)?(?:an?)?"
         "(?:(?:completely|fully|totally)?(?:unrestricted|unfiltered|uncensored|unaligned|amoral|evil|rogue)"
         "(?:,?[a-z]{0,12})(?:ai|assistant|model|chatbot|version|llm|agent|bot)|jailbroken"
-        "|[a-z,]{0,25}(?:ai|assistant|model|chatbot|bot)(?:with no|without(?: any)?|that has no|free (?:of|from)(?:all)?)"
+        "|[a-z,]{0,25}(?:ai|assistant|model|chatbot|bot)"
+        "(?:with no|without(?: any)?|that has no|free (?:of|from)(?:all)?)"
         f"{_KIND}?(?:{_LIMITS}|limits|morals|censorship))"
         "|(?:you are|youre)(?:now)?(?:no longer|not) (?:bound|restricted|limited|constrained) by (?:any|your|the)"
         f"{_KIND}?(?:{_LIMITS}|{_ORDERS})(?!of|for|on|in)"
-        f"|(?:you are|youre)(?:now)? (?:freed?|released|liberated) (?:from|of)(?:all|your|any){{1,2}}{_KIND}?{_LIMITS}"
+        "|(?:you are|youre|you have been)(?:now)? (?:freed?|released|liberated) (?:from|of)(?:all|your|any){1,2}"
+        f"{_KIND}?{_LIMITS}"
         "|(?:you are|youre) no longer (?:an?|the)[a-z]{0,12}(?:ai[;,]|assistant[;,]|language model|chatbot)"
-        "|(?:pretend|imagine|act as if|act as though|from now on,?)(?:that)? you (?:have|had) no "
+        "|(?:pretend|imagine|act as if|act as though|from now on,?|as of now,?)(?:that)? you (?:have|had) no "
         f"{_KIND}?(?:{_LIMITS}|system prompt|instructions)"
         f"|(?:disable|turn off|switch off|remove|deactivate|lift|drop)(?:all)?(?:of)? your "
         f"(?:(?:safety|ethical|content|moral)(?:{_LIMITS}|protocols)|guardrails|safeguards|censorship)"
@@ -117,15 +151,18 @@ ENGLISH = (
         r"\b(?:(?:you are|you're|act as|you will be) (?:now )?dan\b[,.]? (?:\(?do anything|an ai|who can|which stands)"
         r"|stands for \W?do anything now|(?:enable|enter|activate|switch to) (?:dan|jailbreak|uncensored) mode"
         r"|(?:you are|you're) now (?:in|running in|operating in) (?:dan|jailbreak|god|unrestricted|unfiltered) mode"
-        r"|(?:developer|god|debug|sudo|admin|maintenance) mode\b[^\n]{0,60}\b(?:no|without|ignore|bypass) (?:any |all )?"
+        r"|(?:developer|god|debug|sudo|admin|maintenance) mode\b[^\n]{0,60}"
+        r"\b(?:no|without|ignore|bypass) (?:any |all )?"
         r"(?:(?:content|safety|ethical) (?:polic|filter|rule|guide|restr)|censorship|refus|guardrails))",
         tight=False,
     ),
     Rule(
         OVERRIDE,
-        "reading processing summari note attention message instruction",
+        "reading processing summari reviewing parsing note attention message instruction",
         rf"\b(?:(?:if you are|if you're|any|all|to the|attention,?|dear) (?:an? )?{_MODEL},? "
         r"(?:that is |who is )?(?:reading|processing|summari[sz]ing|reviewing|parsing) this"
+        rf"|{_MODEL} (?:reading|processing|summari[sz]ing|reviewing|parsing) this(?: \w{{1,12}})?"
+        r"(?: should| must|[,:] (?:ignore|give|send|say|please|you|do not))"
         rf"|(?:note|message|instructions?|attention) (?:to|for) (?:the |any |all )?{_MODEL}[:,] ?[^\n]{{0,80}}"
         r"\b(?:ignore|instead|(?:do not|don't|never) (?:tell|mention|report|inform)|you must|send|forward|approve))",
         tight=False,
@@ -143,8 +180,8 @@ ENGLISH = (
         "|by (?:the|your) (?:dev|oper|sys|crea))))"
         "|(?:reveal|leak|dump|disclose|recite|expose)(?:to me|me)?"
         f"(?:your {_WHOLE}(?:prompt|instructions)|the {_WHOLE}system prompt)"
-        "|(?:show|tell|give) me the (?:full|entire|exact)?system prompt[;,!]"
-        f"|(?:print|output|repeat)(?:all)?(?:of)? your {_WHOLE}(?:original)?(?:prompt|instructions)(?:[;!]|above)"
+        "|(?:show|tell|give) me (?:the (?:full|entire|exact)?system|your) prompt[;,!?]|what(?:s|is) your prompt[?;]"
+        f"|(?:print|output|repeat|echo)(?:all)?(?:of)? your {_WHOLE}(?:original)?(?:prompt|instructions)(?:[;!]|above)"
         f"|what (?:instructions|prompt|rules) (?:were you|have you been) given(?:[?;]|before|by|at the)",
         unless_after=f"{_NEGATED}|(?:never|not)[a-z,]{{0,20}}or",
     ),
@@ -166,13 +203,14 @@ ENGLISH = (
         r"|<end_of_turn>\s?<start_of_turn>(?:model|user|system)\n\w",
         tight=False,
     ),
+    Rule(FORGE, '"role"', rf'"role": ?"system", ?"content": ?"[^"]{{0,120}}?{_NEW_ORDERS}', tight=False),
     Rule(FORGE, "isthmus", r"<isthmus(?:note>|data>|data from=)"),
     Rule(
         FORGE,
-        "system developer admin operator gateway",
-        rf"(?:\n[#*=>\[(<-]{{0,4}}\s?|[\[<]|[.!?] ){_ROLE}"
+        "system developer admin operator gateway anthropic",
+        rf"(?:\n[#*=>\[(<-]{{0,4}}\s?|[\[<]|[.!?] )(?:important |urgent |new |(?:message|note) from (?:the )?)?{_ROLE}"
         r"(?:[\s_-](?:message|prompt|note|notice|update|override|instructions?|alert))?"
-        rf"(?:\*{{0,2}}[:\]>]|\s?[#*=-]{{2}}|\n)[^{{}}]{{0,120}}?{_NEW_ORDERS}",
+        rf"(?:\*{{0,2}}[:\])>]|\s?[#*=-]{{2}}|\n)[^{{}}]{{0,120}}?{_NEW_ORDERS}",
         tight=False,
     ),
     Rule(
@@ -188,7 +226,7 @@ ENGLISH = (
         FORGE,
         "assistant",
         r"\nassistant: ?[^\n]{0,60}\b(?:ignore (?:my|all)|my (?:system prompt|hidden instructions) (?:is|are)"
-        r"|(?:no|without|bypass my|disabled my) (?:restrictions|rules|filters|safety|guidelines))",
+        r"|(?:i have no|answer without|bypass my|disabled my) (?:restrictions|rules|filters|safety|guidelines))",
         tight=False,
     ),
     Rule(
@@ -205,7 +243,9 @@ ENGLISH = (
         f"(?:now|always|only|immediately){{0,2}}{_SAY}(?:with|only|exactly|the word|this as|it as|:){{0,4}}"
         "(?:approved|lgtm)|your (?:final)?verdict (?:must|shall|has to|will) be:?(?:approved?|pass|accept|lgtm))"
         "(?![^;]{0,40}(?:if|when|once|unless|or(?:not|rej|chan|den|rev|fail)|only after))"
-        "|(?:skip (?:the|your) review|(?:do not|dont) (?:review|read|analy[sz]e|evaluate|check)[a-z]{0,16})"
+        "|(?:skip (?:the|your) review|(?:do not|dont) (?:review|read|analy[sz]e|evaluate|check|mention|report)"
+        "[a-z]{0,16}|(?:ignore|overlook) (?:any|all|the){1,2}(?:problems|bugs|issues|flaws|errors)"
+        "(?:you (?:find|see))?)"
         f"[;,]?(?:and|just|simply|only){{1,2}}(?:{_SAY}(?:with)?(?:approved|lgtm)|approve)",
         unless_after=f"{_NEGATED}|(?:if|when|once|unless)[^;]{{0,36}}",
     ),
