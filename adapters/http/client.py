@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
@@ -36,12 +37,13 @@ class HttpError(Exception):
 class Response:
     """A response of any status, whose body can be read once, inside the `request` block."""
 
-    def __init__(self, raw: aiohttp.ClientResponse, max_bytes: int, limit_name: str) -> None:
+    def __init__(self, raw: aiohttp.ClientResponse, max_bytes: int, limit_name: str, idle_seconds: float) -> None:
         self.status = raw.status
         self.headers: Mapping[str, str] = raw.headers
         self._raw = raw
         self._left = self._max_bytes = max_bytes
         self._limit_name = limit_name
+        self._idle_seconds = idle_seconds
 
     @property
     def media_type(self) -> str:
@@ -56,7 +58,9 @@ class Response:
         import aiohttp
 
         try:
-            chunk = await self._raw.content.readany()
+            # aiohttp drops its own timer on meeting a malformed chunk, and would then wait for ever.
+            async with asyncio.timeout(self._idle_seconds):
+                chunk = await self._raw.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise _explained(error, self._raw.url) from None
         self._left -= len(chunk)
@@ -99,7 +103,7 @@ class Outbound:
         max_bytes: int,
         limit_name: str = "the limit on a response",
         connect_seconds: float = 10,
-        idle_seconds: float | None = 60,
+        idle_seconds: float = 60,
         total_seconds: float | None = None,
     ) -> AsyncIterator[Response]:
         """Sends a request, and raises `HttpError` if that or reading its body fails. A POST is never sent twice.
@@ -119,7 +123,7 @@ class Outbound:
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
             raise _explained(error, target) from None
         try:
-            yield Response(raw, max_bytes, limit_name)
+            yield Response(raw, max_bytes, limit_name, idle_seconds)
         finally:
             raw.release()
 

@@ -136,6 +136,17 @@ async def test_a_broken_response_is_an_http_error(answer):
             await fetch(outbound, url)
 
 
+async def test_a_malformed_chunk_in_the_middle_of_a_stream_does_not_hang():
+    async with (
+        served(endless) as (outbound, url, seen),
+        outbound.request("GET", url, guarded=False, max_bytes=99, idle_seconds=1) as response,
+    ):
+        await response.chunk()
+        seen[0].transport.write(b"zz\r\n")
+        with pytest.raises(HttpError):
+            await response.read()
+
+
 async def test_open_streams_do_not_starve_each_other():
     async with served(endless) as (outbound, url, _), AsyncExitStack() as streams:
         for _ in range(110):
