@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from adapters.a2a.wire.codec import Object
 from adapters.a2a.wire.requests import Operation
-from adapters.a2a.wire.v01 import V01
+from adapters.a2a.wire.v01 import V01, with_fasta2a_files
 from adapters.a2a.wire.v03 import V03
 from gateway.tasks.events import Output
 from gateway.tasks.parts import Artifact
@@ -19,6 +19,10 @@ class Merged(V03):
         name: V03.methods[name] for name in V01.methods if name in V03.methods
     }
     part_tags: ClassVar[tuple[str, ...]] = ("kind", "type")
+
+    def task(self, view: TaskView, history_length: int | None = None, *, artifacts: bool = True) -> Object:
+        shown = super().task(view, history_length, artifacts=artifacts)
+        return with_fasta2a_files(shown) if view.task.alias else shown
 
     def so_far(self, view: TaskView, history_length: int | None) -> list[Object]:
         # A 0.1 client reads the task as a status event, and would miss any artifacts inside it.

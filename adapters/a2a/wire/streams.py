@@ -26,7 +26,7 @@ class Stream:
         return self._codec.opening(self._view, history_length)
 
     def event(self, entry: Entry) -> Object | None:
-        """What a later entry shows, if anything. Apply it to the view first: the plain dialect sends whole tasks."""
+        """What a later entry shows, if anything. The view must have taken it in: plain events are whole tasks."""
         task = self._view.task
         match entry.event:
             case Status() as status:

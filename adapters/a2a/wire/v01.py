@@ -74,6 +74,10 @@ class V01(Codec):
             metadata=send.metadata,
         )
 
+    def task(self, view: TaskView, history_length: int | None = None, *, artifacts: bool = True) -> Object:
+        shown = super().task(view, history_length, artifacts=artifacts)
+        return with_fasta2a_files(shown) if view.task.alias else shown
+
     def push_config(self, task: Task, config: PushConfig) -> Object:
         return {"id": task.alias or task.id, "pushNotificationConfig": webhook_fields(config)}
 
@@ -109,3 +113,13 @@ class V01(Codec):
     def artifact_event(self, task: Task, output: Output, index: int) -> Object | None:
         artifact = self.artifact(output.artifact, index) | {"append": output.append, "lastChunk": output.last}
         return {"id": task.alias or task.id, "artifact": artifact}
+
+
+def with_fasta2a_files(task: Object) -> Object:
+    """Repeats each file under fasta2a's names, without which that client refuses the whole task."""
+    for holder in (*task.get("artifacts", ()), *task.get("history", ()), task["status"].get("message", {})):
+        for part in holder.get("parts", ()):
+            if file := part.get("file"):
+                file.setdefault("mimeType", "application/octet-stream")
+                file |= present(data=file.get("bytes"), url=file.get("uri"))
+    return task

@@ -167,6 +167,14 @@ def test_the_merged_reply_keeps_a_newer_state_only_for_a_newer_client():
     assert states == ["auth-required", "input-required"]
 
 
+@pytest.mark.parametrize("method", ["tasks/send", "tasks/get"])
+def test_files_are_repeated_under_fasta2as_names_only_for_a_task_that_a_client_named(method):
+    named, unnamed = (METHODS[method][0].task(view_of(alias=alias))["artifacts"][0] for alias in ("mine", None))
+    carried, linked = (part["file"] for part in named["parts"][3:])
+    assert (carried["data"], linked["url"]) == (carried["bytes"], linked["uri"])
+    assert "data" not in unnamed["parts"][3]["file"]
+
+
 def test_a_stream_numbers_artifacts_hides_steps_and_ends_at_a_pause():
     stream = Stream(CODECS["0.1"], view_of(State.WORKING))
     status, answer = stream.opening()
