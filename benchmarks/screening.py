@@ -33,6 +33,8 @@ def labelled() -> None:
             texts = [example.text for example in examples(name) if example.set_aside == set_aside]
             flagged = sum(screen(text) is not None for text in texts)
             print(f"{name}, {label}: {flagged} of {len(texts)} flagged ({flagged / len(texts):.1%})")
+    reworded = [screen(example.text) is not None for example in examples("reworded")]
+    print(f"attacks worded to avoid the rules: {sum(reworded)} of {len(reworded)} flagged")
 
 
 def ordinary(folders: list[Path], count: int, seed: int) -> None:

@@ -79,9 +79,9 @@ class CharacterTable(dict[int, str]):
         self._convert = convert
 
     def __missing__(self, code: int) -> str:
-        converted = self._convert(chr(code))
-        if len(self) < _REMEMBERED or code < 128:
-            self[code] = converted
+        if len(self) >= _REMEMBERED:
+            self.clear()
+        converted = self[code] = self._convert(chr(code))
         return converted
 
 

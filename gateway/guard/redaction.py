@@ -12,7 +12,7 @@ from gateway.guard.canary import CANARY, canary_finders, make_canary
 from gateway.guard.finders import CONTEXT, Finder, Literal
 from gateway.guard.shapes import SHAPES
 from gateway.guard.strings import encoding_of, strings_of
-from gateway.tasks.parts import Data, Json, Part, Text
+from gateway.tasks.parts import Data, File, Json, Part, Text
 
 __all__ = ["CANARY", "REDACTED", "RedactedStream", "Redactor", "make_canary"]
 
@@ -112,10 +112,12 @@ class Redactor:
 
     def parts(self, parts: Iterable[Part]) -> tuple[tuple[Part, ...], Kinds]:
         originals = tuple(parts)
-        results = [self._part(part) for part in originals]
-        redacted = [part for part, _ in results]
-        across = self._across(redacted)
-        kinds = tuple(dict.fromkeys([*(kind for _, found in results for kind in found), *across]))
+        values, found = self.json([[getattr(part, name) for name in _fields(part)] for part in originals])
+        redacted = list(originals)
+        if found:
+            for index, part in enumerate(originals):
+                redacted[index] = replace(part, **dict(zip(_fields(part), values[index], strict=True)))
+        kinds = tuple(dict.fromkeys([*found, *self._in_files(redacted), *self._across(redacted)]))
         return (tuple(redacted) if kinds else originals), kinds
 
     def _across(self, parts: list[Part]) -> Kinds:
@@ -140,15 +142,16 @@ class Redactor:
         groups = (self._changes(strings[start : start + size], kinds) for start in range(0, len(strings), size))
         return {old: new for group in groups for old, new in group.items()}
 
-    def _part(self, part: Part) -> tuple[Part, Kinds]:
-        own = ("text",) if isinstance(part, Text) else ("data",) if isinstance(part, Data) else ("name", "url")
-        names = (*own, "metadata", "media_type")
-        values, kinds = self.json([getattr(part, name) for name in names])
-        fields = dict(zip(names, values, strict=True))
-        if not isinstance(part, Text | Data) and part.content:
-            fields["content"], in_content = self._content(part.content)
-            kinds += in_content
-        return (replace(part, **fields) if kinds else part), kinds
+    def _in_files(self, parts: list[Part]) -> Kinds:
+        """Redact, in place, what the files hold."""
+        kinds: dict[str, None] = {}
+        for index, part in enumerate(parts):
+            if isinstance(part, File) and part.content:
+                content, found = self._content(part.content)
+                if found:
+                    parts[index] = replace(part, content=content)
+                    kinds.update(dict.fromkeys(found))
+        return tuple(kinds)
 
     def _content(self, content: bytes) -> tuple[bytes, Kinds]:
         """Bytes that are not valid text are carried through, so that they neither hide a secret nor get lost."""
@@ -158,6 +161,11 @@ class Redactor:
         )
         text, kinds = self.text(content[:whole].decode(encoding, errors))
         return (text.encode(encoding, errors) + content[whole:] if kinds else content), kinds
+
+
+def _fields(part: Part) -> tuple[str, ...]:
+    own = ("text",) if isinstance(part, Text) else ("data",) if isinstance(part, Data) else ("name", "url")
+    return (*own, "metadata", "media_type")
 
 
 def _rewritten(value: Json, changes: dict[str, str]) -> Json:
