@@ -1,0 +1,1 @@
+"""The starter `code-review`: static checks of TypeScript, JavaScript and Python, with no model."""
