@@ -57,7 +57,9 @@ class ConversationCard(Profile):
         "by `aggregator`. `pipeline`: each gets the last one's output. `events`: by the topics in `subscribe`.",
     )
     max_turns: Count = Field(default=8, description="The most turns. One turn is one member speaking once.")
-    stop: Several[Stop] = Field(default=(), description="Rules that end it sooner. Any one of them is enough.")
+    stop: Several[Stop] = Field(
+        default=(), description="Rules that end it sooner, each a `keyword` with `from`, a `consensus` or a `judge`."
+    )
     manager: Name | None = Field(default=None, description="The card that picks each speaker. Only with `selector`.")
     aggregator: Name | None = Field(default=None, description="The card that merges the answers. Only with `panel`.")
     subscribe: dict[Name, Annotated[Names, Filled]] = Field(

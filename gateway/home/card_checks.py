@@ -49,11 +49,11 @@ class Roster:
             return f" Did you mean {quoted(f'{card}.{tool}')}?"
         return suggestion(name, self.cards)
 
-    def reach(self, agents: Collection[str]) -> set[str]:
+    def reach(self, agents: Collection[str], not_through: Collection[str] = ()) -> set[str]:
         """`agents`, and all that they may call in turn."""
         reached, pending = set(agents), list(agents)
         while pending:
-            if card := self.cards.get(pending.pop()):
+            if (card := self.cards.get(pending.pop())) and card.name not in not_through:
                 pending += [callee for callee in card.callees if callee not in reached]
                 reached.update(card.callees)
         return reached
@@ -123,10 +123,30 @@ def _check_gates(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
                 f'callers could go round this gate by calling "{name}". Add "visibility: internal" to {gated.file}.'
             )
             yield key, message, "error"
-        elif not roster.broken and not any(
-            gate.tool in (each, each.partition(".")[0]) or each == name for each in reached
-        ):
+        elif not roster.broken and not _includes(reached, gate.tool):
             yield key, f'this gate holds nothing, as no member has {quoted(gate.tool)} under "tools".', "error"
+        elif way := _way_round(gate.tool, roster):
+            message = (
+                f'callers can reach {quoted(gate.tool)} without this gate, by calling "{way.name}". '
+                f'Add "visibility: internal" to {way.file}.'
+            )
+            yield key, message, "warning"
+
+
+def _includes(agents: Collection[str], tool: str) -> bool:
+    """Whether any of `agents` is `tool`, all of its card, or a part of it."""
+    return tool.partition(".")[0] in agents or any(tool in (agent, agent.partition(".")[0]) for agent in agents)
+
+
+def _way_round(tool: str, roster: Roster) -> Card | None:
+    """A served card that reaches `tool` through no conversation that gates it."""
+    gating = [
+        card.name
+        for card in roster.cards.values()
+        if isinstance(card, ConversationCard) and _includes([gate.tool for gate in card.gates], tool)
+    ]
+    served = (card for card in roster.cards.values() if card.visibility != "internal")
+    return next((card for card in served if _includes(roster.reach([card.name], gating), tool)), None)
 
 
 def _check_voices(card: ConversationCard, roster: Roster) -> Iterator[Finding]:

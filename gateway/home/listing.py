@@ -59,7 +59,9 @@ def stamp(home: Path) -> object:
     states: list[object] = []
     for folder in FOLDERS:
         try:
-            paths += [entry.path for entry in _entries(os.path.join(home, folder))]
+            entries = _entries(os.path.join(home, folder))
+            # An agent that keeps writing to a file beside its card must not hold off every reload.
+            paths += [each.path for each in entries if _NEARLY_YAML.search(each.name) or each.name.endswith(".py")]
         except OSError as error:
             states.append((folder, error.errno))
     for path in paths:

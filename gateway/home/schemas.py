@@ -30,7 +30,8 @@ class _AsWritten(GenerateJsonSchema):
         return False
 
     def sort(self, value: JsonSchemaValue, parent_key: str | None = None) -> JsonSchemaValue:
-        return value
+        """Keys stay in the order in which the models give them."""
+        return {**value, "$defs": dict(sorted(value["$defs"].items()))}
 
 
 def json_schemas() -> dict[str, dict[str, Any]]:

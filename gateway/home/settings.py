@@ -166,7 +166,7 @@ class Settings(Section):
     @field_validator("database")
     @classmethod
     def _has_no_password(cls, url: str | None) -> str | None:
-        if url and re.search(r"^[^/]*//[^/@:]*:[^?]*@|password\s*=", url, re.IGNORECASE):
+        if url and re.search(r"^[^/]*//[^/:]*:[^?]*@|password\s*=", url, re.IGNORECASE):
             raise ValueError("has a password in it. Put the URL in ISTHMUS_DATABASE, or the password in PGPASSWORD.")
         if url and not url.startswith(("postgresql://", "postgres://")):
             raise ValueError("must start with postgresql://. For SQLite, remove the key.")

@@ -143,7 +143,7 @@ def _unknown(model: type[Section], location: Key, kin: Mapping[str, Any]) -> str
     if f"{name}_env" in known:
         return f'{message} Put the secret in an environment variable, and name that in "{name}_env".'
     if kinds := [kind for kind, card in kin.items() if not above and name in keys_of(card)]:
-        return f"{message} It belongs to cards of kind {' or '.join(kinds)}.{suggestion(name, known)}"
+        return f"{message} It belongs to cards of kind {' or '.join(kinds)}."
     if homes := list(_homes(keys_of(model), name)):
         return f"{message} It belongs {' or '.join(homes)}: check the indentation."
     return message + (suggestion(name, known) or f" The keys here are {', '.join(known)}.")

@@ -153,10 +153,12 @@ def resolve_child(policies: Iterable[Policy], caller: Caller, agent: str, parent
     in_force = _in_force(policies, caller, agent)
     own = _effective(in_force, caller)
     aimed = [(policy, rules) for policy, rules in in_force if policy.match.agents is not None]
+    # A broader policy's `stop` still wins over an `ask` that is aimed at the child.
+    on_limit = own.run.on_limit if _values(aimed, "run.on_limit") else parent.run.on_limit
     guard = parent.guard
     return replace(
         own,
-        run=_run(aimed, {"run.on_limit": parent.run.on_limit}),
+        run=_run(aimed, {}, on_limit),
         guard=Guard(
             _strictest("guard.injection", [guard.injection, *_values(aimed, "guard.injection")]),
             _strictest("guard.secrets", [guard.secrets, *_values(aimed, "guard.secrets")]),
@@ -203,7 +205,7 @@ def _distinct(values: Iterable[Sourced[str]]) -> tuple[Sourced[str], ...]:
     return tuple(first.values())
 
 
-def _run(in_force: _InForce, fallback: dict[str, Sourced[Any]]) -> RunLimits:
+def _run(in_force: _InForce, fallback: dict[str, Sourced[Any]], on_limit: Sourced[OnLimit]) -> RunLimits:
     def limit(key: str) -> Sourced[Any] | None:
         return _strictest(key, values) if (values := _values(in_force, key)) else fallback.get(key)
 
@@ -213,7 +215,7 @@ def _run(in_force: _InForce, fallback: dict[str, Sourced[Any]]) -> RunLimits:
         tokens=limit("run.max_total_tokens"),
         turns=limit("run.max_turns"),
         seconds=limit("run.max_seconds"),
-        on_limit=limit("run.on_limit") or fallback["run.on_limit"],
+        on_limit=on_limit,
     )
 
 
@@ -227,8 +229,9 @@ def _denied(in_force: _InForce, caller: Caller) -> Source | None:
 
 def _effective(in_force: _InForce, caller: Caller) -> Effective:
     defaults = {key: Sourced[Any](value, BUILT_IN) for key, value in _DEFAULTS.items()}
-    injection, secrets = (
-        _strictest(key, _values(in_force, key) or [defaults[key]]) for key in ("guard.injection", "guard.secrets")
+    on_limit, injection, secrets = (
+        _strictest(key, _values(in_force, key) or [defaults[key]])
+        for key in ("run.on_limit", "guard.injection", "guard.secrets")
     )
     budgets: list[Budget] = []
     rates: list[Rate] = []
@@ -242,7 +245,7 @@ def _effective(in_force: _InForce, caller: Caller) -> Effective:
             rates.append(Rate(policy.name, selector, per_minute, at_once))
     return Effective(
         denied=_denied(in_force, caller),
-        run=_run(in_force, defaults),
+        run=_run(in_force, defaults, on_limit),
         guard=Guard(
             injection,
             secrets,
