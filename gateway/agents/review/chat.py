@@ -15,6 +15,7 @@ _KEYWORDS = re.compile(
 )
 _ADDRESS = re.compile(r"(review|check|code|please|hi|hello|hey|thanks|python|typescript|javascript)[:,.!?]*", re.I)
 _NOT_PROSE = re.compile(r"^[\s#/*\"'`@<(\[]|[={};]|\w\(.*[(,:]$|\($")
+_OPENS_TEXT = re.compile(r"\"{3}|'{3}|/\*")
 _HEAD_END = re.compile(r"[:?.!](?=\s)|[:：？。]")
 _HEAD_LENGTH = 500
 
@@ -27,7 +28,8 @@ def snippets(message: str) -> list[tuple[str, str]]:
     if not blocks:
         return [(bare, "")]
     # Fences may be inside a string or comment of bare code.
-    if looks_like_code("\n".join(lines[:first])) and (parsed := recognise(bare)) and not parsed.errors:
+    before = "\n".join(lines[:first])
+    if (looks_like_code(before) or _OPENS_TEXT.search(before)) and (parsed := recognise(bare)) and not parsed.errors:
         return [(bare, "")]
     return blocks
 

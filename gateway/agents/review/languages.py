@@ -68,7 +68,7 @@ def recognise(code: str, label: str = "") -> Parsed | None:
     likely = parse(code, first)
     if not likely.errors:
         return likely
-    if signs[second] > signs[first] or (signs[second] == signs[first] and not labelled):
+    if signs[second] > signs[first] or (not labelled and (signs[second] or not signs[first])):
         other = parse(code, second)
         if not other.errors:
             return other

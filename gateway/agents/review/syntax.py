@@ -34,6 +34,8 @@ _PARSE_SECONDS, _PARSE_SECONDS_PER_BYTE = 2, 5e-6
 _NEWER_TYPESCRIPT = re.compile(
     rb"(?<=[<,\s])(?:in out|in|out)(?= [A-Z]\w*(?:[,>]| =| extends ))|(?<=export )type(?= \*)"
 )
+# It also stumbles on arrays of `import("a").B<C>`, which read the same with a name in the place of the import.
+_IMPORT_TYPE = re.compile(rb"""\bimport\(["'][^"'\n]*["']\)(?=\.)""")
 _FILENAME = "isthmus-code-under-review"
 _NEWER_PYTHON = ("type_parameter", "type_alias_statement", "interpolation", "except_clause")
 
@@ -62,6 +64,7 @@ def parse(code: str, family: Family) -> Parsed:
             return Parsed(family, source, root, [])
         roots.append(root)
     older = _NEWER_TYPESCRIPT.sub(lambda found: b" " * len(found[0]), source)
+    older = _IMPORT_TYPE.sub(lambda found: b"_" * len(found[0]), older)
     if older != source:
         roots += (_tree(older, grammar) for grammar in ("typescript", "tsx"))
     if sound := [root for root in roots if not root.has_error]:

@@ -33,6 +33,8 @@ SOURCES = [
     ("jsx", "const A = () => <p onClick={() => console.log(1)}>console.log(2)</p>;", 95, [(1, "warning")]),
     ("tsx", "const A = (p: any) => <B<any> x={p as any} />;", 95, [(1, "warning")]),
     ("ts", "export type * from 'a';\ninterface A<in T = never, out U = T> { a: T }", 100, []),
+    ("ts", "let a: import('a').B<C>[];", 100, []),
+    ("js", "const f = self => {\n  self.a();\n  self.b();\n};", 100, []),
     ("ts", "const n = <number>value;", 100, []),
     ("js", "const a = 1;\nconst b = (2;\nconsole.log(a);", 75, [(2, "error"), (3, "warning")]),
     ("py", "import os\n\ndef f(x)\n    return x\n", 80, [(3, "error")]),
@@ -161,6 +163,7 @@ def test_several_sources_are_named_and_what_was_skipped_is_said():
     ("message", "line"),
     [
         ('def f():\n    """Use:\n\n    ```js\n    console.log(1)\n    ```\n    """\n    print(1)\n', 8),
+        ('"""\nTitle\n~~~\n"""\nprint(1)', 5),
         ("/**\n * ```js\n * f()\n * ```\n */\nconsole.log(1);", 6),
         ("```python\nconst a = 1;\nconsole.log(a);\n```", 2),
         ("1. This one:\n   ```py\n   if a:\n       print(a)\n   ```", 2),
