@@ -7,6 +7,7 @@ scalar stays text until its key says what type it is.
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ruamel.yaml import YAML, events
@@ -62,7 +63,11 @@ class Document:
         return Problem(self.file, self.lines.get(self.written(key), 1), message, severity)
 
     def slip_at(self, line: int) -> str | None:
-        return slip("".join(self.text.split("\n", line)[line - 1 : line]))
+        return slip("".join(self._rows[line - 1 : line]))
+
+    @cached_property
+    def _rows(self) -> list[str]:
+        return self.text.split("\n")
 
 
 def parse(file: str, content: bytes) -> Document:

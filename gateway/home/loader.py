@@ -15,6 +15,7 @@ from gateway.home.problems import HomeError, Problem, quoted, suggestion
 from gateway.home.settings import Settings
 from gateway.home.text import Unreadable
 from gateway.home.validation import validate, with_slip
+from gateway.home.values import folded
 from gateway.policy.schema import Policy
 
 Check = Callable[[Mapping[str, Card], Settings], Iterable[tuple[str, str, str]]]
@@ -94,8 +95,7 @@ class _Reader:
         return list(policies.values()), broken
 
     def _card(self, document: Document, stem: str) -> Card | None:
-        written = document.data.get("kind")
-        if (kind := str(written).strip().lower()) not in KINDS:
+        if (kind := folded(document.data.get("kind"))) not in KINDS:
             near = next((key for key in document.data if suggestion(key, ["kind"])), "kind")
             if "kind" in document.data:
                 near, message = "kind", f'"kind" must be one of {", ".join(KINDS)}.{suggestion(kind, KINDS)}'

@@ -51,8 +51,9 @@ def validate(
         if error["type"] == "extra_forbidden":
             faults[_untagged(error["loc"])] = _unknown(model, error["loc"], kin)
     # An empty value would otherwise read as "no limit".
+    unknown = {document.written(key) for key in faults}
     for key in _empty(written, ()):
-        if not any(document.written(fault) == key[: len(document.written(fault))] for fault in faults if fault):
+        if not any(key[: depth + 1] in unknown for depth in range(len(key))):
             faults[key] = f"{named(key)} has no value. Give it one, or remove it."
     explained = {document.written(key) for key in faults}
     advice = " ".join(faults.values())
@@ -65,11 +66,9 @@ def validate(
         else:
             repeated = error["type"] == "default_factory_not_called" or document.written(key) in explained
         if not repeated:
-            wording = (
-                _WORDING.get(error["type"], "is not valid.")
-                .format(**context)
-                .replace("'", '"' if "expected" in context else "'")
-            )
+            if "expected" in context:
+                context["expected"] = context["expected"].replace("'", '"')
+            wording = _WORDING.get(error["type"], "is not valid.").format(**context)
             faults.setdefault(key, f"{named(key)} {wording}")
     problems += document.duplicates
     problems += (with_slip(document, key, message) for key, message in faults.items())

@@ -6,6 +6,7 @@ Each `ValueError` here completes a sentence that starts with the key, and none r
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
@@ -83,18 +84,19 @@ def _whole(value: object) -> int:
     return int(number)
 
 
+def folded(value: object) -> str:
+    """One of a fixed set of words, whatever its case and width."""
+    return unicodedata.normalize("NFKC", str(value)).strip().lower()
+
+
 def _flag(value: object) -> bool:
-    if (truth := _TRUTHS.get(str(value).strip().lower())) is None:
+    if (truth := _TRUTHS.get(folded(value))) is None:
         raise ValueError("must be true or false.")
     return truth
 
 
-def _word(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
 def _word_or_off(value: object) -> object:
-    return "off" if _TRUTHS.get(str(value).strip().lower()) is False else _word(value)
+    return "off" if _TRUTHS.get(folded(value)) is False else folded(value)
 
 
 def _listed(value: object) -> Sequence[object]:
@@ -115,11 +117,13 @@ def _prose(text: str) -> str:
 
 def _name(text: str) -> str:
     """A name that is spelled wrongly matches nothing, and the rule that it is in then silently fails to apply."""
-    text = _prose(text).strip()
+    text = unicodedata.normalize("NFC", _prose(text).strip())
     if len(text) > _LONGEST_NAME:
         raise ValueError(f"is longer than {_LONGEST_NAME:,} characters.")
     if text[0] in CURLY_QUOTES or text[-1] in CURLY_QUOTES:
         raise ValueError('has curly quotes, which YAML reads as part of the name. Use straight ones: ".')
+    if re.search("[０-９Ａ-Ｚａ-ｚ＊]", text):
+        raise ValueError("has full-width characters. Type them in half width.")
     if not text.isprintable():
         hidden = next(char for char in text if not char.isprintable())
         raise ValueError(f"has an invisible character, U+{ord(hidden):04X}. Type it again.")
@@ -177,7 +181,7 @@ def _json(value: object) -> object:
     return str(value)
 
 
-AnyCase = BeforeValidator(_word)
+AnyCase = BeforeValidator(folded)
 OrOff = BeforeValidator(_word_or_off)
 Filled = AfterValidator(_filled)
 

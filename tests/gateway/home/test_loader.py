@@ -24,6 +24,7 @@ SAVED = {
     "utf-32": POLICY.encode("utf-32"),
     "markers": f"---\n{POLICY}...\n---\n",
     "capitals": POLICY.replace("flag", "Flag").replace("off", "OFF").replace("false", "No"),
+    "full width": POLICY.replace("flag", "ｆｌａｇ"),
     "no for off": POLICY.replace("off", "no"),
     "false for off": POLICY.replace("off", "false"),
     "quoted number": POLICY.replace("0.10", '"0.10"'),
@@ -38,6 +39,11 @@ def test_a_policy_means_the_same_however_it_was_saved(tmp_path, way):
     assert effective.run.cost.value == 100_000_000
     assert str(effective.run.cost.source) == f"policies/x.YML:{5 if way in ('markers', 'merge') else 4}"
     assert (effective.guard.injection.value, effective.guard.secrets.value, effective.denied) == ("flag", "off", None)
+
+
+def test_a_name_matches_however_its_accents_are_stored(tmp_path):
+    catalog = loaded(tmp_path, {"policies/x.yaml": "match: {groups: e\u0301quipe}\ndeny: true"})
+    assert catalog.policy(Caller("a", ("\xe9quipe",)), ("helper",)).denied
 
 
 def test_a_key_decides_what_an_unquoted_word_means(tmp_path):
@@ -88,6 +94,8 @@ BAD_POLICIES = [
     ("deny: true\nmatch:\n  groups:\n    -a", 3, "as [a, b]"),
     ("deny: true\nmatch: {groups: [“a”]}", 2, "curly quotes"),
     ("deny: true\nmatch: {groups: [a\u200bb]}", 2, "U+200B"),
+    ("deny: true\nmatch: {groups: [ｒｉｓｋ]}", 2, "full-width"),
+    ("deny: true\nbudgets: {per: all, period: day, max_cost_usd: 1, note: }", 2, 'unknown key "note"'),
     ("deny: true\nmatch: {agents: [*]}", 2, "in quotes"),
     ("deny: true\nmatch: {agents: *-review}", 2, "in quotes"),
     ("guard: {injection: “block”}", 1, "curly quotes"),
