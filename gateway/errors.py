@@ -1,5 +1,7 @@
 """What the core refuses, and why. Each message is written to be shown to a caller as it is."""
 
+from gateway.tasks.states import Failure
+
 
 class Refusal(Exception):
     """A request that was not carried out. Each protocol turns the subclass into its own error."""
@@ -21,12 +23,16 @@ class Forbidden(Refusal):
     """The caller can see the thing but may not do this to it."""
 
 
-class UnknownAgent(Refusal):
+class Unknown(Refusal):
+    """It does not exist, or the caller may not know that it does."""
+
+
+class UnknownAgent(Unknown):
     def __init__(self, name: str) -> None:
         super().__init__(f'There is no agent named "{name[:100]}".')
 
 
-class UnknownTask(Refusal):
+class UnknownTask(Unknown):
     def __init__(self, task_id: str) -> None:
         super().__init__(f'There is no task "{task_id[:100]}".')
 
@@ -47,3 +53,12 @@ class RateLimited(Refusal):
 
 class Unavailable(Refusal):
     """The gateway cannot take the request now, usually because it cannot store it."""
+
+
+class Stopped(Exception):
+    """Ends the task that raises it. It is `rejected` if nothing had run yet, else `failed`, unless `ran` says which."""
+
+    def __init__(self, reason: Failure, message: str, *, ran: bool | None = None) -> None:
+        super().__init__(message)
+        self.reason: Failure = reason
+        self.ran = ran

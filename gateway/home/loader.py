@@ -48,6 +48,17 @@ def load_catalog(home: Path, extra_checks: Sequence[Check] = ()) -> Catalog:
     return Catalog(roster.cards, tuple(policies), settings, tuple(problems), before)
 
 
+def load_settings(home: Path) -> Settings:
+    """The settings alone, for work that must not wait until every card is mended. Raises `HomeError`."""
+    home, problems = home.absolute(), list[Problem]()
+    if not home.is_dir():
+        raise HomeError(list_home(home).problems)
+    files = list_home(home).settings
+    if (settings := _Reader(home, problems).settings(files[0]) if files else Settings()) is None:
+        raise HomeError(problems)
+    return settings
+
+
 def _default_agent_fault(settings: Settings, roster: Roster) -> str | None:
     if (agent := settings.a2a.default_agent) is None:
         return None

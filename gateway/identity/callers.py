@@ -21,3 +21,6 @@ class Caller(Struct, frozen=True, omit_defaults=True):
             return True
         card = agent.partition(".")[0]
         return any(fnmatchcase(agent, scope) or fnmatchcase(card, scope) for scope in self.agents)
+
+    def has_tool_of(self, card: str) -> bool:
+        return any("." in scope and fnmatchcase(card, scope.partition(".")[0]) for scope in self.agents or ())

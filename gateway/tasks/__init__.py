@@ -1,1 +1,1 @@
-"""Tasks: what they are made of, the states they pass through, and how they are run."""
+"""Tasks: what they are made of, the states they pass through, and what callers can do with them."""

@@ -52,6 +52,17 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     limit: str | None = None
 
 
+class Decision(Struct, frozen=True, omit_defaults=True):
+    approved: bool
+    by: str
+    note: str | None = None
+    grant: int = 0
+
+    @property
+    def refusal(self) -> str:
+        return f"{self.by} refused" + (f": {self.note}" if self.note else ".")
+
+
 class Waiting(Struct, frozen=True, omit_defaults=True):
     """Why a run is paused, and where its answer belongs: step `key` of `task_id`, which may be a child."""
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import cast, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from gateway.clock import now
 from gateway.identity.callers import Caller
-from gateway.tasks.events import Entry, Output, Received, Status, Usage
-from gateway.tasks.parts import ANSWER, Artifact, File, Json, Message, Part, Text, data_of, files_of, text_of
-from gateway.tasks.states import State
+from gateway.tasks.events import Entry, Event, Flagged, Output, Received, Status, Usage
+from gateway.tasks.parts import ANSWER, Artifact, File, Json, Message, Part, Text, data_of, files_of, new_id, text_of
+from gateway.tasks.states import MOVES, Failure, State
 
 
 class Task(Struct, kw_only=True, omit_defaults=True):
@@ -28,6 +30,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     created_at: int
     updated_at: int
     parent_id: str | None = None
+    follows: bool = False
+    """Whether the context was named by the sender, and so may hold earlier tasks."""
     alias: str | None = None
     """The id that an A2A 0.1 client chose."""
     max_cost: int | None = None
@@ -46,6 +50,20 @@ class Task(Struct, kw_only=True, omit_defaults=True):
         return self.status.state
 
     @property
+    def card_name(self) -> str:
+        return self.agent.partition(".")[0]
+
+    def log(self, event: Event) -> Entry:
+        """Gives `event` the next place in the log, and brings the task up to it."""
+        entry = Entry(self.seq + 1, now(), event)
+        if isinstance(event, Status):
+            if self.seq and event.state not in MOVES[self.state]:
+                raise ValueError(f"A task cannot go from {self.state} to {event.state}.")
+            self.status, self.updated_at = event, entry.at
+        self.seq = entry.seq
+        return entry
+
+    @property
     def metadata(self) -> dict[str, Json]:
         """What every protocol shows beside the state."""
         shown: dict[str, Json] = {"usage": self.usage.shown()}
@@ -58,37 +76,68 @@ class Task(Struct, kw_only=True, omit_defaults=True):
         return shown
 
 
+def begin(agent: str, card: str, caller: Caller, context_id: str | None, parent: Task | None = None) -> Task:
+    """A new task, with nothing in its log yet."""
+    task_id, at = new_id(), now()
+    return Task(
+        id=task_id,
+        root_id=parent.root_id if parent else task_id,
+        parent_id=parent.id if parent else None,
+        context_id=context_id or new_id(),
+        follows=context_id is not None,
+        agent=agent,
+        card=card,
+        caller=caller,
+        status=Status(State.WORKING),
+        created_at=at,
+        updated_at=at,
+        trace=parent.trace if parent else None,
+        tainted=parent.tainted if parent else False,
+    )
+
+
 class TaskView:
     """A task with its log folded into history and artifacts."""
 
-    __slots__ = ("_chunks", "history", "task")
+    __slots__ = ("_chunks", "emitted", "findings", "history", "task")
 
     def __init__(self, task: Task, entries: Iterable[Entry] = ()) -> None:
         """`entries` are those that `task` already reflects."""
         self.task = task
         self.history: list[Message] = []
         """The caller's messages, the agent's questions and a conversation's turns."""
+        self.findings: list[Flagged] = []
+        self.emitted: set[str] = set()
         self._chunks: dict[str, list[Artifact]] = {}
         for entry in entries:
-            self._fold(entry)
+            self.fold(entry)
 
     def apply(self, entry: Entry) -> None:
         """Brings the view up to a newer entry."""
-        self._fold(entry)
+        self.fold(entry)
         self.task.seq = entry.seq
         if isinstance(entry.event, Status):
             self.task.status, self.task.usage, self.task.updated_at = entry.event, entry.event.usage, entry.at
 
-    def _fold(self, entry: Entry) -> None:
+    def fold(self, entry: Entry) -> None:
+        """Takes in an entry that the task already reflects."""
         match entry.event:
             case Received(message=message):
                 self.history.append(message)
             case Status(message=Message() as message) as status if status.state.paused or status.is_turn:
                 self.history.append(message)
-            case Output(artifact=artifact, append=True) if artifact.id in self._chunks:
-                self._chunks[artifact.id].append(artifact)
-            case Output(artifact=artifact):
-                self._chunks[artifact.id] = [artifact]
+            case Output(artifact=artifact, append=append, key=key):
+                if append and artifact.id in self._chunks:
+                    self._chunks[artifact.id].append(artifact)
+                else:
+                    self._chunks[artifact.id] = [artifact]
+                if key:
+                    self.emitted.add(key)
+            case Flagged() as finding:
+                self.findings.append(finding)
+
+    def has(self, artifact_id: str) -> bool:
+        return artifact_id in self._chunks
 
     @property
     def artifacts(self) -> list[Artifact]:
@@ -114,6 +163,12 @@ class TaskView:
     @property
     def files(self) -> tuple[File, ...]:
         return files_of(self.parts)
+
+    @property
+    def failure(self) -> Failure:
+        """Why a task that depended on this one, which did not complete, must fail."""
+        reason = self.task.status.stop_reason
+        return cast(Failure, reason) if reason in get_args(Failure) else "error"
 
     @property
     def note(self) -> str:

@@ -1,0 +1,130 @@
+"""What the queries ask of an engine, so that each is written once.
+
+SQL is written as PostgreSQL has it (`$1`, `= ANY($1)`); the SQLite engine translates. A write is an async function of
+a transaction. The engine runs many of them in one real transaction, and so with one flush to disk.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from gateway.errors import Unavailable
+
+T = TypeVar("T")
+Row = Any
+Statement = tuple[str, tuple[Any, ...]]
+
+BATCH = 128
+
+
+class Transaction:
+    """One write's view of the database. It reads what earlier writes stored, but not what it has `put` itself.
+
+    Since nothing is applied until the function returns, one that raises leaves no trace. It may be run again.
+    """
+
+    __slots__ = ("rows", "statements")
+
+    def __init__(self, rows: Callable[..., Awaitable[list[Row]]]) -> None:
+        self.rows = rows
+        self.statements: list[Statement] = []
+
+    def put(self, sql: str, *arguments: Any) -> None:
+        self.statements.append((sql, arguments))
+
+
+@dataclass(slots=True)
+class Write:
+    work: Callable[[Transaction], Awaitable[Any]]
+    locks: tuple[str, ...]
+    outcome: asyncio.Future[Any]
+    result: Any = None
+    error: Exception | None = None
+
+
+class Database(ABC):
+    """Every method raises `Unavailable` when the database is away, busy for too long or out of space."""
+
+    shared: bool
+    """Whether other machines may be using it."""
+
+    def __init__(self) -> None:
+        self._queue: list[Write] = []
+        self._writer: asyncio.Task[None] | None = None
+        self._listeners: list[Callable[[], None]] = []
+
+    @abstractmethod
+    async def rows(self, sql: str, *arguments: Any) -> list[Row]:
+        """For a query that an index answers at once."""
+
+    @abstractmethod
+    async def scan(self, sql: str, *arguments: Any) -> list[Row]:
+        """For a query that may take a while."""
+
+    @abstractmethod
+    async def _commit(self, batch: list[Write]) -> None:
+        """Runs the writes in order in one transaction, setting each one's `result` or `error`."""
+
+    @abstractmethod
+    async def _disconnect(self) -> None: ...
+
+    async def write(self, work: Callable[[Transaction], Awaitable[T]], *locks: str) -> T:
+        """Returns once the write is durable. It goes ahead even if the caller is canceled.
+
+        Writes that share a lock never overlap, in any process. Writes that share none must not depend on each other.
+        """
+        write = Write(work, locks, asyncio.get_running_loop().create_future())
+        self._queue.append(write)
+        self._writer = self._writer or asyncio.create_task(self._drain())
+        result: T = await write.outcome
+        return result
+
+    async def execute(self, sql: str, *arguments: Any, lock: str | None = None) -> None:
+        async def work(transaction: Transaction) -> None:
+            transaction.put(sql, *arguments)
+
+        await self.write(work, *([lock] if lock else []))
+
+    def on_change(self, callback: Callable[[], None]) -> None:
+        """`callback` runs soon after another process has written."""
+        self._listeners.append(callback)
+
+    async def close(self) -> None:
+        if self._writer:
+            await asyncio.wait([self._writer], timeout=5)
+        await self._disconnect()
+
+    def _changed(self) -> None:
+        for listener in self._listeners:
+            listener()
+
+    async def _drain(self) -> None:
+        try:
+            while self._queue:
+                batch, self._queue = self._queue[:BATCH], self._queue[BATCH:]
+                await self._settle(batch)
+        finally:
+            self._writer = None
+
+    async def _settle(self, batch: list[Write]) -> None:
+        try:
+            await self._commit(batch)
+        except Exception as error:
+            if len(batch) > 1 and not isinstance(error, Unavailable):
+                # One statement was bad. The others must not suffer for it.
+                for write in batch:
+                    await self._settle([write])
+                return
+            for write in batch:
+                write.error = error
+        for write in batch:
+            if write.outcome.done():
+                continue
+            if write.error:
+                write.outcome.set_exception(write.error)
+            else:
+                write.outcome.set_result(write.result)

@@ -1,0 +1,107 @@
+"""Reading tasks and their logs."""
+
+from __future__ import annotations
+
+import msgspec
+
+from adapters.store.database import Database, Row
+from gateway.tasks.events import Entry, Event, Step
+from gateway.tasks.parts import Json
+from gateway.tasks.states import State
+from gateway.tasks.store import Query
+from gateway.tasks.task import Task, TaskView
+
+decode_task = msgspec.json.Decoder(Task).decode
+_event = msgspec.json.Decoder(Event).decode
+_step = msgspec.json.Decoder(Step).decode
+
+FINISHED = ", ".join(f"'{state}'" for state in State if state.finished)
+
+
+def _tasks(rows: list[Row]) -> list[Task]:
+    return [decode_task(row[0]) for row in rows]
+
+
+class TaskLogs:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def task(self, task_id: str) -> Task | None:
+        return next(iter(_tasks(await self._database.rows("SELECT body FROM tasks WHERE id = $1", task_id))), None)
+
+    async def views(self, tasks: list[Task]) -> list[TaskView]:
+        views = {task.id: TaskView(task) for task in tasks}
+        if views:
+            for task_id, seq, at, body in await self._database.rows(
+                "SELECT task_id, seq, at, body FROM events WHERE task_id = ANY($1) AND step = 0 ORDER BY task_id, seq",
+                list(views),
+            ):
+                # The log may have grown since the task was read.
+                if seq <= views[task_id].task.seq:
+                    views[task_id].fold(Entry(seq, at, _event(body)))
+        return list(views.values())
+
+    async def entries(self, task_id: str, after: int, through: int) -> list[Entry]:
+        rows = await self._database.rows(
+            "SELECT seq, at, body FROM events WHERE task_id = $1 AND seq > $2 AND seq <= $3 AND step = 0 ORDER BY seq",
+            *(task_id, after, through),
+        )
+        return [Entry(seq, at, _event(body)) for seq, at, body in rows]
+
+    async def steps(self, task_id: str) -> dict[str, Json]:
+        rows = await self._database.rows(
+            "SELECT body FROM events WHERE task_id = $1 AND step = 1 ORDER BY seq", task_id
+        )
+        return {step.key: step.value for step in (_step(row[0]) for row in rows)}
+
+    async def heads(self, task_ids: list[str]) -> dict[str, int]:
+        rows = await self._database.rows("SELECT id, seq FROM tasks WHERE id = ANY($1)", task_ids)
+        return {row[0]: row[1] for row in rows}
+
+    async def children(self, root_id: str) -> list[Task]:
+        return _tasks(await self._database.rows("SELECT body FROM tasks WHERE root_id = $1 ORDER BY id", root_id))
+
+    async def earlier(self, task: Task, limit: int) -> list[Task]:
+        rows = await self._database.rows(
+            "SELECT body FROM tasks WHERE context_id = $1 AND caller = $2 AND card = $3 AND updated_at <= $4"
+            f" AND state IN ({FINISHED}) ORDER BY updated_at DESC, id DESC LIMIT $5",
+            *(task.context_id, task.caller.name, task.card_name, task.created_at, limit),
+        )
+        return _tasks(rows[::-1])
+
+    async def awaiting_approval(self, approval_id: str | None = None) -> list[Task]:
+        which, arguments = ("= $1", [approval_id]) if approval_id else ("IS NOT NULL", [])
+        sql = f"SELECT body FROM tasks WHERE id IN (SELECT root_id FROM runs WHERE approval_id {which})"
+        return sorted(_tasks(await self._database.rows(sql, *arguments)), key=lambda task: task.updated_at)
+
+    async def find(self, query: Query) -> list[Task]:
+        where, arguments = _conditions(query)
+        sql = f"SELECT body FROM tasks WHERE {where} ORDER BY updated_at DESC, id DESC LIMIT {query.limit:d}"
+        return _tasks(await self._database.scan(sql, *arguments))
+
+    async def count(self, query: Query, most: int) -> int:
+        where, arguments = _conditions(query)
+        sql = f"SELECT count(*) FROM (SELECT 1 FROM tasks WHERE {where} LIMIT {most:d}) AS found"
+        return int((await self._database.scan(sql, *arguments))[0][0])
+
+
+def _conditions(query: Query) -> tuple[str, list[object]]:
+    conditions: list[str] = ["root_id IS NULL"]
+    arguments: list[object] = []
+
+    def placeholder(value: object) -> str:
+        arguments.append(value)
+        return f"${len(arguments)}"
+
+    for test, value in (
+        ("caller =", query.caller),
+        ("card =", query.card),
+        ("context_id =", query.context_id),
+        ("state =", query.state and query.state.value),
+        ("updated_at >=", query.changed_after),
+    ):
+        if value is not None:
+            conditions.append(f"{test} {placeholder(value)}")
+    if query.before:
+        conditions.append(f"(updated_at, id) < ({placeholder(query.before[0])}, {placeholder(query.before[1])})")
+    return " AND ".join(conditions), arguments

@@ -1,0 +1,33 @@
+"""Rate limits, counted in the database so that every process shares them. Each is kept for each caller."""
+
+import math
+
+from adapters.store.database import Transaction
+from gateway.clock import MINUTE, SECOND
+from gateway.errors import RateLimited
+from gateway.policy.resolution import Rate
+from gateway.tasks.task import Task
+
+
+async def admit(transaction: Transaction, root: Task, rates: tuple[Rate, ...]) -> None:
+    caller = root.caller
+    for rate in rates:
+        if limit := rate.concurrent_runs:
+            working = await transaction.rows(
+                "SELECT agent, count(*) FROM runs WHERE caller = $1 AND paused = 0 GROUP BY agent", caller.name
+            )
+            if (
+                sum(n for agent, n in working if rate.selector.selects(caller.name, caller.groups, agent))
+                >= limit.value
+            ):
+                raise RateLimited(f"{caller.name} may have {limit.value:,} runs working at once ({limit.source}).", 1)
+        if limit := rate.requests_per_minute:
+            key = f"{rate.policy}/{caller.name}"
+            [(last,)] = await transaction.rows("SELECT coalesce(max(number), 0) FROM requests WHERE rate = $1", key)
+            oldest = await transaction.rows(
+                "SELECT at FROM requests WHERE rate = $1 AND number = $2", key, last - limit.value + 1
+            )
+            if oldest and (wait := oldest[0][0] + MINUTE - root.created_at) > 0:
+                text = f"{caller.name} may start {limit.value:,} runs a minute ({limit.source})."
+                raise RateLimited(text, math.ceil(wait / SECOND))
+            transaction.put("INSERT INTO requests VALUES ($1, $2, $3)", key, last + 1, root.created_at)

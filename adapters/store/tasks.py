@@ -1,0 +1,250 @@
+"""Writing to runs: creating them, their owners' commits, and taking them from their owners.
+
+Every write to a run holds the lock named by its root's id.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import msgspec
+from msgspec.structs import replace
+
+from adapters.store import ledger
+from adapters.store.audit import put_records
+from adapters.store.database import Row, Transaction
+from adapters.store.logs import FINISHED, TaskLogs, decode_task
+from adapters.store.rates import admit
+from gateway.clock import MINUTE, now
+from gateway.policy.resolution import Rate
+from gateway.tasks.custody import Custody, Fenced, Lease, Standing
+from gateway.tasks.events import Step
+from gateway.tasks.parts import Message, new_id
+from gateway.tasks.store import Change, Key, Seized
+from gateway.tasks.task import Task
+
+_encode = msgspec.json.encode
+_message = msgspec.json.Decoder(Message).decode
+
+_STANDING = (
+    "SELECT root_id, agent, fence, held_until, owner, due_at, paused, approval_id, attempts, offered_to FROM runs"
+)
+_LOOK_UP = "SELECT task_id FROM task_keys WHERE digest = $1 AND (expires_at IS NULL OR expires_at > $2)"
+
+
+def _standing(row: Row) -> Standing:
+    root_id, agent, fence, held_until, owner, due_at, paused, approval_id, attempts, offered_to = row
+    custody = Custody(
+        owner=owner,
+        due_at=due_at,
+        paused=bool(paused),
+        approval_id=approval_id,
+        attempts=attempts,
+        offered_to=offered_to,
+    )
+    return Standing(root_id, agent, fence, custody, held_until)
+
+
+def _put_keys(transaction: Transaction, root_id: str, keys: list[Key]) -> None:
+    for key in keys:
+        transaction.put(
+            "INSERT INTO task_keys VALUES ($1, $2, $3)"
+            " ON CONFLICT (digest) DO UPDATE SET task_id = excluded.task_id, expires_at = excluded.expires_at",
+            *(key.digest, root_id, key.expires_at),
+        )
+
+
+def _put_rows(transaction: Transaction, root_id: str, change: Change) -> None:
+    for task in change.tasks.values():
+        transaction.put(
+            "INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO UPDATE"
+            " SET state = excluded.state, updated_at = excluded.updated_at, seq = excluded.seq, body = excluded.body",
+            *(task.id, task.parent_id and root_id, task.caller.name, task.card_name, task.context_id),
+            *(task.state.value, task.updated_at, task.seq, _encode(task)),
+        )
+    for task_id, entry in change.entries:
+        transaction.put(
+            "INSERT INTO events VALUES ($1, $2, $3, $4, $5)",
+            *(task_id, entry.seq, entry.at, int(type(entry.event) is Step), _encode(entry.event)),
+        )
+    _put_keys(transaction, root_id, change.keys)
+    put_records(transaction, change.records)
+
+
+async def _apply(transaction: Transaction, root_id: str, change: Change) -> bool:
+    """Stores a change to a run that exists. False if that was the end of the run."""
+    _put_rows(transaction, root_id, change)
+    if change.settled:
+        await ledger.settle(transaction, root_id, change.settled)
+    if change.heard:
+        transaction.put("DELETE FROM inbox WHERE root_id = $1 AND id = ANY($2)", root_id, change.heard)
+    if root := change.tasks.get(root_id):
+        transaction.put("UPDATE webhooks SET due_at = 0 WHERE task_id = $1 AND due_at IS NULL", root_id)
+        if root.state.finished:
+            transaction.put("DELETE FROM runs WHERE root_id = $1", root_id)
+            return False
+    if custody := change.custody:
+        transaction.put(
+            "UPDATE runs SET fence = fence + 1, commits = 0, owner = $2, due_at = $3, paused = $4, approval_id = $5,"
+            " attempts = $6, offered_to = $7 WHERE root_id = $1",
+            *(root_id, custody.owner, custody.due_at, int(custody.paused), custody.approval_id),
+            *(custody.attempts, custody.offered_to),
+        )
+    return True
+
+
+async def _check(transaction: Transaction, lease: Lease) -> int:
+    rows = await transaction.rows(
+        "SELECT commits FROM runs WHERE root_id = $1 AND fence = $2", lease.root_id, lease.fence
+    )
+    if not rows:
+        raise Fenced
+    return int(rows[0][0])
+
+
+class TaskRows(TaskLogs):
+    async def create(self, root: Task, change: Change, rates: tuple[Rate, ...], listening: bool) -> str:
+        custody = change.custody
+        assert custody is not None
+
+        async def work(transaction: Transaction) -> str:
+            for key in change.keys:
+                if found := await transaction.rows(_LOOK_UP, key.digest, root.created_at):
+                    return str(found[0][0])
+            await admit(transaction, root, rates)
+            _put_rows(transaction, root.id, change)
+            transaction.put(
+                "INSERT INTO runs (root_id, caller, agent, fence, commits, owner, due_at, paused, attempts, listening)"
+                " VALUES ($1, $2, $3, 1, 0, $4, $5, 0, 0, $6)",
+                *(root.id, root.caller.name, root.agent, custody.owner, custody.due_at, int(listening)),
+            )
+            return root.id
+
+        locks = [key.digest for key in change.keys] + ([f"rate/{root.caller.name}"] if rates else [])
+        return await self._database.write(work, *locks)
+
+    async def commit(self, lease: Lease, number: int, change: Change) -> None:
+        async def work(transaction: Transaction) -> None:
+            if await _check(transaction, lease) >= number:
+                return
+            if await _apply(transaction, lease.root_id, change) and not change.custody:
+                transaction.put(
+                    "UPDATE runs SET commits = $2, attempts = attempts * $3 WHERE root_id = $1",
+                    *(lease.root_id, number, int(not change.progressed)),
+                )
+
+        await self._database.write(work, lease.root_id, *([ledger.LEDGER] if change.settled else []))
+
+    async def seize(self, root_id: str, decide: Callable[[Seized], bool]) -> Seized | None:
+        async def work(transaction: Transaction) -> Seized | None:
+            if not (found := await transaction.rows(f"{_STANDING} WHERE root_id = $1", root_id)):
+                return None
+            [(root,)] = await transaction.rows("SELECT body FROM tasks WHERE id = $1", root_id)
+            rows = await transaction.rows(
+                f"SELECT body FROM tasks WHERE root_id = $1 AND state NOT IN ({FINISHED})", root_id
+            )
+            children = {task.id: task for task in (decode_task(row[0]) for row in rows)}
+            seized = Seized(_standing(found[0]), decode_task(root), children, Change())
+            for charge in await ledger.open_charges(transaction, root_id):
+                seized.forfeit(replace(charge, presumed=True))
+            if not decide(seized):
+                return None
+            await _apply(transaction, root_id, seized.change)
+            return seized
+
+        return await self._database.write(work, root_id, ledger.LEDGER)
+
+    async def renew(self, leases: list[Lease], until: int) -> None:
+        async def work(transaction: Transaction) -> None:
+            for lease in leases:
+                transaction.put(
+                    "UPDATE runs SET due_at = $3 WHERE root_id = $1 AND fence = $2", lease.root_id, lease.fence, until
+                )
+
+        await self._database.write(work, *(lease.root_id for lease in leases))
+
+    async def standings(self, root_ids: list[str]) -> dict[str, Standing]:
+        rows = await self._database.rows(f"{_STANDING} WHERE root_id = ANY($1)", root_ids)
+        return {row[0]: _standing(row) for row in rows}
+
+    async def due(self, at: int) -> list[Standing]:
+        sql = f"{_STANDING} WHERE due_at <= $1 UNION {_STANDING} WHERE held_until <= $1"
+        return [_standing(row) for row in await self._database.rows(sql, at)]
+
+    async def count_waiting(self, caller: str) -> int:
+        return int(
+            (await self._database.rows("SELECT count(*) FROM runs WHERE caller = $1 AND paused = 1", caller))[0][0]
+        )
+
+    async def hold(self, root_id: str, call: str, until: int) -> None:
+        async def work(transaction: Transaction) -> None:
+            transaction.put("INSERT INTO holds VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", call, root_id, until)
+            transaction.put("UPDATE runs SET held_until = $2 WHERE root_id = $1", root_id, until)
+
+        await self._database.write(work, root_id)
+
+    async def pick_up(self, call: str) -> str | None:
+        held = "SELECT root_id FROM holds WHERE call = $1 AND expires_at > $2"
+        for (root_id,) in await self._database.rows(f"{held} ORDER BY root_id", call, now()):
+
+            async def work(transaction: Transaction, root_id: str = root_id) -> bool:
+                if not await transaction.rows(f"{held} AND root_id = $3", call, now(), root_id):
+                    return False
+                transaction.put("DELETE FROM holds WHERE call = $1 AND root_id = $2", call, root_id)
+                transaction.put("UPDATE runs SET held_until = NULL WHERE root_id = $1", root_id)
+                return True
+
+            if await self._database.write(work, root_id):
+                return str(root_id)
+        return None
+
+    async def interject(self, root_id: str, message: Message, keys: list[Key]) -> bool:
+        async def work(transaction: Transaction) -> bool:
+            if keys and await transaction.rows(_LOOK_UP, keys[0].digest, now()):
+                return True
+            if not await transaction.rows(
+                "SELECT 1 FROM runs WHERE root_id = $1 AND listening = 1 AND paused = 0", root_id
+            ):
+                return False
+            transaction.put("INSERT INTO inbox VALUES ($1, $2, $3)", root_id, new_id(), _encode(message))
+            _put_keys(transaction, root_id, keys)
+            return True
+
+        return await self._database.write(work, root_id)
+
+    async def inbox(self, lease: Lease, close: bool) -> list[tuple[str, Message]]:
+        sql = "SELECT id, body FROM inbox WHERE root_id = $1 ORDER BY id"
+
+        async def read_or_close(transaction: Transaction) -> list[Row]:
+            await _check(transaction, lease)
+            if not (rows := await transaction.rows(sql, lease.root_id)):
+                transaction.put("UPDATE runs SET listening = 0 WHERE root_id = $1", lease.root_id)
+            return rows
+
+        database = self._database
+        rows = await (database.write(read_or_close, lease.root_id) if close else database.rows(sql, lease.root_id))
+        return [(inbox_id, _message(body)) for inbox_id, body in rows]
+
+    async def look_up(self, digest: str) -> str | None:
+        rows = await self._database.rows(_LOOK_UP, digest, now())
+        return rows[0][0] if rows else None
+
+    async def keep_card(self, digest: str, card: bytes) -> None:
+        await self._database.execute(
+            "INSERT INTO cards VALUES ($1, $2) ON CONFLICT DO NOTHING", digest, card, lock=digest
+        )
+
+    async def card(self, digest: str) -> bytes | None:
+        rows = await self._database.rows("SELECT body FROM cards WHERE digest = $1", digest)
+        return rows[0][0] if rows else None
+
+    async def forget_expired(self, at: int) -> None:
+        async def work(transaction: Transaction) -> None:
+            transaction.put("DELETE FROM task_keys WHERE expires_at <= $1", at)
+            transaction.put("DELETE FROM holds WHERE expires_at <= $1", at)
+            transaction.put("DELETE FROM requests WHERE at <= $1", at - MINUTE)
+
+        await self._database.write(work, "tidy")
+
+    def on_change(self, callback: Callable[[], None]) -> None:
+        self._database.on_change(callback)

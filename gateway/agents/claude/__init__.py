@@ -1,0 +1,1 @@
+"""The `claude` kind: a model, its prompt and its tools."""

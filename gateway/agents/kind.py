@@ -1,0 +1,72 @@
+"""What a kind of card must provide. A new kind is one subclass, named in the wiring."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from msgspec import Struct
+
+from gateway.tasks.parts import Json, Message, Part
+from gateway.tasks.states import Completion
+
+if TYPE_CHECKING:
+    from gateway.runs.job import Job
+
+C = TypeVar("C")
+
+
+class Answer(Struct, frozen=True):
+    parts: tuple[Part, ...] = ()
+    stop_reason: Completion = "done"
+    note: str | None = None
+    """For the status message: something the caller should know about the answer, never the answer again."""
+
+
+class Ability(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Something that a remote says it can do: an MCP tool or an A2A skill. Its text is not to be trusted."""
+
+    name: str
+    description: str = ""
+    title: str | None = None
+    input_schema: Json = None
+    annotations: dict[str, Json] | None = None
+
+
+class Kind(ABC, Generic[C]):
+    outside = False
+    """Whether its output comes from beyond the gateway, and so taints a run."""
+    listens = False
+    """Whether a message may be sent to one of its root tasks while it works (see `Job.hear`)."""
+
+    @abstractmethod
+    async def perform(self, job: Job, card: C) -> Answer:
+        """Does the task, from the top again after every pause or crash. Raises `Stopped` to fail it.
+
+        Being canceled means either that the task is over, in which case `abandon` is called next, or that it will be
+        resumed later, perhaps elsewhere. `job.suspending` tells which.
+        """
+
+    def missing(self, card: C) -> str | None:
+        """What this process lacks to run `card`, as a sentence that says how to supply it."""
+        return None
+
+    async def route(self, card: C, message: Message) -> tuple[str | None, Message]:
+        """For a card that has tools: the tool that `message` asks for, and the message to give it.
+
+        It comes before policy, so that `card.tool` rules hold however the tool was named. Raises `Invalid`.
+        If the tools cannot be learned, return None: `perform` must then fail the task without calling any.
+        """
+        return None, message
+
+    async def abilities(self, card: C) -> list[Ability]:
+        """What the remote offers. Raises `Stopped` if that cannot be learned, soon."""
+        return []
+
+    async def abandon(self, card: C, task_id: str, steps: Mapping[str, Json]) -> None:
+        """Tells the far end that a task was canceled or cut off. It may be called twice, and in any process."""
+        return
+
+    async def close(self) -> None:
+        return

@@ -1,0 +1,149 @@
+"""An agent as a tool: its name, its arguments, and the message that they make. MCP clients and models share this."""
+
+from __future__ import annotations
+
+import base64
+import binascii
+import hashlib
+import mimetypes
+import re
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from gateway.agents.cards import Card
+from gateway.agents.kind import Ability
+from gateway.errors import Invalid
+from gateway.tasks.parts import Data, File, Json, Part, Text
+
+LONGEST_NAME = 64
+_FILE = {
+    "type": "object",
+    "properties": {
+        "name": {"type": "string", "description": "The file's name, with its extension."},
+        "text": {"type": "string", "description": "The content of a text file."},
+        "base64": {"type": "string", "description": "The content of any other file."},
+    },
+    "required": ["name"],
+}
+
+
+class Offer(Struct, frozen=True, kw_only=True):
+    agent: str
+    name: str = ""
+    description: str
+    input_schema: Json
+    direct: bool = False
+    """A remote's own tool, whose arguments are passed on as they are."""
+    title: str | None = None
+    annotations: dict[str, Json] | None = None
+    flagged: str | None = None
+    """The screening rule that the remote's description tripped."""
+
+    @classmethod
+    def of_card(cls, card: Card) -> Offer:
+        data = _nested(card.input_schema) if card.input_schema else {"type": "object"}
+        properties = {
+            "message": {"type": "string", "description": "What to ask or tell the agent."},
+            "data": {"description": "Structured input.", **data},
+            "files": {"type": "array", "items": _FILE, "description": "Files to send along."},
+        }
+        required = ["data"] if data.get("required") else ["message"]
+        schema = {"type": "object", "properties": properties, "required": required}
+        return cls(agent=card.name, description=card.description, input_schema=schema)
+
+    @classmethod
+    def of_tool(cls, card: Card, tool: Ability, flagged: str | None) -> Offer:
+        return cls(
+            agent=f"{card.name}.{tool.name}",
+            description=tool.description or card.description,
+            input_schema=_plain_root(tool.input_schema),
+            direct=True,
+            title=tool.title,
+            annotations=tool.annotations,
+            flagged=flagged,
+        )
+
+    def parts(self, arguments: dict[str, Json]) -> tuple[Part, ...]:
+        return (Data(arguments),) if self.direct else message_parts(arguments)
+
+
+def message_parts(arguments: dict[str, Json]) -> tuple[Part, ...]:
+    """The parts that `message`, `data` and `files` stand for."""
+    message, data, files = (arguments.get(name) for name in ("message", "data", "files"))
+    for name, value, kind, word in (
+        ("message", message, str, "a string"),
+        ("data", data, dict, "an object"),
+        ("files", files, list, "a list"),
+    ):
+        if value is not None and not isinstance(value, kind):
+            raise Invalid(f'"{name}" must be {word}.')
+    parts: list[Part] = [Text(message)] if message else []
+    parts += [] if data is None else [Data(data)]
+    parts += [_file(position, file) for position, file in enumerate(files or ())]
+    if not parts:
+        raise Invalid('There is nothing to send: give a "message".')
+    return tuple(parts)
+
+
+def _file(position: int, file: Json) -> File:
+    given = [key for key in ("text", "base64") if isinstance(file, dict) and file.get(key) is not None]
+    if len(given) != 1 or not isinstance(file[given[0]], str) or not isinstance(name := file.get("name"), str):
+        raise Invalid(f'files[{position}] must have a "name", and either "text" or "base64", all strings.')
+    if given == ["text"]:
+        return named_file(name, file["text"].encode())
+    try:
+        return named_file(name, base64.b64decode("".join(file["base64"].split()), validate=True))
+    except (binascii.Error, ValueError):
+        raise Invalid(f"files[{position}].base64 is not valid base64.") from None
+
+
+def named_file(name: str, content: bytes) -> File:
+    """A file with the media type that its name suggests, unless its content says otherwise (`.ts` is also a video)."""
+    guess = mimetypes.guess_type(name, strict=False)[0]
+    if b"\0" in content or File(name, content).text is None:
+        return File(name, content, guess or "application/octet-stream")
+    textual = guess and re.search(r"^text/(?!vnd)|json|xml|yaml|javascript|pdf", guess)
+    return File(name, content, guess if textual else "text/plain")
+
+
+def fit_names(agents: Iterable[str]) -> dict[str, str]:
+    """A tool name for each agent. One name outside the rule makes some clients hide every tool.
+
+    A name that had to change gets a hash of the original, so it never collides and never depends on its neighbours.
+    """
+    names = {}
+    for agent in agents:
+        wanted = agent.replace(".", "__", 1)
+        name = re.sub(r"[^a-zA-Z0-9_-]", "_", wanted)
+        # `a_.b` would otherwise share a name with `a._b`.
+        if name != wanted or len(name) > LONGEST_NAME or "_." in agent:
+            name = f"{name[: LONGEST_NAME - 7]}_{hashlib.sha256(agent.encode()).hexdigest()[:6]}"
+        names[agent] = name
+    return names
+
+
+def _nested(schema: Json) -> Json:
+    """The schema as the `data` property of another, with its own `$ref`s still pointing into it."""
+    if isinstance(schema, list):
+        return [_nested(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: f"#/properties/data{value[1:]}"
+        if key == "$ref" and isinstance(value, str) and re.match(r"#(/|$)", value)
+        else _nested(value)
+        for key, value in schema.items()
+        if not (key in ("$schema", "$id") and isinstance(value, str))
+    }
+
+
+def _plain_root(schema: Json) -> Json:
+    """Model APIs refuse alternatives at a schema's root, so show their properties side by side, none required."""
+    root = dict(schema) if isinstance(schema, dict) else {}
+    for combiner in ("anyOf", "oneOf", "allOf"):
+        branches = root.pop(combiner, None)
+        for branch in branches if isinstance(branches, list) else ():
+            if isinstance(branch, dict) and isinstance(branch.get("properties"), dict):
+                root["properties"] = {**branch["properties"], **root.get("properties", {})}
+    return {**root, "type": "object"}

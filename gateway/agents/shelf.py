@@ -1,0 +1,24 @@
+"""Every version of a card that a task began with, so that an edit never changes a task under way."""
+
+from gateway.agents.cards import Card, dump_card, load_card
+from gateway.errors import Stopped
+from gateway.tasks.store import TaskStore
+
+
+class Shelf:
+    def __init__(self, store: TaskStore) -> None:
+        self._store = store
+        self._kept: dict[str, Card] = {}
+
+    async def keep(self, card: Card) -> None:
+        if card.digest not in self._kept:
+            await self._store.keep_card(card.digest, dump_card(card))
+        self._kept[card.digest] = card
+
+    async def card(self, digest: str) -> Card:
+        if digest not in self._kept:
+            stored = await self._store.card(digest)
+            if stored is None:
+                raise Stopped("error", "The card that this task began with is no longer stored.")
+            self._kept[digest] = load_card(stored)
+        return self._kept[digest]

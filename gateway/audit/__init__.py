@@ -1,0 +1,1 @@
+"""The audit trail, and the hooks through which telemetry watches the core."""

@@ -1,0 +1,48 @@
+"""What the audit trail is made of. A record never holds the text of a message."""
+
+from typing import Literal, Protocol
+
+from msgspec import Struct, field
+
+from gateway.agents.cards import Card
+from gateway.clock import now
+from gateway.policy.resolution import Effective
+from gateway.tasks.parts import Json
+from gateway.tasks.task import Task
+
+RecordKind = Literal["started", "paused", "answered", "decided", "recovered", "charged", "flagged", "ended", "refused"]
+
+
+class Record(Struct, frozen=True, omit_defaults=True):
+    kind: RecordKind
+    caller: str | None = None
+    agent: str | None = None
+    task_id: str | None = None
+    root_id: str | None = None
+    detail: dict[str, Json] = {}
+    at: int = field(default_factory=now)
+
+
+def about(task: Task, kind: RecordKind, **detail: Json) -> Record:
+    return Record(kind, task.caller.name, task.agent, task.id, task.root_id, detail)
+
+
+def starting(task: Task, card: Card, policy: Effective, **detail: Json) -> Record:
+    return about(task, "started", owner=card.owner, card=card.digest, policies=policy.policies, **detail)
+
+
+def ending(task: Task, **detail: Json) -> Record:
+    return about(
+        task,
+        "ended",
+        state=task.state.value,
+        stop_reason=task.status.stop_reason,
+        cost=task.usage.cost,
+        elapsed_ms=task.updated_at - task.created_at,
+        **detail,
+    )
+
+
+class Trail(Protocol):
+    async def append(self, records: list[Record]) -> None:
+        """Stores records that belong to no change of a task."""

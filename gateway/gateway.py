@@ -1,0 +1,58 @@
+"""The core, put together: the one object that adapters are handed."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from gateway.agents.catalog import Catalog
+from gateway.agents.directory import Directory
+from gateway.home.settings import Settings
+from gateway.identity.callers import LOCAL, Caller
+from gateway.identity.tokens import Tokens
+from gateway.policy.approvals import Approvals
+from gateway.runs.keeper import Keeper
+from gateway.runs.services import Services
+from gateway.tasks.desk import Desk
+
+
+class Gateway:
+    def __init__(self, services: Services, directory: Directory, keeper: Keeper, tokens: Tokens) -> None:
+        self.services = services
+        self.home = services.home
+        self.directory = directory
+        self.keeper = keeper
+        self.tokens = tokens
+        self.tasks = Desk(services, directory, keeper)
+        self.approvals = Approvals(services.store, keeper)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.home.catalog
+
+    @property
+    def settings(self) -> Settings:
+        return self.home.catalog.settings
+
+    @property
+    def local_caller(self) -> Caller:
+        return Caller(LOCAL, tuple(self.settings.auth.local_groups))
+
+    async def wind_down(self) -> None:
+        """Stops intake, hands over every run and ends every watch. A server calls it before it waits for requests."""
+        await self.keeper.hand_over()
+        self.services.feeds.close()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[Gateway]:
+        background = [asyncio.create_task(self.keeper.keep()), asyncio.create_task(self.home.watch())]
+        try:
+            yield self
+        finally:
+            await self.wind_down()
+            for task in background:
+                task.cancel()
+            await asyncio.wait(background)
+            await self.services.finish_errands(timeout=3)
+            await asyncio.gather(*(kind.close() for kind in self.services.kinds.values()))

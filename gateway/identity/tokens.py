@@ -1,0 +1,102 @@
+"""The gateway's own Bearer tokens. Only their hashes are stored."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+import secrets
+import time
+from contextlib import suppress
+from typing import Protocol
+
+from msgspec import Struct
+
+from gateway.clock import MINUTE, now
+from gateway.errors import Invalid, Unauthenticated, Unavailable
+from gateway.identity.callers import LOCAL, Caller
+
+PREFIX = "isth_"
+TRUSTED_FOR = 1.0
+"""Seconds for which a token that was found good is not looked up again. It bounds how late a revocation bites."""
+_NAME = re.compile(r"\w[\w.@+-]{0,63}")
+
+
+class Token(Struct, frozen=True, omit_defaults=True):
+    id: str
+    caller: Caller
+    created_at: int
+    expires_at: int | None = None
+    revoked_at: int | None = None
+    used_at: int | None = None
+
+    @property
+    def status(self) -> str:
+        if self.revoked_at is not None:
+            return "revoked"
+        return "expired" if self.expires_at is not None and self.expires_at <= now() else "active"
+
+
+class TokenStore(Protocol):
+    async def add(self, token: Token, hashed: str, *, first: bool) -> bool:
+        """With `first`, only if there has never been another."""
+
+    async def by_hash(self, hashed: str) -> Token | None: ...
+
+    async def all(self) -> list[Token]: ...
+
+    async def revoke(self, token_ids: list[str], at: int) -> None: ...
+
+    async def used(self, token_id: str, at: int) -> None: ...
+
+
+def hashed(secret: str) -> str:
+    """A plain hash is enough, since a token is 256 random bits and cannot be guessed."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Tokens:
+    def __init__(self, store: TokenStore) -> None:
+        self._store = store
+        self._good: dict[str, tuple[Token, float]] = {}
+
+    async def create(self, caller: Caller, lifetime: int | None = None, *, first: bool = False) -> str | None:
+        """The secret, which is never seen again. With `first`, None if any token exists."""
+        if caller.name.lower() == LOCAL:
+            raise Invalid(f'"{LOCAL}" is reserved for stdio and the command line. Choose another name.')
+        for kind, name in [("caller", caller.name), *(("group", group) for group in caller.groups)]:
+            # No colon, so that nothing local can pass for an issuer's subject or group.
+            if not _NAME.fullmatch(name):
+                raise Invalid(f"{name!r} cannot name a {kind}: use up to 64 letters, digits and _ . @ + -")
+        secret, at = PREFIX + secrets.token_urlsafe(32), now()
+        token = Token(f"tok_{secrets.token_hex(6)}", caller, at, None if lifetime is None else at + lifetime)
+        return secret if await self._store.add(token, hashed(secret), first=first) else None
+
+    async def all(self) -> list[Token]:
+        return await self._store.all()
+
+    async def revoke(self, id_or_caller: str) -> list[Token]:
+        tokens = [token for token in await self.all() if id_or_caller in (token.id, token.caller.name)]
+        if not tokens:
+            raise Invalid(f'No token has the id or the caller "{id_or_caller[:12]}". See `isthmus token list`.')
+        live = [token for token in tokens if token.revoked_at is None]
+        await self._store.revoke([token.id for token in live], now())
+        self._good.clear()
+        return live
+
+    async def verify(self, secret: str) -> Token:
+        key = hashed(secret)
+        token, until = self._good.get(key, (None, 0.0))
+        if time.monotonic() >= until:
+            until = time.monotonic() + TRUSTED_FOR
+            if (token := await self._store.by_hash(key)) and token.status == "active":
+                self._good[key] = (token, until)
+                if now() - (token.used_at or 0) > MINUTE:
+                    with suppress(Unavailable):
+                        await self._store.used(token.id, now())
+            else:
+                self._good.pop(key, None)
+        if token is None:
+            raise Unauthenticated("The token is not known.")
+        if token.status != "active":
+            raise Unauthenticated(f"The token is {token.status}.")
+        return token

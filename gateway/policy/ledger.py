@@ -1,0 +1,123 @@
+"""Charges, and the budgets that they count against."""
+
+from __future__ import annotations
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Protocol
+
+import msgspec
+from msgspec import Struct
+
+from gateway.clock import DAY, HOUR, SECOND
+from gateway.policy.resolution import Budget, Selector
+from gateway.tasks.custody import Lease
+
+
+class Payer(Struct, frozen=True):
+    """All that decides which budgets a charge counts against."""
+
+    caller: str
+    groups: tuple[str, ...]
+    path: tuple[str, ...]
+    """The agents from the root of the run down to the one that spends."""
+
+    @property
+    def subjects(self) -> list[str]:
+        return ["all", f"caller:{self.caller}", *(f"agent:{agent}" for agent in self.path)]
+
+
+class Charge(Struct, frozen=True, kw_only=True):
+    """One attempt's cost: first the most that it can be, then what it was."""
+
+    id: str
+    at: int
+    payer: Payer
+    tasks: tuple[str, ...]
+    """The ids of the tasks along `payer.path`."""
+    model: str
+    """Empty for a card's fixed price."""
+    amount: int
+    input_tokens: int = 0
+    output_tokens: int = 0
+    presumed: bool = False
+    """Nobody reported the usage, so the whole reservation was charged."""
+
+
+class Account(Struct, frozen=True):
+    """What one budget counts, for one subject in one period.
+
+    It leaves out the limit and the policy's name, so editing either never resets the count.
+    """
+
+    selector: Selector
+    subject: str
+    starts_at: int
+    ends_at: int
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:32]
+
+    def counts(self, payer: Payer) -> bool:
+        per, _, name = self.subject.partition(":")
+        if per == "caller" and name != payer.caller:
+            return False
+        agents = [agent for agent in payer.path if per != "agent" or agent == name]
+        return any(self.selector.selects(payer.caller, payer.groups, agent) for agent in agents)
+
+
+def accounts_of(budget: Budget, payer: Payer, at: int) -> list[Account]:
+    """The accounts of `budget` that a charge to `payer` draws on."""
+    starts_at, ends_at = period_around(budget.period, at)
+    subjects = dict.fromkeys(subject for subject in payer.subjects if subject.startswith(budget.per))
+    accounts = (Account(budget.selector, subject, starts_at, ends_at) for subject in subjects)
+    return [account for account in accounts if account.counts(payer)]
+
+
+def period_around(period: str, at: int) -> tuple[int, int]:
+    if period != "month":
+        length = HOUR if period == "hour" else DAY
+        return at - at % length, at - at % length + length
+    day = datetime.fromtimestamp(at // SECOND, UTC)
+    first = datetime(day.year, day.month, 1, tzinfo=UTC)
+    following = datetime(day.year + day.month // 12, day.month % 12 + 1, 1, tzinfo=UTC)
+    return int(first.timestamp()) * SECOND, int(following.timestamp()) * SECOND
+
+
+class Balance(Struct, frozen=True):
+    spent: int = 0
+    reserved: int = 0
+
+
+class Allotment(Struct, frozen=True):
+    """What the budgets allow. `amount` is None if nothing was reserved."""
+
+    amount: int | None
+    tightest: int | None = None
+    """The position of the budget that allows less than was asked, if one does."""
+    left: int = 0
+    crowded: bool = False
+    """Only other calls' reservations are in the way, so it is worth waiting."""
+
+
+def allot(least: int, most: int, budgets: list[tuple[int, Balance]]) -> Allotment:
+    """Decides a reservation, given each budget's limit and balance.
+
+    Only real spend lowers the amount. Lowering it for others' reservations, which mostly come back, would cut answers
+    short for no reason.
+    """
+    amount, tightest = most, None
+    for position, (limit, balance) in enumerate(budgets):
+        if limit - balance.spent < amount:
+            amount, tightest = limit - balance.spent, position
+    if amount < least:
+        return Allotment(None, tightest, max(amount, 0))
+    if any(balance.spent + balance.reserved + amount > limit for limit, balance in budgets):
+        return Allotment(None, crowded=True)
+    return Allotment(amount, tightest, amount)
+
+
+class Ledger(Protocol):
+    async def reserve(self, lease: Lease, charge: Charge, least: int, budgets: list[tuple[int, Account]]) -> Allotment:
+        """Stores `charge` as open, for as much of its amount as `allot` gives. Safe to repeat. Raises `Fenced`."""

@@ -1,0 +1,110 @@
+"""A run's limits: what is left of each, and what happens when one is reached."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NoReturn
+
+from gateway.errors import Stopped
+from gateway.policy.money import dollars
+from gateway.tasks.events import Approval, Decision, Usage
+from gateway.tasks.parts import new_id
+
+if TYPE_CHECKING:
+    from gateway.runs.job import Job
+
+Measure = Literal["cost", "tokens", "turns", "seconds"]
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One limit on `job` and everything under it. Seconds are counted in thousandths."""
+
+    job: Job
+    measure: Measure
+    base: int
+    source: str
+    negotiable: bool
+
+    @property
+    def decisions(self) -> list[Decision]:
+        decisions: list[Decision] = []
+        while decision := self.job.recall(self._key(len(decisions)), Decision):
+            decisions.append(decision)
+        return decisions
+
+    @property
+    def total(self) -> int:
+        return self.base + (sum(decision.grant for decision in self.decisions) if self.negotiable else 0)
+
+    @property
+    def left(self) -> int:
+        used = self.job.seconds_worked * 1000 if self.measure == "seconds" else self.of(self.job.task.usage)
+        return max(self.total - int(used), 0)
+
+    def of(self, usage: Usage) -> int:
+        amount: int = getattr(usage, self.measure)
+        return amount
+
+    def show(self, amount: int) -> str:
+        if self.measure == "cost":
+            return dollars(amount)
+        return f"{amount / 1000:g} s" if self.measure == "seconds" else f"{amount:,} {self.measure}"
+
+    @property
+    def whose(self) -> str:
+        return "this run's" if self.job.parent is None else f"{self.job.task.agent}'s"
+
+    @property
+    def state(self) -> str:
+        """`$0.04 of this run's $0.50 is left (policies/default.yaml:3)`"""
+        if self.left == 0:
+            return f"{self.whose} limit of {self.show(self.total)} is used up ({self.source})"
+        return f"{self.show(self.left)} of {self.whose} {self.show(self.total)} is left ({self.source})"
+
+    def request(self, why: str) -> tuple[str, Approval] | None:
+        """The step and approval that would raise the limit, unless that cannot be asked or has been refused."""
+        decisions = self.decisions
+        if not self.negotiable or not all(decision.approved for decision in decisions):
+            return None
+        by = tuple(dict.fromkeys(group for rule in self.job.policy.approvals for group in rule.by))
+        reason = f"Paused {why} Approving grants {self.show(self.base)} more."
+        approval = Approval(new_id(), "limit", self.job.task.agent, reason, by=by, grant=self.base, limit=self.measure)
+        return self._key(len(decisions)), approval
+
+    def stop(self, why: str) -> Stopped:
+        refusals = [f" When asked for more, {each.refusal}" for each in self.decisions if not each.approved]
+        return Stopped("cost_cap" if self.measure == "cost" else "run_limit", f"Stopped {why}{''.join(refusals)}")
+
+    async def reached(self, why: str) -> NoReturn:
+        """Pauses the run for more, or stops the task. `why` continues "Stopped ..." as a sentence."""
+        if request := self.request(why):
+            await self.job.run.pause(self.job, self.job.awaiting(*request))
+        raise self.stop(why)
+
+    def _key(self, number: int) -> str:
+        return f"~grant:{self.measure}:{number}"
+
+
+def own_limit(job: Job, measure: Measure) -> Limit | None:
+    run = job.policy.run
+    if (rule := getattr(run, measure)) is None:
+        return None
+    base = round(rule.value * 1000) if measure == "seconds" else rule.value
+    return Limit(job, measure, base, str(rule.source), run.on_limit.value == "ask")
+
+
+def limits(job: Job, measure: Measure) -> Iterator[Limit]:
+    """Every limit of one measure that governs `job`."""
+    if measure == "cost" and (own := job.chain[0].task.max_cost) is not None:
+        yield Limit(job.chain[0], measure, own, "the caller's max_cost_usd", negotiable=False)
+    for link in job.chain:
+        if limit := own_limit(link, measure):
+            yield limit
+
+
+async def check_turn(job: Job) -> None:
+    for limit in limits(job, "turns"):
+        if limit.left == 0:
+            await limit.reached(f"before turn {limit.job.task.usage.turns + 1}: {limit.state}.")

@@ -1,0 +1,68 @@
+"""Lets a run finish the steps in hand and start no other: for a pause, a lost client or a shutdown."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+from typing import NoReturn
+
+_enclosing: ContextVar[tuple[object, ...]] = ContextVar("enclosing", default=())
+
+
+class Pace:
+    def __init__(self, held: bool = False) -> None:
+        self.held = held
+        self.stopping = False
+        self._in_hand: set[object] = set()
+        self._changed: asyncio.Event | None = None
+
+    def hold(self, held: bool) -> None:
+        self.held = held
+        self._signal()
+
+    def stop(self) -> None:
+        self.stopping = True
+
+    @property
+    def open(self) -> bool:
+        """Whether a new step may start. A step inside a step is part of the one in hand."""
+        return not (self.held or self.stopping) or not self._in_hand.isdisjoint(_enclosing.get())
+
+    async def go_ahead(self) -> None:
+        while not self.open:
+            await self._change()
+
+    @asynccontextmanager
+    async def step(self) -> AsyncIterator[None]:
+        await self.go_ahead()
+        step = object()
+        self._in_hand.add(step)
+        token = _enclosing.set((*_enclosing.get(), step))
+        try:
+            yield
+        finally:
+            _enclosing.reset(token)
+            self._in_hand.discard(step)
+            self._signal()
+
+    async def park(self) -> NoReturn:
+        """Waits to be canceled. The steps around the caller cannot finish now, so they are no longer waited for."""
+        self._in_hand.difference_update(_enclosing.get())
+        self._signal()
+        while True:
+            await self._change()
+
+    async def quiet(self) -> None:
+        while self._in_hand:
+            await self._change()
+
+    async def _change(self) -> None:
+        self._changed = self._changed or asyncio.Event()
+        await self._changed.wait()
+
+    def _signal(self) -> None:
+        if self._changed:
+            self._changed.set()
+            self._changed = None

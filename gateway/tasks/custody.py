@@ -1,0 +1,35 @@
+"""Who may write to a run."""
+
+from msgspec import Struct
+
+
+class Lease(Struct, frozen=True):
+    root_id: str
+    fence: int
+    """Raised whenever the run changes hands, so that the store can refuse an owner that has been replaced."""
+
+
+class Fenced(Exception):
+    """The lease is no longer this process's."""
+
+
+class Custody(Struct, frozen=True, kw_only=True):
+    """Where an unfinished run stands."""
+
+    owner: str | None = None
+    due_at: int
+    """When somebody must look at it again: the lease runs out, or the wait does."""
+    paused: bool = False
+    approval_id: str | None = None
+    attempts: int = 0
+    """Take-overs since it last finished a step."""
+    offered_to: str | None = None
+
+
+class Standing(Struct, frozen=True):
+    root_id: str
+    agent: str
+    fence: int
+    custody: Custody
+    held_until: int | None
+    """Set while the client that started the run is gone and has never learned its id."""
