@@ -37,6 +37,9 @@ class AddressRule:
     """Public addresses, and whatever `allowed` lists: host names, addresses or CIDR ranges."""
 
     def __init__(self, allowed: Iterable[str] = ()) -> None:
+        self.replace(allowed)
+
+    def replace(self, allowed: Iterable[str]) -> None:
         self._names: set[str] = set()
         self._networks: list[IPv4Network | IPv6Network] = []
         for entry in allowed:

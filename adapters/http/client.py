@@ -127,6 +127,10 @@ class Outbound:
         finally:
             raw.release()
 
+    def allow(self, allow_private: Iterable[str]) -> None:
+        """Replaces the list. A pooled connection that it no longer allows lasts until it falls idle."""
+        self._rule.replace(allow_private)
+
     def check(self, url: str, *, guarded: bool) -> URL:
         """Raises `HttpError` for a URL that `request` would refuse before looking up its host."""
         from yarl import URL

@@ -1,0 +1,46 @@
+"""What `serve` says when it starts."""
+
+import json
+import shlex
+import sys
+
+from gateway.gateway import Gateway
+
+
+def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str:
+    """`token` is the admin token, if it has just been made."""
+    host, port = address
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    url = gateway.settings.public_url or local
+    cards = [card for card in gateway.catalog.cards.values() if card.visibility != "internal"]
+    lacks = {card.name: gateway.services.missing(card) for card in cards}
+    lines = [f"Isthmus is serving {gateway.home.path} on {local}", ""]
+    lines += [f"  MCP      {url}/mcp", f"  Console  {url}/console"]
+    lines += [f"  A2A      {url}/a2a/{card.name}/" for card in cards]
+    notes = [*map(str, gateway.catalog.warnings), *dict.fromkeys(filter(None, lacks.values()))]
+    lines += ["", *notes] if notes else []
+    if token:
+        lines += ["", "This admin token is shown only once:", "", f"  {token}"]
+    ready = [card for card in cards if not lacks[card.name]]
+    ready.sort(key=lambda card: (card.name != gateway.settings.a2a.default_agent, card.kind != "python"))
+    if ready:
+        examples = [example for skill in ready[0].skills for example in skill.examples]
+        message = {"role": "user", "parts": [{"type": "text", "text": examples[0] if examples else "Hello"}]}
+        home = shlex.quote(str(gateway.home.path))
+        bearer = token or f"${{ISTHMUS_TOKEN:-$({_command()} token create try --expires 1h --home {home})}}"
+        target, body = (
+            shlex.quote(f"{local}/a2a/{ready[0].name}/tasks/send"),
+            shlex.quote(json.dumps({"message": message})),
+        )
+        lines += [
+            "",
+            "Try it:",
+            "",
+            f'  curl {target} -H "Authorization: Bearer {bearer}" -H "Content-Type: application/json" -d {body}',
+        ]
+    return "\n".join([*lines, ""])
+
+
+def _command() -> str:
+    return f"{shlex.quote(sys.executable)} -P -m isthmus"

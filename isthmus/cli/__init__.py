@@ -1,0 +1,32 @@
+"""The command line. Each module adds its own commands, and imports what they need only when one runs."""
+
+from typing import Annotated
+
+import typer
+
+from gateway.version import VERSION
+from isthmus.cli import add, approvals, data, files, install, mcp, reports, run, serve, tasks, tokens
+from isthmus.cli.terminal import HomeOption, default_home
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"isthmus {VERSION}")
+        raise typer.Exit
+
+
+def _before(
+    home: HomeOption = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """A gateway between MCP and A2A: describe an agent once, and serve it on both."""
+    default_home.set(home)
+
+
+def main() -> None:
+    app = typer.Typer(callback=_before, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    for module in (serve, mcp, run, files, tokens, install, add, tasks, approvals, reports, data):
+        module.register(app)
+    app(prog_name="isthmus")

@@ -1,0 +1,93 @@
+"""`isthmus init`, `check` and `explain`: the commands about a home's files."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from isthmus.cli.terminal import HomeOption, JsonOption, fail, home_path, load, print_json, print_table, say
+
+
+def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put them.")]) -> None:
+    """Write the starter cards and policies. Nothing is overwritten."""
+    import shlex
+
+    from isthmus.home import write_starters
+
+    try:
+        outcome = write_starters(directory.expanduser())
+    except OSError as error:
+        fail(f"Could not write {error.filename}: {error.strerror}.")
+    for path, written in outcome:
+        say(f"{'wrote' if written else 'kept '} {path}")
+    say(f"\nNext: isthmus serve --home {shlex.quote(str(directory))}")
+
+
+def check(as_json: JsonOption = False, home: HomeOption = None) -> None:
+    """Check the home's files, and report every problem with its file and line."""
+    from dataclasses import asdict
+
+    from gateway.home.problems import HomeError
+    from isthmus.wiring.files import load_home
+
+    path = home_path(home)
+    try:
+        catalog = load_home(path).catalog
+        problems, summary = (
+            list(catalog.warnings),
+            f"{path} is fine: {len(catalog.cards)} cards, {len(catalog.policies)} policies.",
+        )
+    except HomeError as error:
+        problems, summary = error.problems, None
+    if as_json:
+        print_json(
+            {"home": str(path), "ok": summary is not None, "problems": [asdict(problem) for problem in problems]}
+        )
+    else:
+        say("\n".join([*map(str, problems), *([summary] if summary else [])]))
+    raise typer.Exit(0 if summary else 2)
+
+
+def explain(
+    agent: Annotated[str, typer.Argument(help="A card's name, or card.tool.")],
+    caller: Annotated[str, typer.Option(metavar="NAME", help="Who calls it.")] = "local",
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="G", help="A group of the caller's. Repeat it for more.")
+    ] = None,
+    as_json: JsonOption = False,
+    home: HomeOption = None,
+) -> None:
+    """Show the policy in force for a call, and where each value comes from."""
+    from gateway.home.explain import explain as rows_for
+    from gateway.home.problems import suggestion
+    from gateway.identity.callers import LOCAL, Caller
+
+    catalog = load(home).catalog
+    if catalog.card(agent) is None:
+        fail(f'There is no agent named "{agent}".{suggestion(agent, catalog.cards)}')
+    groups = [name.strip() for value in group or () for name in value.split(",")]
+    if not groups and caller == LOCAL:
+        groups = list(catalog.settings.auth.local_groups)
+    rows = rows_for(catalog, Caller(caller, tuple(groups)), agent)
+    if as_json:
+        print_json([row._asdict() for row in rows])
+    else:
+        say(f"{agent}, called by {caller} in {'the groups ' + ', '.join(groups) if groups else 'no group'}:\n")
+        print_table(["KEY", "VALUE", "FROM"], rows)
+
+
+def schema(which: Annotated[str, typer.Argument(metavar="card|policy|settings")]) -> None:
+    """Print the JSON Schema of a kind of file, for an editor."""
+    from gateway.home.schemas import json_schemas
+
+    schemas = json_schemas()
+    if which not in schemas:
+        fail(f"There are schemas for: {', '.join(schemas)}.")
+    print_json(schemas[which])
+
+
+def register(app: typer.Typer) -> None:
+    for command in (init, check, explain, schema):
+        app.command()(command)

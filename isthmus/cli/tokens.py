@@ -1,0 +1,117 @@
+"""`isthmus token`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from gateway.clock import DAY, HOUR, MINUTE, SECOND, iso
+from isthmus.cli.terminal import HomeOption, JsonOption, execute, fail, load, print_json, print_table, say
+
+if TYPE_CHECKING:
+    from gateway.home.live import Home
+    from gateway.identity.tokens import Tokens
+
+T = TypeVar("T")
+_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
+
+
+def _with_tokens(home: Home, work: Callable[[Tokens], Awaitable[T]]) -> T:
+    from adapters.store.tokens import TokenRows
+    from gateway.identity.tokens import Tokens
+    from isthmus.wiring.store import opened
+
+    async def session() -> T:
+        async with opened(home) as database:
+            return await work(Tokens(TokenRows(database)))
+
+    return execute(session())
+
+
+def _load(option: Path | None) -> Home:
+    """A leaked token must be revocable while a card is broken, so only the settings have to be sound."""
+    return load(option, settings_only=True)
+
+
+def _names(values: list[str] | None) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.strip() for value in values or () for name in value.split(",") if name.strip()))
+
+
+def create(
+    name: Annotated[str, typer.Argument(help="The caller that the token stands for.")],
+    agents: Annotated[list[str] | None, typer.Option(metavar="A,B", help="Only these agents. Globs work.")] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="G", help="A group of the caller's. Repeat it for more.")
+    ] = None,
+    admin: Annotated[bool, typer.Option("--admin", help="May see every run and give any approval.")] = False,
+    expires: Annotated[
+        str | None, typer.Option(metavar="30d", help="How long it lasts, in s, m, h, d, w or y.")
+    ] = None,
+    home: HomeOption = None,
+) -> None:
+    """Make a token and print it. It cannot be shown again."""
+    from gateway.identity.callers import Caller
+
+    lifetime = None
+    if expires is not None:
+        if not (found := re.fullmatch(r"0*([1-9][0-9]{0,5}) ?([smhdwy])", expires.strip().lower())):
+            fail(f'--expires must be a number and a unit, such as 30d or 12h, not "{expires}".')
+        lifetime = min(int(found[1]) * _UNITS[found[2]], 1000 * _UNITS["y"])
+    scope = None if agents is None else _names(agents)
+    if scope == ():
+        fail("--agents names no agent. Leave it out for a token that may use them all.")
+    loaded = load(home) if scope else _load(home)
+    for pattern in scope or ():
+        if not any(Caller(name, agents=(pattern.partition(".")[0],)).in_scope(card) for card in loaded.catalog.cards):
+            say(f'Warning: no card fits "{pattern}" yet.', err=True)
+    caller = Caller(name, _names(group), admin, scope)
+    print(_with_tokens(loaded, lambda tokens: tokens.create(caller, lifetime)))
+
+
+def list_tokens(as_json: JsonOption = False, home: HomeOption = None) -> None:
+    """List the tokens, without their secrets."""
+    shown = [
+        {
+            "id": token.id,
+            "caller": token.caller.name,
+            "status": token.status,
+            "admin": token.caller.admin,
+            "groups": token.caller.groups,
+            "agents": token.caller.agents,
+            "created_at": iso(token.created_at),
+            "expires_at": token.expires_at and iso(token.expires_at),
+            "last_used_at": token.used_at and iso(token.used_at),
+        }
+        for token in _with_tokens(_load(home), lambda tokens: tokens.all())
+    ]
+    if as_json:
+        return print_json(shown)
+    if not shown:
+        return say("There are no tokens. Make one with `isthmus token create NAME`.")
+    return print_table([key.upper() for key in shown[0]], ([_cell(value) for value in row.values()] for row in shown))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, tuple):
+        return ",".join(value) or "-"
+    return "yes" if value is True else str(value) if value else "-"
+
+
+def revoke(
+    which: Annotated[str, typer.Argument(help="A token's id, or a caller's name.")], home: HomeOption = None
+) -> None:
+    """Revoke a token, or all of a caller's."""
+    revoked = _with_tokens(_load(home), lambda tokens: tokens.revoke(which))
+    say("\n".join(f"Revoked {token.id} ({token.caller.name})." for token in revoked) or "Already revoked.")
+
+
+def register(app: typer.Typer) -> None:
+    group = typer.Typer(no_args_is_help=True, help="Make, list and revoke Bearer tokens.")
+    group.command()(create)
+    group.command("list")(list_tokens)
+    group.command()(revoke)
+    app.add_typer(group, name="token")

@@ -1,0 +1,70 @@
+"""A running gateway, with no server in front of it yet."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+from adapters.claude.messages import Claude
+from adapters.http.client import Outbound
+from adapters.http.credentials import Credentials
+from adapters.http.downloads import download
+from adapters.store.audit import AuditRows
+from adapters.store.ledger import LedgerRows
+from adapters.store.notes import NoteRows
+from adapters.store.tasks import TaskRows
+from adapters.store.tokens import TokenRows
+from gateway.agents.claude.kind import ClaudeKind
+from gateway.agents.claude.memory import Memory
+from gateway.agents.directory import Directory
+from gateway.agents.kind import Kind
+from gateway.agents.python import PythonKind
+from gateway.gateway import Gateway
+from gateway.home.live import Home
+from gateway.identity.tokens import Tokens
+from gateway.identity.vault import Vault
+from gateway.policy.queue import BudgetQueue
+from gateway.runs.keeper import Keeper
+from gateway.runs.services import Services
+from isthmus.wiring import a2a_client, a2a_server, conversation, mcp_client, observing, store, upkeep
+from isthmus.wiring.files import state_folder
+from isthmus.wiring.parts import Parts
+
+
+@asynccontextmanager
+async def assembled(home: Home, *, works: bool = True, resident: bool = True) -> AsyncIterator[Parts]:
+    """A process that `works` runs the tasks that it is given. A `resident` one also does what nobody asked of it: it
+    takes over others' runs, delivers webhooks and tidies the store.
+    """
+    async with AsyncExitStack() as stack:
+        database = await stack.enter_async_context(store.opened(home))
+        vault = Vault.of(state_folder(home.path))
+        outbound = Outbound(home.catalog.settings.webhooks.allow_private)
+        stack.push_async_callback(outbound.close)
+        stack.callback(home.on_reload(lambda catalog: outbound.allow(catalog.settings.webhooks.allow_private)))
+
+        kinds: dict[str, Kind[Any]] = {}
+        services = Services(
+            home=home,
+            store=TaskRows(database),
+            budgets=BudgetQueue(LedgerRows(database)),
+            trail=AuditRows(database),
+            kinds=kinds,
+            download=lambda file: download(outbound, file, home.catalog.settings.limits.body_bytes),
+            observer=stack.enter_context(observing.observer(home)),
+        )
+        directory, credentials = Directory(services), Credentials(outbound)
+        kinds["python"] = PythonKind(home.path)
+        kinds["claude"] = ClaudeKind(Claude(), Memory(NoteRows(database)), directory.tools_of, vault.derive("canary"))
+        kinds |= conversation.kinds()
+        kinds |= a2a_client.kinds(home, outbound, credentials)
+        kinds |= mcp_client.kinds(home, credentials)
+
+        keeper = Keeper(services, works=works, adopts=resident)
+        parts = Parts(Gateway(services, directory, keeper, Tokens(TokenRows(database))), database, outbound, vault)
+        if resident:
+            for duty in (a2a_server.pushing, observing.sealing, upkeep.pruning):
+                await stack.enter_async_context(duty(parts))
+        await stack.enter_async_context(parts.gateway.running())
+        yield parts

@@ -1,0 +1,34 @@
+"""A home's files: its catalog, checked, and the private folder for its state."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from gateway.agents.cards import Card, ClaudeCard
+from gateway.agents.catalog import Catalog
+from gateway.home.live import Home
+from gateway.home.loader import load_catalog, load_settings
+from gateway.home.settings import Settings
+from gateway.policy.prices import price_of
+
+
+def _unpriced(cards: Mapping[str, Card], settings: Settings) -> Iterator[tuple[str, str, str]]:
+    for card in cards.values():
+        if isinstance(card, ClaudeCard) and price_of(card.model, settings.prices) is None:
+            fix = "Check the spelling, or add it to `prices` in isthmus.yaml."
+            yield card.name, "model", f'"{card.model}" has no price, so its cost cannot be capped. {fix}'
+
+
+def load_home(path: Path, *, settings_only: bool = False) -> Home:
+    """Raises `HomeError`."""
+    if settings_only:
+        return Home(path, Catalog({}, settings=load_settings(path)))
+    return Home(path, load_catalog(path, [_unpriced]), [_unpriced])
+
+
+def state_folder(home: Path) -> Path:
+    folder = home / ".isthmus"
+    if not folder.is_dir():
+        folder.mkdir(mode=0o700, exist_ok=True)
+        # Homes are often kept in git, and this must never go with them.
+        (folder / ".gitignore").write_text("*\n")
+    return folder

@@ -1,0 +1,16 @@
+"""What has been put together, for each site and command to take from."""
+
+from dataclasses import dataclass
+
+from adapters.http.client import Outbound
+from adapters.store.database import Database
+from gateway.gateway import Gateway
+from gateway.identity.vault import Vault
+
+
+@dataclass(frozen=True)
+class Parts:
+    gateway: Gateway
+    database: Database
+    outbound: Outbound
+    vault: Vault

@@ -1,0 +1,32 @@
+import os
+
+import pytest
+
+from tests.support.model_server import ModelServer
+
+# No test may reach a real model, or the developer's own home or database, through the environment.
+for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "ISTHMUS_", "OTEL_"))]:
+    if not name.startswith("ISTHMUS_TEST_"):
+        del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="module")
+def model_server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def model(model_server, monkeypatch):
+    """The module's model server, with nothing scripted or billed. This process has its key."""
+    model_server.reset()
+    monkeypatch.setenv("TEST_MODEL_KEY", model_server.key)
+    yield model_server
+    rejected = list(model_server.rejected)
+    model_server.reset()
+    assert not rejected

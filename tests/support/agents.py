@@ -1,0 +1,59 @@
+"""`python` agents for tests. `python_card("echo")` makes a card for one."""
+
+import asyncio
+from pathlib import Path
+
+from isthmus import Failed, Run
+
+
+async def echo(run: Run):
+    return list(run.parts)
+
+
+async def asker(run: Run):
+    await run.progress("Thinking of a question.")
+    answer = await run.ask("What is your name?")
+    return f"Hello, {answer.text}."
+
+
+async def counter(run: Run):
+    """Reports progress as many times as its message says."""
+    for number in range(1, int(run.text) + 1):
+        await run.progress(f"step {number}")
+    return f"counted to {run.text}"
+
+
+async def streamer(run: Run):
+    for number in range(count := int(run.text)):
+        await run.emit(f"chunk {number}\n", name="stream", append=number > 0, last=number == count - 1)
+
+
+async def waiter(run: Run):
+    """Its message is a path. It makes PATH.started, works until PATH exists, and makes PATH.canceled if cut off."""
+    Path(f"{run.text}.started").touch()
+    await run.progress("waiting")
+    try:
+        while not Path(run.text).exists():
+            await asyncio.sleep(0.02)
+    except asyncio.CancelledError:
+        Path(f"{run.text}.canceled").touch()
+        raise
+    return "released"
+
+
+async def failer(run: Run):
+    raise Failed("The printer is on fire.")
+
+
+async def crasher(run: Run):
+    raise RuntimeError("a private detail")
+
+
+async def recaller(run: Run):
+    return " | ".join(f"{each.role}: {each.text}" for each in await run.history()) or "nothing yet"
+
+
+async def delegator(run: Run):
+    """Passes its message to the agent named by the option `to`."""
+    result = await run.call(run.options["to"], list(run.parts))
+    return f"{run.options['to']} said: {result.text}"
