@@ -11,20 +11,23 @@ from gateway.agents.directory import Directory
 from gateway.home.settings import Settings
 from gateway.identity.callers import LOCAL, Caller
 from gateway.identity.tokens import Tokens
+from gateway.oversight import Oversight
 from gateway.policy.approvals import Approvals
+from gateway.policy.spend import Books
 from gateway.runs.keeper import Keeper
 from gateway.runs.services import Services
 from gateway.tasks.desk import Desk
 
 
 class Gateway:
-    def __init__(self, services: Services, directory: Directory, keeper: Keeper, tokens: Tokens) -> None:
+    def __init__(self, services: Services, directory: Directory, keeper: Keeper, tokens: Tokens, books: Books) -> None:
         self.services = services
         self.home = services.home
         self.directory = directory
         self.keeper = keeper
         self.tokens = tokens
         self.tasks = Desk(services, directory, keeper)
+        self.oversight = Oversight(services, self.tasks, books)
         self.approvals = Approvals(services.store, keeper)
 
     @property

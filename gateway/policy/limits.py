@@ -2,19 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NoReturn
+
+import msgspec
 
 from gateway.errors import Stopped
 from gateway.policy.money import dollars
 from gateway.tasks.events import Approval, Decision, Usage
-from gateway.tasks.parts import new_id
+from gateway.tasks.parts import Json, new_id
 
 if TYPE_CHECKING:
     from gateway.runs.job import Job
 
 Measure = Literal["cost", "tokens", "turns", "seconds"]
+
+CALLERS_OWN = "the caller's max_cost_usd"
+
+
+def _key(measure: Measure, number: int) -> str:
+    return f"~grant:{measure}:{number}"
+
+
+def granted(steps: Mapping[str, Json], measure: Measure) -> list[Decision]:
+    """What approvers have said so far, when asked to raise one of a task's limits."""
+    decisions: list[Decision] = []
+    while (key := _key(measure, len(decisions))) in steps:
+        decisions.append(msgspec.convert(steps[key], Decision))
+    return decisions
 
 
 @dataclass(frozen=True)
@@ -29,10 +45,7 @@ class Limit:
 
     @property
     def decisions(self) -> list[Decision]:
-        decisions: list[Decision] = []
-        while decision := self.job.recall(self._key(len(decisions)), Decision):
-            decisions.append(decision)
-        return decisions
+        return granted(self.job.steps, self.measure)
 
     @property
     def total(self) -> int:
@@ -71,7 +84,7 @@ class Limit:
         by = tuple(dict.fromkeys(group for rule in self.job.policy.approvals for group in rule.by))
         reason = f"Paused {why} Approving grants {self.show(self.base)} more."
         approval = Approval(new_id(), "limit", self.job.task.agent, reason, by=by, grant=self.base, limit=self.measure)
-        return self._key(len(decisions)), approval
+        return _key(self.measure, len(decisions)), approval
 
     def stop(self, why: str) -> Stopped:
         refusals = [f" When asked for more, {each.refusal}" for each in self.decisions if not each.approved]
@@ -82,9 +95,6 @@ class Limit:
         if request := self.request(why):
             await self.job.run.pause(self.job, self.job.awaiting(*request))
         raise self.stop(why)
-
-    def _key(self, number: int) -> str:
-        return f"~grant:{self.measure}:{number}"
 
 
 def own_limit(job: Job, measure: Measure) -> Limit | None:
@@ -98,7 +108,7 @@ def own_limit(job: Job, measure: Measure) -> Limit | None:
 def limits(job: Job, measure: Measure) -> Iterator[Limit]:
     """Every limit of one measure that governs `job`."""
     if measure == "cost" and (own := job.chain[0].task.max_cost) is not None:
-        yield Limit(job.chain[0], measure, own, "the caller's max_cost_usd", negotiable=False)
+        yield Limit(job.chain[0], measure, own, CALLERS_OWN, negotiable=False)
     for link in job.chain:
         if limit := own_limit(link, measure):
             yield limit

@@ -42,6 +42,8 @@ PICK_UP_WINDOW = MINUTE
 LONGEST_ID = 256
 MOST_COUNTED = 1000
 
+Tasks = list[Task]
+
 
 class Request(Struct, frozen=True, kw_only=True):
     agent: str | None
@@ -61,6 +63,8 @@ class Request(Struct, frozen=True, kw_only=True):
     trace: str | None = None
     via: str = ""
     """The protocol, for the audit trail."""
+    by: str | None = None
+    """An admin who replies for the caller."""
 
 
 def digest(*values: object) -> str:
@@ -150,7 +154,7 @@ class Desk:
                 return False
             seized.change.log(seized.root, Received(message))
             seized.change.keys += keys
-            seized.change.records.append(about(seized.root, "answered", via=request.via))
+            seized.change.records.append(about(seized.root, "answered", via=request.via, by=request.by or caller.name))
             self._keeper.resume(seized, message)
             return True
 
@@ -169,7 +173,7 @@ class Desk:
         if count > most:
             raise TooLarge(f"The message has {count:,} parts; the most is {most:,} (limits.parts).")
         for name, value in (("context id", request.context_id), ("task id", request.alias)):
-            if value is not None and not _is_id(value):
+            if value is not None and not is_id(value):
                 raise Invalid(f"A {name} must be 1 to {LONGEST_ID} printable characters.")
 
     async def task(self, caller: Caller, task_id: str, card: str | None = None) -> Task:
@@ -184,7 +188,7 @@ class Desk:
                 return False
             return caller.in_scope(task.agent) and card in (None, task.card_name, task.agent)
 
-        if not _is_id(task_id):
+        if not is_id(task_id):
             return None
         if visible(task := await self._store.task(task_id)):
             return task
@@ -196,16 +200,21 @@ class Desk:
 
     async def list(self, caller: Caller, query: Query) -> tuple[list[TaskView], tuple[int, str] | None]:
         """A page of the caller's tasks, and the `before` of the next page if there is one."""
-        if query.context_id is not None and not _is_id(query.context_id):
+        tasks, following = await self.page(caller, msgspec.structs.replace(query, caller=caller.name))
+        return await self._store.views(tasks), following
+
+    async def page(self, viewer: Caller, query: Query) -> tuple[Tasks, tuple[int, str] | None]:
+        """Whatever `query` finds within the viewer's scope, whoever it belongs to."""
+        if not _answerable(query):
             return [], None
-        found = await self._store.find(msgspec.structs.replace(query, caller=caller.name, limit=query.limit + 1))
+        found = await self._store.find(msgspec.structs.replace(query, limit=query.limit + 1))
         page = found[: query.limit]
         following = (page[-1].updated_at, page[-1].id) if len(found) > len(page) else None
-        return await self._store.views([task for task in page if caller.in_scope(task.agent)]), following
+        return [task for task in page if viewer.in_scope(task.agent)], following
 
     async def count(self, caller: Caller, query: Query) -> int:
         """How many tasks fit, up to `MOST_COUNTED`: counting further would slow every list as the store grows."""
-        if query.context_id is not None and not _is_id(query.context_id):
+        if not _answerable(query):
             return 0
         return await self._store.count(msgspec.structs.replace(query, caller=caller.name, before=None), MOST_COUNTED)
 
@@ -246,8 +255,14 @@ class Desk:
         return await self.get(caller, task_id)
 
 
-def _is_id(value: str) -> bool:
+def is_id(value: str) -> bool:
     return 0 < len(value) <= LONGEST_ID and value.isprintable()
+
+
+def _answerable(query: Query) -> bool:
+    names = (query.caller, query.card, query.context_id, query.before and query.before[1])
+    times = (query.changed_after, query.before and query.before[0])
+    return all(is_id(name) for name in names if isinstance(name, str)) and all(abs(at or 0) < 2**63 for at in times)
 
 
 def _cap(amount: Json) -> int | None:

@@ -13,6 +13,7 @@ from adapters.http.downloads import download
 from adapters.store.audit import AuditRows
 from adapters.store.ledger import LedgerRows
 from adapters.store.notes import NoteRows
+from adapters.store.spend import SpendRows
 from adapters.store.tasks import TaskRows
 from adapters.store.tokens import TokenRows
 from gateway.agents.claude.kind import ClaudeKind
@@ -62,9 +63,10 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         kinds |= mcp_client.kinds(home, credentials)
 
         keeper = Keeper(services, works=works, adopts=resident)
-        parts = Parts(Gateway(services, directory, keeper, Tokens(TokenRows(database))), database, outbound, vault)
+        gateway = Gateway(services, directory, keeper, Tokens(TokenRows(database)), SpendRows(database))
+        parts = Parts(gateway, database, outbound, vault)
         if resident:
             for duty in (a2a_server.pushing, observing.sealing, upkeep.pruning):
                 await stack.enter_async_context(duty(parts))
-        await stack.enter_async_context(parts.gateway.running())
+        await stack.enter_async_context(gateway.running())
         yield parts

@@ -1,0 +1,57 @@
+"""Reading the ledger for reports."""
+
+import msgspec
+
+from adapters.store.database import Database
+from gateway.clock import DAY, iso
+from gateway.policy.ledger import Balance, Charge, Payer
+from gateway.policy.spend import Spend
+
+_payer = msgspec.json.Decoder(Payer).decode
+_ids = msgspec.json.Decoder(tuple[str, ...]).decode
+
+
+def _sum(column: str) -> str:
+    return f"CAST(sum({column}) AS BIGINT)"
+
+
+class SpendRows:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def spend(self, caller: str | None, since: int, until: int) -> list[Spend]:
+        rows = await self._database.scan(
+            f"SELECT at / {DAY}, caller, agent, model, count(*), {_sum('amount')}, {_sum('input_tokens')},"
+            f" {_sum('output_tokens')} FROM charges WHERE at >= $1 AND at < $2 AND state <> 'reserved'"
+            f"{'' if caller is None else ' AND caller = $3'} GROUP BY 1, 2, 3, 4 ORDER BY 1, 2, 3, 4",
+            *(since, until, *([] if caller is None else [caller])),
+        )
+        return [Spend(iso(day * DAY)[:10], *rest) for day, *rest in rows]
+
+    async def charges(self, root_id: str, caller: str, since: int, until: int) -> list[Charge]:
+        rows = await self._database.scan(
+            "SELECT id, at, payer, tasks, model, amount, input_tokens, output_tokens, state FROM charges"
+            " WHERE caller = $2 AND at >= $3 AND at <= $4 AND root_id = $1 AND state <> 'reserved' ORDER BY at, id",
+            *(root_id, caller, since, until),
+        )
+        return [
+            Charge(
+                id=charge_id,
+                at=at,
+                payer=_payer(payer),
+                tasks=_ids(tasks),
+                model=model,
+                amount=amount,
+                input_tokens=input_tokens,
+                output_tokens=output_tokens,
+                presumed=state == "presumed",
+            )
+            for charge_id, at, payer, tasks, model, amount, input_tokens, output_tokens, state in rows
+        ]
+
+    async def balances(self, since: int) -> dict[Payer, Balance]:
+        reserved = "CASE WHEN state = 'reserved' THEN amount ELSE 0 END"
+        rows = await self._database.scan(
+            f"SELECT payer, {_sum('amount')}, {_sum(reserved)} FROM charges WHERE at >= $1 GROUP BY payer", since
+        )
+        return {_payer(payer): Balance(total - held, held) for payer, total, held in rows}

@@ -1,0 +1,56 @@
+"""What has been spent, for reports."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from gateway.policy.ledger import Account, Balance, Charge, Payer
+from gateway.policy.resolution import Budget
+from gateway.tasks.events import Usage
+
+DIMENSIONS = ("day", "caller", "agent", "model")
+
+
+class Spend(Struct, frozen=True):
+    day: str
+    """UTC, as `2026-12-25`."""
+    caller: str
+    agent: str
+    """The one that spent, not the root of its run, so that nothing is counted twice."""
+    model: str
+    """Empty for a card's fixed price."""
+    calls: int
+    cost: int
+    input_tokens: int
+    output_tokens: int
+
+
+class BudgetUse(Struct, frozen=True):
+    budget: Budget
+    account: Account
+    balance: Balance
+
+    @property
+    def whose(self) -> str:
+        return self.account.subject.partition(":")[2] or "everyone"
+
+
+class Books(Protocol):
+    async def spend(self, caller: str | None, since: int, until: int) -> list[Spend]:
+        """Settled charges only."""
+
+    async def charges(self, root_id: str, caller: str, since: int, until: int) -> list[Charge]: ...
+
+    async def balances(self, since: int) -> dict[Payer, Balance]: ...
+
+
+def totals(rows: Iterable[Spend], by: Sequence[str]) -> dict[tuple[str, ...], Usage]:
+    """Sums over all but the dimensions in `by`. A total's `turns` counts its calls."""
+    sums: dict[tuple[str, ...], Usage] = {}
+    for row in rows:
+        key = tuple(getattr(row, dimension) for dimension in by)
+        sums[key] = sums.get(key, Usage()) + Usage(row.cost, row.input_tokens, row.output_tokens, row.calls)
+    return dict(sorted(sums.items()))
