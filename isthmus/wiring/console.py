@@ -7,6 +7,7 @@ if TYPE_CHECKING:
 
 
 def site(parts: Parts, identity: object) -> "Site":
+    from adapters.console.assets import asset_routes
     from adapters.http.site import Site
 
-    return Site([])
+    return Site([*asset_routes()])

@@ -1,0 +1,119 @@
+// Keeps pages up to date by fetching them again and patching what differs. Everything else works without it.
+"use strict";
+
+const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const parsed = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
+const FIELDS = "textarea, select, input:not([type=hidden])";
+
+function hasDraft(node) {
+  if (node.nodeType !== Node.ELEMENT_NODE) return false;
+  return [...node.querySelectorAll("textarea, input[name=note]")].some((field) => field.value);
+}
+
+// Nodes stay where they are, so focus, selection, typing and the scroll position survive.
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  if (!old.matches(FIELDS)) patchChildren(old, fresh);
+}
+
+function patchChildren(old, fresh) {
+  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const kept = [];
+  for (const node of [...old.childNodes]) {
+    if (!node.id || wanted.has(node.id)) kept.push(node);
+    else if (!hasDraft(node)) node.remove();
+  }
+  let last = null;
+  for (const node of [...fresh.childNodes]) {
+    const at = kept.findIndex((each) => each.nodeName === node.nodeName && each.id === node.id);
+    // Whatever is passed over is dropped, rather than moving what follows it, which would take its focus away.
+    const passed = at < 0 ? [] : kept.slice(0, at);
+    const reusable = at >= 0 && (node.id || !passed.some((each) => each.id));
+    if (reusable) {
+      passed.forEach((each) => each.remove());
+      last = kept.splice(0, at + 1).pop();
+      patch(last, node);
+    } else {
+      old.insertBefore(node, last ? last.nextSibling : old.firstChild);
+      last = node;
+    }
+  }
+  kept.forEach((node) => node.remove());
+}
+
+function show(page) {
+  const root = document.documentElement;
+  const following = scrollY > 0 && scrollY + innerHeight >= root.scrollHeight - 4;
+  for (const id of ["sections", "main"]) patch(document.getElementById(id), page.getElementById(id));
+  document.title = page.title;
+  const news = document.getElementById("news");
+  if (news.textContent !== main.dataset.news) news.textContent = main.dataset.news;
+  if (following && main.hasAttribute("data-follow")) scrollTo(scrollX, root.scrollHeight);
+}
+
+async function follow() {
+  const connection = document.getElementById("connection");
+  while (main.dataset.live) {
+    await pause(Number(main.dataset.every));
+    // A browser allows few connections to one host, so tabs that nobody is looking at must not hold them.
+    if (document.hidden) continue;
+    try {
+      const response = await fetch(main.dataset.live);
+      if (response.status === 401 || response.status === 404) {
+        connection.textContent = "This page has stopped updating. Reload it to go on.";
+        return;
+      }
+      if (!response.ok) throw new Error(response.statusText);
+      if (response.status === 200) show(await parsed(response));
+      connection.textContent = "";
+    } catch {
+      connection.textContent = "The gateway is not answering. Trying again.";
+      await pause(2000);
+    }
+  }
+}
+
+async function load(slots) {
+  for (let slot; (slot = slots.shift()); ) {
+    const response = await fetch(slot.dataset.load).catch(() => null);
+    if (response?.ok) patch(slot, (await parsed(response)).getElementById(slot.id));
+  }
+}
+
+document.addEventListener("click", async ({ target }) => {
+  if (!target.matches("[data-copy]")) return;
+  const source = document.getElementById(target.dataset.copy);
+  try {
+    await navigator.clipboard.writeText(source.textContent);
+    target.textContent = "Copied";
+  } catch {
+    // There is no clipboard over plain HTTP.
+    getSelection().selectAllChildren(source);
+    target.textContent = "Selected";
+  }
+  await pause(1500);
+  target.textContent = "Copy";
+});
+
+document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
+  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) {
+    target.form.querySelector("button.primary").click();
+  }
+});
+
+const main = document.getElementById("main");
+for (const button of document.querySelectorAll("[data-copy]")) button.hidden = false;
+// Three at a time, which leaves connections free for the next page while remotes are slow.
+const slots = [...document.querySelectorAll("[data-load]")];
+for (let lane = 0; lane < 3; lane++) load(slots);
+follow();
