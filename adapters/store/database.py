@@ -66,6 +66,9 @@ class Database(ABC):
         """For a query that may take a while."""
 
     @abstractmethod
+    async def has_table(self, name: str) -> bool: ...
+
+    @abstractmethod
     async def _commit(self, batch: list[Write]) -> None:
         """Runs the writes in order in one transaction, setting each one's `result` or `error`."""
 

@@ -1,12 +1,15 @@
 """Numbered migrations. Each folder in migrations/ is one format version, applied whole or not at all."""
 
+import re
+from functools import cache
 from pathlib import Path
 
-from adapters.store.database import Database, Transaction
+from adapters.store.database import Database, Row, Transaction
 from gateway.errors import Refusal
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION = max(int(folder.name) for folder in MIGRATIONS.iterdir() if folder.name.isdigit())
+_CURRENT = "SELECT coalesce(max(version), 0) FROM migrations"
 
 
 class NewerFormat(Refusal):
@@ -17,18 +20,36 @@ class NewerFormat(Refusal):
         )
 
 
+def _scripts(version: int) -> list[str]:
+    return [script.read_text(encoding="utf-8") for script in sorted((MIGRATIONS / str(version)).glob("*.sql"))]
+
+
+@cache
+def tables() -> frozenset[str]:
+    """Every table that the migrations make."""
+    scripts = (script for version in range(1, VERSION + 1) for script in _scripts(version))
+    return frozenset(name for script in scripts for name in re.findall(r"CREATE TABLE (\w+)", script))
+
+
 async def migrate(database: Database) -> None:
+    """Writes nothing if the format is current, so a process can start beside one that is stuck, or on a full disk."""
+
     async def prepare(transaction: Transaction) -> None:
         transaction.put("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)")
 
     async def upgrade(transaction: Transaction) -> None:
-        [(current,)] = await transaction.rows("SELECT coalesce(max(version), 0) FROM migrations")
-        if current > VERSION:
-            raise NewerFormat(current)
-        for version in range(current + 1, VERSION + 1):
-            for script in sorted((MIGRATIONS / str(version)).glob("*.sql")):
-                transaction.put(script.read_text(encoding="utf-8"))
+        for version in range(_readable(await transaction.rows(_CURRENT)) + 1, VERSION + 1):
+            for script in _scripts(version):
+                transaction.put(script)
             transaction.put("INSERT INTO migrations VALUES ($1)", version)
 
-    await database.write(prepare, "schema")
-    await database.write(upgrade, "schema")
+    if not await database.has_table("migrations"):
+        await database.write(prepare, "schema")
+    if _readable(await database.rows(_CURRENT)) < VERSION:
+        await database.write(upgrade, "schema")
+
+
+def _readable(current: list[Row]) -> int:
+    if (version := int(current[0][0])) > VERSION:
+        raise NewerFormat(version)
+    return version

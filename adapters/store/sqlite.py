@@ -119,6 +119,9 @@ class SQLite(Database):
         except _FAULTS as error:
             raise _unavailable(error) from error
 
+    async def has_table(self, name: str) -> bool:
+        return bool(await self.rows("SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = $1", name))
+
     async def _commit(self, batch: list[Write]) -> None:
         connection = self._write_connection
 

@@ -1,20 +1,51 @@
 """Which database a home uses."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from adapters.store.database import Database
 from adapters.store.schema import migrate
-from adapters.store.sqlite import SQLite
+from gateway.errors import Invalid
 from gateway.home.live import Home
 from isthmus.wiring.files import state_folder
 
+VARIABLE = "ISTHMUS_DATABASE"
+
+
+def location(home: Home) -> str | Path:
+    """A PostgreSQL URL, which may hold a password, or the path of a SQLite file."""
+    return os.environ.get(VARIABLE) or home.catalog.settings.database or state_folder(home.path) / "isthmus.db"
+
+
+async def _engine(where: str | Path) -> Database:
+    if isinstance(where, Path):
+        from adapters.store.sqlite import SQLite
+
+        return await SQLite.open(where)
+    if not where.startswith(("postgresql://", "postgres://")):
+        raise Invalid(f"A database's URL must start with postgresql://. For SQLite, leave {VARIABLE} unset.")
+    try:
+        from adapters.store.postgres import Postgres
+    except ModuleNotFoundError as error:
+        if error.name != "asyncpg":
+            raise
+        raise Invalid('PostgreSQL needs its driver. Install Isthmus with the extra: "isthmus[postgres]".') from None
+    return await Postgres.open(where)
+
 
 @asynccontextmanager
-async def opened(home: Home) -> AsyncIterator[Database]:
-    database = await SQLite.open(state_folder(home.path) / "isthmus.db")
+async def connected(where: str | Path) -> AsyncIterator[Database]:
+    database = await _engine(where)
     try:
         await migrate(database)
         yield database
     finally:
         await database.close()
+
+
+@asynccontextmanager
+async def opened(home: Home) -> AsyncIterator[Database]:
+    async with connected(location(home)) as database:
+        yield database
