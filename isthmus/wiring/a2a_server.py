@@ -1,17 +1,30 @@
-from contextlib import AbstractAsyncContextManager, nullcontext
+"""Serving A2A, and posting to its webhooks."""
+
+from __future__ import annotations
+
+from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
+from adapters.a2a.server.courier import Courier
+from adapters.a2a.server.registry import Registry
+from adapters.store.webhooks import WebhookRows
 from isthmus.wiring.parts import Parts
 
 if TYPE_CHECKING:
     from adapters.http.site import Site
 
 
-def site(parts: Parts) -> "Site":
+def site(parts: Parts) -> Site:
+    from adapters.a2a.server.operations import Operations
+    from adapters.a2a.server.profiles import Profiles
+    from adapters.a2a.server.routes import a2a_routes
     from adapters.http.site import Site
 
-    return Site([])
+    gateway = parts.gateway
+    profiles = Profiles(gateway)
+    registry = Registry(gateway.services, WebhookRows(parts.database), parts.vault, parts.outbound)
+    return Site(a2a_routes(gateway, Operations(gateway, profiles, registry), profiles), profiles.running)
 
 
 def pushing(parts: Parts) -> AbstractAsyncContextManager[object]:
-    return nullcontext()
+    return Courier(parts.gateway.services, WebhookRows(parts.database), parts.vault, parts.outbound).running()

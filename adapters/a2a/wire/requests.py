@@ -48,6 +48,8 @@ class Send(Struct, frozen=True):
     """`max_cost_usd`, found like `skill`, in billionths of a dollar."""
     push: PushConfig | None = None
     output_modes: tuple[str, ...] = ()
+    identified: bool = True
+    """Whether the client chose the message's id, which before 0.2 it need not."""
 
 
 class Get(Struct, frozen=True):
@@ -99,4 +101,7 @@ class GetCard(Struct, frozen=True):
     """The extended Agent Card."""
 
 
-Request = Send | Get | Cancel | Subscribe | ListTasks | SetPush | GetPush | ListPush | DeletePush | GetCard
+Immediate = Get | Cancel | ListTasks | SetPush | GetPush | ListPush | DeletePush | GetCard
+"""What is answered without waiting for a task."""
+
+Request = Send | Subscribe | Immediate

@@ -61,8 +61,8 @@ class Call(ABC):
 
     def failure(self, refusal: Refusal) -> Failure:
         status, body = self._error(refusal, fault_of(refusal))
-        headers = {"Retry-After": str(refusal.retry_after)} if isinstance(refusal, RateLimited) else {}
-        return Failure(status, headers, msgspec.json.encode(body))
+        wait = refusal.retry_after if isinstance(refusal, RateLimited) else 1 if status == 503 else None
+        return Failure(status, {"Retry-After": str(wait)} if wait else {}, msgspec.json.encode(body))
 
     @abstractmethod
     def _error(self, refusal: Refusal, fault: Fault) -> tuple[int, Object]: ...
@@ -114,7 +114,7 @@ class JsonRpcCall(Call):
 
 
 class PlainCall(JsonRpcCall):
-    """A plain route: `send`, `stream`, or `get` with the `task_id` from its path.
+    """A plain route. `task_id` is from its path, if it has one there.
 
     python-a2a posts JSON-RPC to these routes, so a body with an envelope is read and answered as JSON-RPC.
     """

@@ -7,31 +7,45 @@ from gateway.tasks.events import Entry, Output, Status
 from gateway.tasks.task import TaskView
 
 
+class _Forgetful(TaskView):
+    """Follows a task's state and keeps none of its content."""
+
+    __slots__ = ()
+
+    def fold(self, entry: Entry) -> None:
+        return
+
+
 class Stream:
     """One subscriber's events. Send `call.reply(event)` as the data of each SSE event.
 
     The stream is over once the task is not running: at its opening, or at the first such `Status`.
     """
 
-    __slots__ = ("_codec", "_indexes", "_view")
+    __slots__ = ("_codec", "_indexes", "view")
 
     def __init__(self, codec: Codec, view: TaskView) -> None:
         self._codec = codec
-        self._view = view
+        self.view = view
+        """What to watch, once `opening` has been called."""
         self._indexes: dict[str, int] = {}
 
     def opening(self, history_length: int | None = None) -> list[Object]:
         """The task as it stands."""
-        self._indexes = {artifact.id: index for index, artifact in enumerate(self._view.artifacts)}
-        return self._codec.opening(self._view, history_length)
+        view = self.view
+        self._indexes = {artifact.id: index for index, artifact in enumerate(view.artifacts)}
+        # Only the plain dialect says again what it has sent, so no other stream need grow with its task.
+        if self._codec.generation != "plain":
+            self.view = _Forgetful(view.task)
+        return self._codec.opening(view, history_length)
 
     def event(self, entry: Entry) -> Object | None:
         """What a later entry shows, if anything. The view must have taken it in: plain events are whole tasks."""
-        task = self._view.task
+        task = self.view.task
         match entry.event:
             case Status() as status:
                 then = replace(task, status=status, usage=status.usage, updated_at=entry.at)
-                return self._codec.status_event(then, self._view)
+                return self._codec.status_event(then, self.view)
             case Output() as output:
                 if output.artifact.id not in self._indexes:
                     self._indexes[output.artifact.id] = len(self._indexes)

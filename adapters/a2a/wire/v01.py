@@ -62,6 +62,7 @@ class V01(Codec):
             max_cost=max_cost,
             push=push_config(push, self.generation, named=False) if push else None,
             output_modes=params.lines("acceptedOutputModes"),
+            identified=message.line("messageId") is not None,
         )
 
     def send_params(self, send: Send) -> Object:

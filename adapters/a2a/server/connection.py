@@ -1,0 +1,82 @@
+"""Holding a client's connection open: for a blocking send, and for a stream."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from adapters.a2a.wire.codec import Object
+from adapters.a2a.wire.serving import Call
+from adapters.a2a.wire.streams import Stream
+from gateway.errors import Unavailable
+from gateway.tasks.desk import Desk
+from gateway.tasks.task import TaskView
+
+HEARTBEAT_SECONDS = 15.0
+_HEADERS = (
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-store, no-transform"),
+    # Without it, nginx holds events back until its buffer is full.
+    (b"x-accel-buffering", b"no"),
+)
+
+
+@asynccontextmanager
+async def while_connected(receive: Receive) -> AsyncIterator[None]:
+    """Cuts the block short with `ClientDisconnect` when the client leaves. The request's body must have been read."""
+
+    async def listen() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        presence.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as presence:
+            listener = asyncio.create_task(listen())
+            try:
+                yield
+            finally:
+                listener.cancel()
+    except TimeoutError:
+        if presence.expired():
+            raise ClientDisconnect from None
+        raise
+
+
+class EventStream(Response):
+    """A task as server-sent events, from how it stands until it ends or pauses.
+
+    Nothing is queued: the next entries are read only once the last have been taken by the socket.
+    """
+
+    def __init__(self, tasks: Desk, call: Call, view: TaskView, history_length: int | None = None) -> None:
+        self.status_code, self.raw_headers = 200, list(_HEADERS)
+        self._tasks = tasks
+        self._call = call
+        self._stream = Stream(call.codec, view)
+        self._history_length = history_length
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def write(body: bytes, more: bool = True) -> None:
+            await send({"type": "http.response.body", "body": body, "more_body": more})
+
+        stream, ending = self._stream, b""
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        async with while_connected(receive):
+            await write(self._frames(stream.opening(self._history_length)))
+            try:
+                with self._tasks.watch(stream.view) as watch:
+                    while stream.view.task.state.running:
+                        await write(self._frames(map(stream.event, await watch.next(HEARTBEAT_SECONDS))))
+            except Unavailable as shutdown:
+                ending = b"event: error\ndata: %b\n\n" % self._call.failure(shutdown).body
+        await write(ending, more=False)
+
+    def _frames(self, events: Iterable[Object | None]) -> bytes:
+        """With nothing to show, a comment, which keeps proxies from closing a quiet connection."""
+        return b"".join(b"data: %b\n\n" % self._call.reply(event) for event in events if event) or b": ping\n\n"

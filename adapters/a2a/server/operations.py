@@ -1,0 +1,168 @@
+"""Carrying out a decoded request, whatever its generation and binding."""
+
+from __future__ import annotations
+
+import base64
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from adapters.a2a.server.connection import EventStream, while_connected
+from adapters.a2a.server.profiles import Profiles
+from adapters.a2a.server.registry import Registry
+from adapters.a2a.wire import requests as asked
+from adapters.a2a.wire.cards import CARD_FILES, card_for
+from adapters.a2a.wire.codec import Codec
+from adapters.a2a.wire.serving import Call
+from adapters.a2a.wire.v10 import task_page
+from adapters.http.site import base_url
+from gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
+from gateway.gateway import Gateway
+from gateway.identity.callers import Caller
+from gateway.policy.money import usd
+from gateway.tasks import desk
+from gateway.tasks.parts import Json
+from gateway.tasks.store import Query
+from gateway.tasks.task import Task, TaskView
+
+_TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
+_CURSOR = re.compile(r"([0-9]{1,15}) ([0-9a-f-]{36})")
+
+
+class Asker(NamedTuple):
+    http: Request
+    caller: Caller
+    agent: str | None
+    """None at the root."""
+    via: str
+
+
+class Operations:
+    def __init__(self, gateway: Gateway, profiles: Profiles, webhooks: Registry) -> None:
+        self._gateway = gateway
+        self._tasks = gateway.tasks
+        self._profiles = profiles
+        self._webhooks = webhooks
+
+    async def answer(self, asker: Asker, call: Call, request: asked.Request) -> Response:
+        """Raises a `Refusal`."""
+        try:
+            match request:
+                case asked.Send():
+                    view = await self._send(asker, request)
+                    if request.stream:
+                        return EventStream(self._tasks, call, view, request.history_length)
+                    if request.blocking:
+                        await self._wait(asker, view)
+                    result = call.codec.sent(view, request.history_length)
+                case asked.Subscribe():
+                    return EventStream(self._tasks, call, await self._unfinished(asker, request.task_id))
+                case _:
+                    result = await self._result(asker, call.codec, request)
+        except UnknownTask:
+            # Checked only now, since a task outlives its card. A wrong URL is the more useful thing to be told of.
+            self._check_agent(asker)
+            raise
+        return Response(call.reply(result), media_type="application/json")
+
+    async def _result(self, asker: Asker, codec: Codec, request: asked.Immediate) -> Json:
+        caller, agent, webhooks = asker.caller, asker.agent, self._webhooks
+        match request:
+            case asked.Get():
+                return codec.task(await self._tasks.get(caller, request.task_id, agent), request.history_length)
+            case asked.Cancel():
+                return codec.task(await self._tasks.cancel(caller, request.task_id, agent))
+            case asked.ListTasks():
+                return await self._list(asker, request)
+            case asked.GetCard():
+                profile = await self._profiles.extended(caller, agent, base_url(asker.http, self._gateway.settings))
+                return card_for(profile, CARD_FILES[0], codec.generation)
+        task = await self._task(asker, request.task_id)
+        match request:
+            case asked.SetPush():
+                await webhooks.check(request.config)
+                return codec.push_config(task, await webhooks.add(task, request.config))
+            case asked.GetPush():
+                return codec.push_config(task, await webhooks.get(task, request.config_id))
+            case asked.ListPush():
+                return codec.push_configs(task, await webhooks.all(task))
+            case asked.DeletePush():
+                await webhooks.remove(task, request.config_id)
+                return codec.deleted()
+
+    async def _send(self, asker: Asker, send: asked.Send) -> TaskView:
+        if send.push:
+            await self._webhooks.check(send.push, await self._task(asker, send.task_id) if send.task_id else None)
+        trace = asker.http.headers.get("traceparent", "")
+        request = desk.Request(
+            agent=asker.agent or await self._chosen(asker, send),
+            message=send.message,
+            task_id=send.task_id,
+            alias=send.alias,
+            anywhere=asker.agent is None,
+            context_id=send.context_id,
+            max_cost_usd=None if send.max_cost is None else usd(send.max_cost),
+            deduplicate=send.identified,
+            trace=trace if _TRACEPARENT.fullmatch(trace) else None,
+            via=asker.via,
+        )
+        view = await self._tasks.send(asker.caller, request)
+        if send.push:
+            await self._webhooks.add(view.task, send.push)
+        return view
+
+    async def _chosen(self, asker: Asker, send: asked.Send) -> str | None:
+        """The agent for a message that came to the root. One that answers a task needs none."""
+        agent = send.skill or self._gateway.settings.a2a.default_agent
+        if agent or send.task_id:
+            return agent
+        if send.alias:
+            with suppress(UnknownTask):
+                return (await self._task(asker, send.alias)).agent
+        raise Invalid('Name an agent as "skill" in the metadata, or call its own URL: a2a.default_agent is not set.')
+
+    async def _wait(self, asker: Asker, view: TaskView) -> None:
+        # At shutdown the task is returned as it stands, because its id is all that the client needs to carry on.
+        with suppress(Unavailable):
+            async with while_connected(asker.http.receive):
+                await self._tasks.wait(view)
+
+    async def _unfinished(self, asker: Asker, task_id: str) -> TaskView:
+        view = await self._tasks.get(asker.caller, task_id, asker.agent)
+        if view.task.state.finished:
+            raise WrongState(f'Task "{task_id}" has already ended: it is {view.task.state}. Get it instead.')
+        return view
+
+    async def _list(self, asker: Asker, request: asked.ListTasks) -> Json:
+        self._check_agent(asker)
+        query = Query(
+            card=asker.agent,
+            context_id=request.context_id,
+            state=request.state,
+            changed_after=request.updated_after,
+            before=_position(request.page_token) if request.page_token else None,
+            limit=request.page_size,
+        )
+        views, following = await self._tasks.list(asker.caller, query)
+        return task_page(request, views, following and _token(following), await self._tasks.count(asker.caller, query))
+
+    async def _task(self, asker: Asker, task_id: str) -> Task:
+        return await self._tasks.task(asker.caller, task_id, asker.agent)
+
+    def _check_agent(self, asker: Asker) -> None:
+        if asker.agent:
+            self._gateway.directory.card(asker.caller, asker.agent)
+
+
+def _token(position: tuple[int, str]) -> str:
+    return base64.urlsafe_b64encode(f"{position[0]} {position[1]}".encode()).decode().rstrip("=")
+
+
+def _position(token: str) -> tuple[int, str]:
+    with suppress(ValueError):
+        if found := _CURSOR.fullmatch(base64.urlsafe_b64decode(token + "==").decode()):
+            return int(found[1]), found[2]
+    raise Invalid('"pageToken" must be the "nextPageToken" of an earlier page.')

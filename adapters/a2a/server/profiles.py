@@ -1,0 +1,104 @@
+"""What the Agent Cards say, from the home's cards and from what remotes say about themselves."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from adapters.a2a.wire.cards import Profile, Skill
+from gateway.agents.cards import Card, McpCard
+from gateway.agents.kind import Ability
+from gateway.errors import Stopped
+from gateway.gateway import Gateway
+from gateway.identity.callers import Caller
+from gateway.tasks.parts import Json, json_text
+from gateway.version import VERSION
+
+log = logging.getLogger(__name__)
+
+PATIENCE = 3.0
+"""Seconds that a card waits for a remote to list its skills."""
+
+
+class Profiles:
+    """`agent` is None for the gateway as a whole, and `base` is the gateway's URL. Raises `UnknownAgent`."""
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._directory = gateway.directory
+        self._asking: dict[tuple[Caller | None, str], asyncio.Task[list[Ability]]] = {}
+
+    async def published(self, visitor: Caller | None, agent: str | None, base: str) -> Profile:
+        """For the well-known names. A token never hides a card that could be read without one."""
+        usable = visitor and agent and self._directory.allows(visitor, agent)
+        return await self.extended(visitor if usable else None, agent, base)
+
+    async def extended(self, caller: Caller | None, agent: str | None, base: str) -> Profile:
+        if agent is None:
+            return self._gateway_profile(caller, base)
+        card = self._directory.card(caller, agent)
+        url, skills = f"{base}/a2a/{card.name}/", await self._skills(caller, card)
+        return Profile(card.name, card.description, card.version, url, skills, owner=card.owner)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        try:
+            yield
+        finally:
+            for asking in self._asking.values():
+                asking.cancel()
+
+    def _gateway_profile(self, caller: Caller | None, base: str) -> Profile:
+        cards = self._directory.cards(caller)
+        description = 'A gateway to several agents. Each skill is one: name it as "skill" in the metadata.'
+        if (default := self._gateway.settings.a2a.default_agent) in [card.name for card in cards]:
+            description += f' Without one, "{default}" answers.'
+        return Profile("isthmus", description, VERSION, base, tuple(map(_whole, cards)))
+
+    async def _skills(self, caller: Caller | None, card: Card) -> tuple[Skill, ...]:
+        if card.skills:
+            return tuple(
+                Skill(each.id, each.name or each.id, each.description or card.description, each.tags, each.examples)
+                for each in card.skills
+            )
+        abilities = await self._abilities(caller, card)
+        return tuple(_offered(card, ability) for ability in abilities) or (_whole(card),)
+
+    async def _abilities(self, caller: Caller | None, card: Card) -> list[Ability]:
+        """A slow remote is left to finish, so that a later request finds its answer ready."""
+        key = (caller, card.digest)
+
+        async def ask() -> list[Ability]:
+            try:
+                return await self._directory.abilities(caller, card)
+            except Stopped as down:
+                log.debug("%s", down)
+                return []
+            finally:
+                del self._asking[key]
+
+        if key not in self._asking:
+            self._asking[key] = asyncio.create_task(ask())
+        done, _ = await asyncio.wait([self._asking[key]], timeout=PATIENCE)
+        return done.pop().result() if done else []
+
+
+def _whole(card: Card) -> Skill:
+    tags = tuple(dict.fromkeys(tag for skill in card.skills for tag in skill.tags))
+    examples = tuple(example for skill in card.skills for example in skill.examples)
+    return Skill(card.name, card.name, card.description + _schema("Its data part", card.input_schema), tags, examples)
+
+
+def _offered(card: Card, ability: Ability) -> Skill:
+    description = ability.description or card.description
+    if isinstance(card, McpCard):
+        description += f'\n\nSend the data part {{"tool": {json_text(ability.name)}, "arguments": {{...}}}}.'
+        description += _schema('"arguments"', ability.input_schema)
+    return Skill(ability.name, ability.title or ability.name, description)
+
+
+def _schema(what: str, schema: Json) -> str:
+    """A2A has no field for a skill's schema, and a client cannot call it without one."""
+    return f"\n\n{what} must fit this JSON Schema: {json_text(schema)}" if schema else ""

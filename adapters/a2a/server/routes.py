@@ -1,0 +1,102 @@
+"""The A2A routes: the same set under each agent's path, and at the root for the gateway as a whole."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import msgspec
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from adapters.a2a.server.operations import Asker, Operations
+from adapters.a2a.server.profiles import Profiles
+from adapters.a2a.wire import rest
+from adapters.a2a.wire.cards import CARD_FILES, card_for
+from adapters.a2a.wire.requests import Operation
+from adapters.a2a.wire.serving import Call, JsonRpcCall, PlainCall, RestCall
+from adapters.http.bodies import read_body, refusal_response
+from adapters.http.site import OpenRoute, base_url, caller_of, challenge, visitor_of
+from gateway.errors import Refusal, Unauthenticated, UnknownAgent
+from gateway.gateway import Gateway
+
+Opener = Callable[[Request], Call]
+
+_PLAIN: tuple[tuple[str, str, Operation], ...] = (
+    ("POST", "/tasks/send", "send"),
+    ("POST", "/tasks/sendSubscribe", "stream"),
+    ("POST", "/tasks/get", "get"),
+    ("POST", "/tasks/cancel", "cancel"),
+    # The client chose the id, so it may have a slash in it.
+    ("POST", "/tasks/{id:path}/cancel", "cancel"),
+    ("GET", "/tasks/{id:path}", "get"),
+)
+_CARD_SECONDS = 60
+
+
+def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> list[Route]:
+    def endpoint(opener: Opener, binding: str) -> Callable[[Request], Awaitable[Response]]:
+        async def answer(request: Request) -> Response:
+            call, limits = opener(request), gateway.settings.limits
+            try:
+                asked = call.read(await read_body(request, limits), limits.json_depth)
+                asker = Asker(request, caller_of(request), _agent(request), f"a2a {call.codec.generation}{binding}")
+                return await operations.answer(asker, call, asked)
+            except Refusal as refusal:
+                status, headers, body = call.failure(refusal)
+                return Response(body, status, headers, "application/json")
+
+        return answer
+
+    async def card(request: Request) -> Response:
+        caller, settings = visitor_of(request), gateway.settings
+        try:
+            profile = await profiles.published(caller, _agent(request), base_url(request, settings))
+        except UnknownAgent:
+            if caller:
+                raise
+            refusal = Unauthenticated("No public Agent Card is here. Send a token as `Authorization: Bearer`.")
+            return refusal_response(refusal, challenge(request, settings, bad_token="authorization" in request.headers))
+        body = msgspec.json.encode(card_for(profile, request.url.path.rpartition("/")[2], _version(request)))
+        headers = {
+            "Cache-Control": f"{'private' if caller else 'public'}, max-age={_CARD_SECONDS}",
+            "ETag": f'"{hashlib.sha256(body).hexdigest()[:32]}"',
+            "Vary": "A2A-Version, Authorization",
+        }
+        if headers["ETag"] in request.headers.get("if-none-match", ""):
+            return Response(None, 304, headers)
+        return Response(body, 200, headers, "application/json")
+
+    json_rpc = endpoint(lambda request: JsonRpcCall(_version(request)), "")
+    routes = [Route(path, json_rpc, methods=["POST"]) for path in ("/a2a/{agent}/", "/a2a/{agent}", "/")]
+    for prefix in ("/a2a/{agent}", ""):
+        routes += [OpenRoute(f"{prefix}/.well-known/{name}", card) for name in CARD_FILES]
+        for method, path, operation in _PLAIN:
+            routes.append(Route(prefix + path, endpoint(partial(_plain, operation), ""), methods=[method]))
+        for method, path, operation in rest.ROUTES:
+            routes.append(Route(f"{prefix}/rest{path}", endpoint(partial(_rest, operation), " rest"), methods=[method]))
+    return routes
+
+
+def _plain(operation: Operation, request: Request) -> Call:
+    return PlainCall(operation, request.path_params.get("id"))
+
+
+def _rest(operation: Operation, request: Request) -> Call:
+    return RestCall(operation, request.path_params, request.query_params, _version(request))
+
+
+def _version(request: Request) -> str | None:
+    if version := request.headers.get("a2a-version"):
+        return version
+    return request.query_params.get("A2A-Version") if request.scope["query_string"] else None
+
+
+def _agent(request: Request) -> str | None:
+    agent: str | None = request.path_params.get("agent")
+    # To the core, `card.tool` is an agent too, but only a whole card has an endpoint.
+    if agent and "." in agent:
+        raise UnknownAgent(agent)
+    return agent
