@@ -26,6 +26,7 @@ class Gateway:
         self.directory = directory
         self.keeper = keeper
         self.tokens = tokens
+        self.wound_down = asyncio.Event()
         self.tasks = Desk(services, directory, keeper)
         self.oversight = Oversight(services, self.tasks, books)
         self.approvals = Approvals(services.store, keeper)
@@ -46,6 +47,7 @@ class Gateway:
         """Stops intake, hands over every run and ends every watch. A server calls it before it waits for requests."""
         await self.keeper.hand_over()
         self.services.feeds.close()
+        self.wound_down.set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Gateway]:

@@ -104,6 +104,9 @@ class Oversight:
         """Text without keys and tokens. What agents say is stored that way, but what callers say is kept as it came."""
         return Redactor(held_secrets(self._services.catalog)).text(text)[0]
 
+    def redacted(self, message: Message) -> Message:
+        return replace(message, parts=Redactor(held_secrets(self._services.catalog)).parts(message.parts)[0])
+
     async def _task(self, viewer: Caller, task_id: str) -> Task:
         task = await self._store.task(task_id) if is_id(task_id) else None
         root = await self._store.task(task.root_id) if task and task.parent_id else task

@@ -2,10 +2,21 @@
 
 import logging
 
+from adapters.telemetry.logs import Formatter
+from gateway.agents.catalog import Catalog
 from gateway.home.live import Home
 
 
-def start_logging(home: Home) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    for package in ("isthmus", "adapters", "gateway"):
-        logging.getLogger(package).setLevel(home.catalog.settings.log.level.upper())
+def start_logging(home: Home, *, quiet: bool = False) -> None:
+    """A `quiet` process, one whose stderr is somebody's terminal, logs only what went wrong."""
+
+    def set_level(catalog: Catalog) -> None:
+        for package in ("isthmus", "adapters", "gateway"):
+            logging.getLogger(package).setLevel("WARNING" if quiet else catalog.settings.log.level.upper())
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Formatter(home))
+    # Libraries stay at WARNING whatever the setting, since their debug lines quote requests.
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    set_level(home.catalog)
+    home.on_reload(set_level)

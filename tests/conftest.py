@@ -3,6 +3,7 @@ import os
 import pytest
 
 from tests.support.model_server import ModelServer
+from tests.support.postgres import database, postgres_url, store  # noqa: F401
 
 # No test may reach a real model, or the developer's own home or database, through the environment.
 for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "ISTHMUS_", "OTEL_"))]:

@@ -1,14 +1,41 @@
-"""The audit trail's rows."""
+"""The audit trail's rows: appending, sealing, pruning and reading them."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
 
 import msgspec
 
-from adapters.store.database import Database, Transaction
+from adapters.store.database import Database, Row, Transaction
+from gateway.audit.chain import START, Broken, Link, Sealed, Verifier
 from gateway.audit.records import Record
+
+BATCH = 500
+_LOCK = "audit"
+_ENDS = "SELECT name, position, hash FROM audit_ends"
 
 
 def put_records(transaction: Transaction, records: list[Record]) -> None:
     for record in records:
         transaction.put("INSERT INTO audit (at, body) VALUES ($1, $2)", record.at, msgspec.json.encode(record))
+
+
+def _ends(rows: list[Row]) -> tuple[Link, Link]:
+    ends = {name: Link(position, hashed) for name, position, hashed in rows}
+    return ends.get("tail", START), ends.get("head", START)
+
+
+def _put_end(transaction: Transaction, name: str, link: Link) -> None:
+    transaction.put(
+        "INSERT INTO audit_ends VALUES ($1, $2, $3)"
+        " ON CONFLICT (name) DO UPDATE SET position = excluded.position, hash = excluded.hash",
+        *(name, link.position, link.hash),
+    )
+
+
+def _bytes(body: bytes | str) -> bytes:
+    """SQLite lets whoever edits a row leave text in it."""
+    return body if isinstance(body, bytes) else str(body).encode()
 
 
 class AuditRows:
@@ -20,3 +47,88 @@ class AuditRows:
             put_records(transaction, records)
 
         await self._database.write(work)
+
+    async def seal(self) -> None:
+        """Chains every record that is not yet, a batch at a time."""
+
+        async def work(transaction: Transaction) -> bool:
+            _, head = _ends(await transaction.rows(_ENDS))
+            rows = await transaction.rows(
+                f"SELECT id, body FROM audit WHERE position IS NULL ORDER BY id LIMIT {BATCH}"
+            )
+            for row_id, body in rows:
+                head = head.then(_bytes(body))
+                transaction.put(
+                    "UPDATE audit SET position = $2, hash = $3 WHERE id = $1", row_id, head.position, head.hash
+                )
+            _put_end(transaction, "head", head)
+            return len(rows) == BATCH
+
+        more = bool(await self._database.rows("SELECT id FROM audit WHERE position IS NULL ORDER BY id LIMIT 1"))
+        while more:
+            more = await self._database.write(work, _LOCK)
+
+    async def prune(self, before: int) -> bool:
+        """Drops a batch of the oldest records, and says so in the chain. False once none is old enough."""
+
+        async def work(transaction: Transaction) -> bool:
+            tail, head = _ends(await transaction.rows(_ENDS))
+            through = tail
+            for position, hashed, at, body in await transaction.rows(
+                f"SELECT position, hash, at, body FROM audit WHERE position > $1 ORDER BY position LIMIT {BATCH}",
+                tail.position,
+            ):
+                # Pruning stops at a record that has been tampered with, or it would destroy the evidence.
+                if at >= before or through.then(_bytes(body)) != Link(position, hashed) or not _dated(body, at):
+                    break
+                through = Link(position, hashed)
+            if through == tail:
+                return False
+            record = Record("pruned", detail={"position": through.position, "hash": through.hash})
+            head = head.then(body := msgspec.json.encode(record))
+            transaction.put("DELETE FROM audit WHERE position <= $1", through.position)
+            transaction.put(
+                "INSERT INTO audit (at, body, position, hash) VALUES ($1, $2, $3, $4)",
+                *(record.at, body, head.position, head.hash),
+            )
+            _put_end(transaction, "tail", through)
+            _put_end(transaction, "head", head)
+            return True
+
+        oldest = await self._database.rows("SELECT at FROM audit WHERE position IS NOT NULL ORDER BY position LIMIT 1")
+        return bool(oldest) and oldest[0][0] < before and await self._database.write(work, _LOCK)
+
+    async def sealed(self) -> AsyncIterator[Sealed]:
+        after = (-(2**62), 0)
+        while rows := await self._database.scan(
+            "SELECT position, id, hash, at, body FROM audit WHERE position >= $1 AND (position, id) > ($1, $2)"
+            f" ORDER BY position, id LIMIT {BATCH * 4}",
+            *after,
+        ):
+            for position, _, hashed, at, body in rows:
+                yield Sealed(Link(position, hashed), at, _bytes(body))
+            after = (rows[-1][0], rows[-1][1])
+
+    async def verify(self, lodged: Link | None = None) -> Verifier:
+        """Raises `Broken`."""
+        while True:
+            tail, head = _ends(await self._database.rows(_ENDS))
+            try:
+                verifier = Verifier(tail, head, lodged)
+                async for sealed in self.sealed():
+                    if sealed.link.position > head.position:
+                        # Either it was sealed since this began, or somebody has moved the head back.
+                        if _ends(await self._database.rows(_ENDS))[1] == head:
+                            raise Broken(f"Record {sealed.link.position} lies beyond the chain's recorded end.")
+                        break
+                    verifier.feed(sealed)
+                verifier.finish()
+            except Broken:
+                if _ends(await self._database.rows(_ENDS))[0] == tail:
+                    raise
+            else:
+                return verifier
+
+
+def _dated(body: bytes, at: int) -> bool:
+    return msgspec.json.decode(body, type=Record).at == at

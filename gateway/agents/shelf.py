@@ -1,6 +1,7 @@
 """Every version of a card that a task began with, so that an edit never changes a task under way."""
 
 from gateway.agents.cards import Card, dump_card, load_card
+from gateway.clock import HOUR, now
 from gateway.errors import Stopped
 from gateway.tasks.store import TaskStore
 
@@ -9,10 +10,13 @@ class Shelf:
     def __init__(self, store: TaskStore) -> None:
         self._store = store
         self._kept: dict[str, Card] = {}
+        self._stored_at: dict[str, int] = {}
 
     async def keep(self, card: Card) -> None:
-        if card.digest not in self._kept:
+        """Stores the card again now and then, which tells pruning that it is still in use."""
+        if now() - self._stored_at.get(card.digest, 0) > HOUR:
             await self._store.keep_card(card.digest, dump_card(card))
+            self._stored_at[card.digest] = now()
         self._kept[card.digest] = card
 
     async def card(self, digest: str) -> Card:

@@ -10,7 +10,9 @@ from gateway.policy.resolution import Effective
 from gateway.tasks.parts import Json
 from gateway.tasks.task import Task
 
-RecordKind = Literal["started", "paused", "answered", "decided", "recovered", "charged", "flagged", "ended", "refused"]
+RecordKind = Literal[
+    "started", "paused", "answered", "decided", "recovered", "charged", "flagged", "ended", "refused", "pruned"
+]
 
 
 class Record(Struct, frozen=True, omit_defaults=True):

@@ -82,7 +82,15 @@ class Approvals:
             if seized.standing.custody.approval_id != approval_id:
                 return False
             detail = {"approval": approval_id, "subject": approval.subject, "call": approval.agent}
-            record = about(seized.root, "decided", approved=approved, by=approver.name, grant=decision.grant, **detail)
+            record = about(
+                seized.root,
+                "decided",
+                approved=approved,
+                by=approver.name,
+                note=decision.note,
+                grant=decision.grant,
+                **detail,
+            )
             seized.change.records.append(record)
             self._keeper.resume(seized, decision)
             return True

@@ -93,7 +93,8 @@ class Desk:
         scope = None if request.anywhere else request.agent
         keys = []
         if request.deduplicate and self._services.catalog.settings.a2a.deduplicate:
-            same = digest("sent", caller.name, request.agent, request.message, request.task_id, request.context_id)
+            where = (request.task_id, request.alias, request.context_id)
+            same = digest("sent", caller.name, request.agent, request.message, *where)
             keys.append(Key(same, now() + DUPLICATE_WINDOW))
         if request.task_id is not None:
             return await self._reply(caller, await self.task(caller, request.task_id, scope), request, keys)

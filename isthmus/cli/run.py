@@ -1,5 +1,100 @@
+"""`isthmus run`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+
+from isthmus.cli.terminal import HomeOption, JsonOption, execute, fail, operating
+
+if TYPE_CHECKING:
+    from gateway.tasks.parts import Part
+    from isthmus.following.link import Snapshot
+
+FileOption = Annotated[
+    list[Path] | None, typer.Option("--file", metavar="F", help="A file to send. Repeat it for more.")
+]
+DataOption = Annotated[str | None, typer.Option("--data", metavar="JSON", help="Structured input.")]
+SaveOption = Annotated[Path | None, typer.Option("--save", metavar="DIR", help="Where to keep the files it returns.")]
+
+
+def parts_from(message: str | None, files: list[Path] | None, data: str | None) -> tuple[Part, ...]:
+    from gateway.agents.offers import named_file
+    from gateway.errors import Invalid
+    from gateway.json import loads
+    from gateway.limits import Limits
+    from gateway.tasks.parts import Data, File, Text
+
+    if message is not None:
+        raw = sys.stdin.buffer.read() if message == "-" else message.encode(errors="surrogateescape")
+        if (message := File(content=raw).text) is None:
+            fail("The message is not UTF-8 text. Send it with --file instead.")
+    parts: list[Part] = [Text(message)] if message else []
+    try:
+        parts += [] if data is None else [Data(loads(data.encode(errors="surrogateescape"), Limits().json_depth))]
+        for path in files or ():
+            parts.append(named_file(path.name.encode(errors="replace").decode(), path.read_bytes()))
+    except Invalid as error:
+        fail(f"--data: {error}")
+    except OSError as error:
+        fail(f"Cannot read {error.filename}: {error.strerror}.")
+    if not parts:
+        fail("There is nothing to send. Give a message, or - to read one from stdin, or --file.")
+    return tuple(parts)
+
+
+def run(
+    agent: Annotated[str, typer.Argument(help="A card's name.")],
+    message: Annotated[str | None, typer.Argument(help="What to say, or - to read it from stdin.")] = None,
+    file: FileOption = None,
+    data: DataOption = None,
+    context: Annotated[str | None, typer.Option(metavar="ID", help="Continue an earlier task's context.")] = None,
+    max_cost_usd: Annotated[float | None, typer.Option(min=0, help="Lower the cap for this run.")] = None,
+    save: SaveOption = None,
+    as_json: JsonOption = False,
+    url: Annotated[str | None, typer.Option(help="A running gateway to ask, with ISTHMUS_TOKEN.")] = None,
+    home: HomeOption = None,
+) -> None:
+    """Run one task. Exits with 0 if it completes, 1 if it ends otherwise, and 3 if it waits for input."""
+    from gateway.errors import Invalid, RateLimited
+    from gateway.home.problems import suggestion
+    from gateway.tasks.desk import Request
+    from gateway.tasks.parts import Message
+    from isthmus.following.screen import converse, show_end
+
+    parts = parts_from(message, file, data)
+    request = Request(
+        agent=agent, message=Message("user", parts), context_id=context, max_cost_usd=max_cost_usd, via="cli"
+    )
+
+    async def near() -> Snapshot:
+        from isthmus.following.near import Near
+
+        async with operating(home, works=True) as running:
+            gateway, caller = running.gateway, running.gateway.local_caller
+            if not gateway.directory.allows(caller, agent):
+                known = [card.name for card in gateway.directory.cards(caller)]
+                hint = suggestion(agent, known) or f" There are: {', '.join(known) or 'none'}."
+                raise Invalid(f'There is no agent named "{agent}" that {caller.name} may use.{hint}')
+            try:
+                return await converse(Near(gateway, caller, request), parts)
+            except RateLimited as refusal:
+                fail(str(refusal), 1)
+
+    async def far(url: str) -> Snapshot:
+        from isthmus.following.far import Far
+
+        async with Far.open(url, request) as link:
+            return await converse(link, parts)
+
+    async def whole() -> int:
+        return show_end(await (far(url) if url else near()), as_json=as_json, save=save, remote=bool(url))
+
+    raise typer.Exit(execute(whole()))
 
 
 def register(app: typer.Typer) -> None:
-    return
+    app.command()(run)

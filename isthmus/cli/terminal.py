@@ -101,11 +101,16 @@ def execute(work: Coroutine[Any, Any, T]) -> T:
         fail(f"{error.filename}: {error.strerror}.")
 
 
-def operating(option: Path | None, *, works: bool = False) -> AbstractAsyncContextManager[Parts]:
+def operating(
+    option: Path | None, *, works: bool = False, settings_only: bool = False
+) -> AbstractAsyncContextManager[Parts]:
     """The home's gateway, for a command that does one thing and leaves."""
+    from isthmus.logs import start_logging
     from isthmus.wiring.core import assembled
 
-    return assembled(load(option), works=works, resident=False)
+    home = load(option, settings_only=settings_only)
+    start_logging(home, quiet=True)
+    return assembled(home, works=works, resident=False)
 
 
 def operator() -> Caller:

@@ -16,6 +16,7 @@ from adapters.store.notes import NoteRows
 from adapters.store.spend import SpendRows
 from adapters.store.tasks import TaskRows
 from adapters.store.tokens import TokenRows
+from adapters.telemetry.logs import log_text
 from gateway.agents.claude.kind import ClaudeKind
 from gateway.agents.claude.memory import Memory
 from gateway.agents.directory import Directory
@@ -45,6 +46,7 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         stack.push_async_callback(outbound.close)
         stack.callback(home.on_reload(lambda catalog: outbound.allow(catalog.settings.webhooks.allow_private)))
 
+        telemetry = stack.enter_context(observing.telemetry())
         kinds: dict[str, Kind[Any]] = {}
         services = Services(
             home=home,
@@ -53,8 +55,9 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
             trail=AuditRows(database),
             kinds=kinds,
             download=lambda file: download(outbound, file, home.catalog.settings.limits.body_bytes),
-            observer=stack.enter_context(observing.observer(home)),
+            observer=telemetry,
         )
+        services.listeners.append(lambda change: log_text(change) if home.catalog.settings.log.message_text else None)
         directory, credentials = Directory(services), Credentials(outbound)
         kinds["python"] = PythonKind(home.path)
         kinds["claude"] = ClaudeKind(Claude(), Memory(NoteRows(database)), directory.tools_of, vault.derive("canary"))
@@ -64,7 +67,7 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
 
         keeper = Keeper(services, works=works, adopts=resident)
         gateway = Gateway(services, directory, keeper, Tokens(TokenRows(database)), SpendRows(database))
-        parts = Parts(gateway, database, outbound, vault)
+        parts = Parts(gateway, database, outbound, vault, telemetry)
         if resident:
             for duty in (a2a_server.pushing, observing.sealing, upkeep.pruning):
                 await stack.enter_async_context(duty(parts))

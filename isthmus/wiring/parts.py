@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from adapters.http.client import Outbound
 from adapters.store.database import Database
+from adapters.telemetry.observer import Telemetry
 from gateway.gateway import Gateway
 from gateway.identity.vault import Vault
 
@@ -14,3 +15,4 @@ class Parts:
     database: Database
     outbound: Outbound
     vault: Vault
+    telemetry: Telemetry

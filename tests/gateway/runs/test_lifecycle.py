@@ -7,7 +7,7 @@ from gateway.tasks.parts import Data, File
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import python_card
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.usefixtures("store")]
 
 NAMES = ("echo", "asker", "counter", "streamer", "waiter", "failer", "crasher", "recaller")
 CARDS = {name: python_card(name) for name in NAMES}

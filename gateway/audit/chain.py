@@ -1,0 +1,89 @@
+"""The hash chain over the audit trail, and checking it. Pure: the store feeds it records."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+
+import msgspec
+from msgspec import Struct
+
+from gateway.audit.records import Record
+from gateway.errors import Invalid
+
+
+class Link(Struct, frozen=True):
+    """A place in the chain. Its hash vouches for every record up to there."""
+
+    position: int
+    hash: str
+
+    def then(self, body: bytes) -> Link:
+        return Link(self.position + 1, hashlib.sha256(self.hash.encode() + body).hexdigest())
+
+    def __str__(self) -> str:
+        return f"{self.position}:{self.hash}"
+
+    @classmethod
+    def parse(cls, text: str) -> Link:
+        if not (found := re.fullmatch(r"([0-9]{1,18}):([0-9a-f]{64})", text.strip().lower())):
+            raise Invalid("A head is a number, a colon and 64 hex digits, as `isthmus audit verify` prints it.")
+        return cls(int(found[1]), found[2])
+
+
+START = Link(0, "0" * 64)
+
+
+class Sealed(Struct, frozen=True):
+    link: Link
+    at: int
+    body: bytes
+
+
+class Broken(Exception):
+    """The chain does not hold."""
+
+
+class Verifier:
+    """Is fed the records in order, from `tail`, the last that was pruned, through `head`."""
+
+    def __init__(self, tail: Link, head: Link, lodged: Link | None = None) -> None:
+        self.count = 0
+        self.head = head
+        self._tail = self._last = tail
+        self._lodged = lodged
+        self._pruned_through = START
+        self._check_lodged()
+
+    def feed(self, sealed: Sealed) -> None:
+        expected, position = self._last.then(sealed.body), sealed.link.position
+        if position != expected.position:
+            raise Broken(f"Record {expected.position} is missing or out of place: {position} is where it should be.")
+        if sealed.link != expected:
+            raise Broken(f"Record {position} has been edited, or moved there from another place.")
+        try:
+            record = msgspec.json.decode(sealed.body, type=Record)
+        except msgspec.DecodeError:
+            raise Broken(f"Record {position} is not a record.") from None
+        if record.at != sealed.at:
+            raise Broken(f"The time of record {position} has been edited.")
+        if record.kind == "pruned":
+            self._pruned_through = Link(record.detail.get("position", -1), record.detail.get("hash", ""))
+        self._last = expected
+        self.count += 1
+        self._check_lodged()
+
+    def finish(self) -> None:
+        if self._last != self.head:
+            raise Broken(f"The chain ends at record {self._last.position}, but {self.head.position} were sealed.")
+        # Pruning writes itself into the chain, so removing the oldest records by hand cannot pass for it.
+        if self._pruned_through != self._tail:
+            raise Broken(f"Records up to {self._tail.position} are gone, and no record says that they were pruned.")
+        if self._lodged and self._lodged.position > self.head.position:
+            raise Broken(f"The lodged head is record {self._lodged.position}, but the chain ends before it.")
+        if self._lodged and self._lodged.position < self._tail.position:
+            raise Broken(f"The lodged head, record {self._lodged.position}, has been pruned and cannot be checked.")
+
+    def _check_lodged(self) -> None:
+        if self._lodged and self._lodged.position == self._last.position and self._lodged != self._last:
+            raise Broken(f"The chain up to record {self._last.position} is not the one whose head was lodged.")

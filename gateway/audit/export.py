@@ -1,0 +1,65 @@
+"""Audit records as JSON Lines and as CSV."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable
+
+import msgspec
+
+from gateway.audit.chain import Broken, Sealed
+from gateway.audit.records import Record
+from gateway.clock import iso
+from gateway.policy.money import usd
+from gateway.tasks.parts import json_text
+
+COLUMNS = ("position", "time", "kind", "caller", "agent", "task_id", "root_id", "cost_usd", "detail", "hash")
+
+
+def _record(sealed: Sealed) -> Record:
+    try:
+        return msgspec.json.decode(sealed.body, type=Record)
+    except msgspec.DecodeError:
+        raise Broken(f"Record {sealed.link.position} is not a record. Run `isthmus audit verify`.") from None
+
+
+def json_line(sealed: Sealed) -> bytes:
+    """`record` is the very bytes that were hashed, so that the chain can be checked from an export."""
+    time = iso(_record(sealed).at)
+    line = {
+        "position": sealed.link.position,
+        "hash": sealed.link.hash,
+        "time": time,
+        "record": msgspec.Raw(sealed.body),
+    }
+    return msgspec.json.encode(line) + b"\n"
+
+
+def csv_heading() -> bytes:
+    return _csv(COLUMNS)
+
+
+def csv_line(sealed: Sealed) -> bytes:
+    record = _record(sealed)
+    cost = f"{usd(record.detail['cost']):.9f}" if record.kind == "charged" else ""
+    who = (record.caller, record.agent, record.task_id, record.root_id)
+    return _csv(
+        (sealed.link.position, iso(record.at), record.kind, *who, cost, json_text(record.detail), sealed.link.hash)
+    )
+
+
+def _csv(cells: Iterable[object]) -> bytes:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_inert("" if cell is None else str(cell)) for cell in cells)
+    return line.getvalue().encode()
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet runs a cell that starts with a sign, and may also split one at a semicolon, a tab or a new line."""
+    pieces, starting = [], True
+    for char in cell:
+        if starting and unicodedata.normalize("NFKC", char) in ("=", "+", "-", "@"):
+            pieces.append("'")
+        starting = char in ";\t\r\n" or (starting and (char.isspace() or char == '"' or not char.isprintable()))
+        pieces.append(char)
+    return "".join(pieces)

@@ -1,0 +1,62 @@
+"""What the terminal needs of a gateway, near or far."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import msgspec
+
+from gateway.tasks.parts import ANSWER, Artifact, Json, Message, Part, data_of, text_of
+from gateway.tasks.states import State
+from gateway.tasks.task import TaskView
+
+OnProgress = Callable[[Message, Json], None]
+"""Takes a status message, and the run's `usage` so far."""
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    task_id: str
+    context_id: str
+    state: State
+    note: str
+    artifacts: list[Artifact]
+    metadata: dict[str, Json]
+
+    @classmethod
+    def of(cls, view: TaskView) -> Snapshot:
+        return cls(view.task.id, view.task.context_id, view.task.state, view.note, view.artifacts, view.task.metadata)
+
+    @property
+    def parts(self) -> list[Part]:
+        return [part for artifact in self.artifacts for part in artifact.parts]
+
+    @property
+    def text(self) -> str:
+        return text_of(part for each in self.artifacts if each.id == ANSWER for part in each.parts) or text_of(
+            self.parts
+        )
+
+    def shown(self) -> dict[str, Json]:
+        """The keys of an MCP result, and the artifacts whole."""
+        return {
+            "task_id": self.task_id,
+            "context_id": self.context_id,
+            "state": self.state.value,
+            "text": self.text if self.state is State.COMPLETED else self.note,
+            "data": data_of(self.parts),
+            "cost_usd": self.metadata.get("usage", {}).get("cost_usd", 0),
+            "stop_reason": None,
+            **self.metadata,
+            "artifacts": msgspec.to_builtins(self.artifacts),
+        }
+
+
+class Link(Protocol):
+    async def send(self, parts: tuple[Part, ...], on_progress: OnProgress) -> Snapshot:
+        """Starts the task, or answers it, and follows it until it ends or pauses."""
+
+    async def cancel(self) -> Snapshot | None:
+        """None if no task has begun."""
