@@ -1,0 +1,123 @@
+"""From a message to a tool and its arguments. Whatever cannot be passed on is refused, never dropped."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from gateway.agents.kind import Ability
+from gateway.agents.schemas import violation
+from gateway.errors import Invalid
+from gateway.json import loads
+from gateway.tasks.parts import GATEWAY, Data, File, Json, Message, Part, Text, text_of
+
+MOST_LISTED = 50
+_TYPED_DEPTH = 32
+
+
+def contents(parts: Sequence[Part]) -> tuple[str, dict[str, Json] | None]:
+    """The text and the one object that were sent."""
+    sent = [part for part in parts if part.sender != GATEWAY]
+    if any(isinstance(part, File) for part in sent):
+        raise Invalid("An MCP server cannot be sent a file. Put its content in one of the fields.")
+    data = [part.data for part in sent if isinstance(part, Data)]
+    if len(data) > 1:
+        raise Invalid(f"An MCP server can be sent one data part, and this message has {len(data)}.")
+    if data and not isinstance(data[0], dict):
+        raise Invalid("The data part must be an object.")
+    text = text_of(sent)
+    return text if text.strip() else "", data[0] if data else None
+
+
+def typed_json(text: str) -> Json:
+    """The value that `text` spells, or None: some clients can send nothing but text."""
+    with suppress(Invalid):
+        return loads(text.encode(errors="replace"), _TYPED_DEPTH)
+    return None
+
+
+def fields(schema: Json) -> tuple[dict[str, dict[str, Json]], list[str]]:
+    """An object schema's properties, and the names of those that it requires. The schema may be malformed."""
+    properties, required = schema.get("properties"), schema.get("required")
+    properties = properties if isinstance(properties, dict) else {}
+    return (
+        {name: field if isinstance(field, dict) else {} for name, field in properties.items()},
+        [name for name in required if isinstance(name, str)] if isinstance(required, list) else [],
+    )
+
+
+def field_for_text(schema: Json, given: dict[str, Json]) -> str | None:
+    """The one field that is still wanted, if there is just one."""
+    properties, required = fields(schema)
+    wanted = [name for name in required or properties if name not in given]
+    return wanted[0] if len(wanted) == 1 and (required or len(properties) == 1) else None
+
+
+def find(card: str, tools: Sequence[Ability], name: str) -> Ability:
+    if tool := next((tool for tool in tools if tool.name == name), None):
+        return tool
+    raise Invalid(f'"{card}" has no tool named "{name[:100]}".')
+
+
+def pick(card: str, tools: Sequence[Ability], message: Message) -> tuple[Ability, Message]:
+    """The tool that `message` asks for, and the message with only that tool's arguments in it."""
+    if not tools:
+        raise Invalid(f'"{card}" offers no tools.')
+    text, data = contents(message.parts)
+    if data is None and _is_choice(typed := typed_json(text), tools):
+        text, data = "", typed
+    if data is None or not _is_choice(data, tools):
+        if len(tools) > 1:
+            raise Invalid(f'"{card}" has several tools. {_how_to_pick(tools)}')
+        return tools[0], message
+    if extra := data.keys() - {"tool", "arguments"}:
+        raise Invalid(f'"{min(extra)[:100]}" cannot stand beside "tool". Put it under "arguments".')
+    given = {} if data.get("arguments") is None else data["arguments"]
+    if not isinstance(given, dict):
+        raise Invalid('"arguments" must be an object.')
+    try:
+        tool = find(card, tools, data["tool"])
+    except Invalid as unknown:
+        raise Invalid(f"{unknown} {_how_to_pick(tools)}") from None
+    return tool, replace(message, parts=(Text(text), Data(given)) if text else (Data(given),))
+
+
+def arguments(card: str, tool: Ability, parts: Sequence[Part]) -> dict[str, Json]:
+    text, data = contents(parts)
+    given, agent = data or {}, f"{card}.{tool.name}"
+    if text:
+        properties, _ = fields(tool.input_schema)
+        name = field_for_text(tool.input_schema, given)
+        if name is not None and _takes_text(properties.get(name, {})):
+            given = {**given, name: text}
+        elif data is None and isinstance(typed := typed_json(text), dict):
+            given = typed
+        else:
+            names = _listed(list(properties)) or "it has none, so send {}"
+            raise Invalid(f'"{agent}" has no argument for the text. Send only a data part of its arguments: {names}.')
+    if problem := violation(tool.input_schema, given):
+        raise Invalid(f'The arguments do not fit "{agent}": {problem}.')
+    return given
+
+
+def _takes_text(field: dict[str, Json]) -> bool:
+    kind = field.get("type", "string")
+    return kind == "string" or (isinstance(kind, list) and "string" in kind)
+
+
+def _is_choice(data: Json, tools: Sequence[Ability]) -> bool:
+    if not isinstance(data, dict) or not isinstance(data.get("tool"), str):
+        return False
+    # A lone tool may have an argument of its own that is called "tool".
+    own = len(tools) == 1 and "tool" in fields(tools[0].input_schema)[0]
+    return not own or (data["tool"] == tools[0].name and data.keys() == {"tool", "arguments"})
+
+
+def _how_to_pick(tools: Sequence[Ability]) -> str:
+    names = _listed([tool.name for tool in tools])
+    return f'Pick one with a data part {{"tool": NAME, "arguments": {{...}}}}, where NAME is one of: {names}.'
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(name[:128] for name in names[:MOST_LISTED]) + more

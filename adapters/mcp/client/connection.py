@@ -1,0 +1,242 @@
+"""One session with a server, living in a task of its own and shared by concurrent calls."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, suppress
+from typing import Any, cast
+
+import mcp_types as types
+from mcp import Client
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, UrlElicitationRequiredError
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import ValidationError
+
+from adapters.mcp.client import content
+from adapters.mcp.client.calls import Call
+from adapters.mcp.client.http import Undelivered
+from adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
+from adapters.mcp.client.switchboard import Switchboard, calling
+from gateway.agents.kind import Ability
+from gateway.tasks.parts import Json
+from gateway.version import VERSION
+
+log = logging.getLogger(__name__)
+
+START = 90.0
+"""Seconds for a server to start and list its tools. A launcher such as npx may have to download it first."""
+LIST = 30.0
+FRESH = 60.0
+"""Seconds after which the tools are listed again when next wanted, since not every server announces changes."""
+MOST_PAGES = 200
+LONGEST_NAME = 128
+
+Transport = Callable[[Callable[[str], None]], AbstractAsyncContextManager[tuple[Any, Any]]]
+"""Takes the function to call with the reason, should it fail for good."""
+
+
+class Connection:
+    def __init__(
+        self, name: str, transport: Transport, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]
+    ) -> None:
+        self.switchboard = Switchboard(on_loose)
+        self.failure: str | None = None
+        self.retired = False
+        """It takes no more calls, and closes when those that it has are over."""
+        self.modern = False
+        self._name = name
+        self._on_tools = on_tools
+        self._client = Client(
+            cast(Any, transport(self._fail)),
+            client_info=types.Implementation(name="isthmus", version=VERSION),
+            elicitation_callback=self._elicit,
+            message_handler=self._notice,
+            validate_tool_results=False,
+            cache=None,
+        )
+        self._listed_at = 0.0
+        self._outdated = asyncio.Event()
+        self._closing = asyncio.Event()
+        self._ready = asyncio.Event()
+        self._starting: asyncio.Timeout | None = None
+        self.task = asyncio.create_task(self._live(), context=contextvars.Context())
+
+    async def ready(self) -> None:
+        await self._ready.wait()
+        if self.retired:
+            raise Broken(self.failure or "The connection to it was closed.", unsent=True)
+
+    def refresh_if_old(self) -> None:
+        if time.monotonic() > self._listed_at + FRESH:
+            self._outdated.set()
+
+    def retire(self) -> None:
+        self.retired = True
+        if not self.switchboard.calls:
+            self.close()
+
+    def close(self) -> None:
+        self.retired = True
+        self._closing.set()
+        if self._starting and not self._starting.expired():
+            self._starting.reschedule(0)
+
+    def _fail(self, reason: str) -> None:
+        if not self._closing.is_set():
+            self.failure = reason
+            log.warning('The MCP server of "%s" failed. %s', self._name, reason)
+        self.retired = True
+        self._closing.set()
+        self._ready.set()
+
+    async def _live(self) -> None:
+        try:
+            async with asyncio.timeout(0 if self.retired else START) as self._starting, self._client:
+                await self._list()
+                self._starting.reschedule(None)
+                self._starting = None
+                self.modern = self._client.protocol_version in MODERN_PROTOCOL_VERSIONS
+                self._ready.set()
+                duties = [asyncio.create_task(duty()) for duty in (self._keep_listed, self._listen)]
+                await self._closing.wait()
+                for duty in duties:
+                    duty.cancel()
+                await asyncio.wait(duties)
+        except Exception as error:
+            self._fail(str(self._explained(error)))
+        finally:
+            self._starting = None
+            self._fail("The connection to it was closed.")
+
+    # Tools
+
+    async def _list(self) -> None:
+        client, cursor = self._client, None
+        tools: dict[str, Ability] = {}
+        for _ in range(MOST_PAGES):
+            page = await client.list_tools(cursor=cursor)
+            for tool in page.tools:
+                if 0 < len(tool.name) <= LONGEST_NAME and tool.name.isprintable():
+                    tools.setdefault(tool.name, content.ability(tool))
+                else:
+                    log.warning('"%s" has a tool whose name cannot be used: %.200r', self._name, tool.name)
+            if not (cursor := page.next_cursor):
+                break
+        else:
+            raise Broken(f"Its list of tools goes on for more than {MOST_PAGES} pages.")
+        self._listed_at = time.monotonic()
+        info = client.server_info
+        name, title, version = (info.name, info.title, info.version) if info else (None, None, None)
+        self._on_tools(
+            About(name=name, title=title, version=version, instructions=client.instructions, tools=[*tools.values()])
+        )
+
+    async def _keep_listed(self) -> None:
+        while not self.retired:
+            await self._outdated.wait()
+            self._outdated.clear()
+            try:
+                async with asyncio.timeout(LIST):
+                    await self._list()
+            except TimeoutError:
+                # A server that does one thing at a time is only busy.
+                if not self.switchboard.calls:
+                    self.retire()
+            except Exception as error:
+                log.warning('The tools of "%s" could not be listed again. %s', self._name, self._explained(error))
+                self.retire()
+            await asyncio.sleep(0.2)
+
+    async def _listen(self) -> None:
+        tools = self._client.server_capabilities.tools
+        pause = 1.0
+        while self.modern and tools and tools.list_changed and not self.retired:
+            with suppress(MCPError, SubscriptionLost):
+                async with self._client.listen(tools_list_changed=True) as changes:
+                    self._outdated.set()  # For a change made while nobody listened.
+                    async for _ in changes:
+                        self._outdated.set()
+            await asyncio.sleep(pause := min(2 * pause, FRESH))
+
+    async def _notice(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._outdated.set()
+
+    # Calls
+
+    def call(
+        self,
+        tool: str,
+        arguments: dict[str, Json],
+        *,
+        caller: str,
+        trace: str | None,
+        replies: Mapping[str, Reply],
+        state: str | None,
+    ) -> Call:
+        async def work(call: Call) -> Result | Asking:
+            calling.set(call)
+            try:
+                result = await self._client.session.call_tool(
+                    tool,
+                    arguments,
+                    progress_callback=call.progress,
+                    input_responses={name: _elicited(reply) for name, reply in replies.items()} or None,
+                    request_state=state,
+                    meta=cast(types.RequestParamsMeta, {"traceparent": trace}) if trace else None,
+                    allow_input_required=True,
+                )
+            except Exception as error:
+                return self._failed(error)
+            return content.outcome(result)
+
+        call = Call(tool, caller, work)
+        self.switchboard.add(call)
+        call.task.add_done_callback(lambda _: self.retire() if self.retired else None)
+        return call
+
+    def _failed(self, error: Exception) -> Asking:
+        if isinstance(error, MCPError) and error.code == types.URL_ELICITATION_REQUIRED:
+            with suppress(ValueError, AttributeError, TypeError):
+                if links := UrlElicitationRequiredError.from_error(error.error).elicitations:
+                    return Asking({str(at): content.question(link) for at, link in enumerate(links)}, "repeat")
+        broken = self._explained(error)
+        if broken.unsent:
+            self.retired = True
+        self._outdated.set()  # The tool may be gone, or the server may have been replaced.
+        raise broken from None
+
+    async def _elicit(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult | types.ErrorData:
+        try:
+            call = await self.switchboard.asker()
+            return _elicited(await call.ask(content.question(params)))
+        except Broken as broken:
+            return types.ErrorData(code=types.INVALID_REQUEST, message=str(broken))
+
+    def _explained(self, error: BaseException) -> Broken:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        match error:
+            case Broken():
+                return error
+            case ConnectionClosedError(__cause__=Undelivered() as cause):
+                return cause.broken
+            case ConnectionClosedError():
+                return Broken(self.failure or "The connection to it broke off.")
+            case TimeoutError():
+                return Broken(f"It did not start and list its tools within {START:g} s.")
+            case ValidationError() | MCPError(code=types.PARSE_ERROR):
+                return Broken("It sent something that is not valid MCP.")
+            case MCPError():
+                return Broken(f"It answered with error {error.code}: {error.message[:2000]}")
+        log.error('Speaking to the MCP server of "%s" failed', self._name, exc_info=error)
+        return Broken("It could not be understood. The gateway's log has the cause.")
+
+
+def _elicited(reply: Reply) -> types.ElicitResult:
+    return types.ElicitResult(action=reply.action, content=reply.content)

@@ -1,0 +1,145 @@
+"""A server over HTTP: the SDK's transport, sending through the gateway's own client with the card's credential."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+
+from adapters.http.client import HttpError, Outbound, Response
+from adapters.http.credentials import Credentials
+from adapters.mcp.client.outcomes import Broken
+from gateway.agents.cards import McpCard
+from gateway.clock import DAY, SECOND
+from gateway.errors import Stopped
+from gateway.home.live import Home
+
+ATTEMPTS = 3
+LONGEST_RETRY_AFTER = 30
+BRIEF = 2.0
+"""Seconds for the request that ends a session."""
+_FRAMING = ("host", "connection", "content-length", "content-encoding", "transfer-encoding", "accept-encoding")
+
+
+class Undelivered(httpx2.TransportError):
+    """The SDK fails just the one request for this class of error, and keeps it as the cause."""
+
+    def __init__(self, broken: Broken) -> None:
+        super().__init__(str(broken))
+        self.broken = broken
+
+
+@asynccontextmanager
+async def endpoint(
+    card: McpCard, home: Home, outbound: Outbound, credentials: Credentials
+) -> AsyncIterator[tuple[Any, Any]]:
+    """An SDK transport. It follows a redirect only within the URL's origin, so the token goes nowhere else."""
+    assert card.url
+    async with (
+        httpx2.AsyncClient(transport=_Transport(card, home, outbound, credentials), trust_env=False) as client,
+        streamable_http_client(
+            card.url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
+        ) as streams,
+    ):
+        yield streams
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, response: Response, held: AsyncExitStack) -> None:
+        self._response = response
+        self._held = held
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        try:
+            while chunk := await self._response.chunk():
+                yield chunk
+        except HttpError as error:
+            raise Undelivered(Broken(str(error))) from None
+
+    async def aclose(self) -> None:
+        await self._held.aclose()
+
+
+class _Transport(httpx2.AsyncBaseTransport):
+    def __init__(self, card: McpCard, home: Home, outbound: Outbound, credentials: Credentials) -> None:
+        self._card = card
+        self._home = home
+        self._outbound = outbound
+        self._credentials = credentials
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        attempt = 0
+        while True:
+            attempt += 1
+            async with AsyncExitStack() as held:
+                response = await self._send(request, held)
+                pause = self._pause_before_retry(request, response, attempt)
+                if pause is None:
+                    if broken := self._refusal(request, response):
+                        raise Undelivered(broken)
+                    headers = [
+                        (name.encode(errors="replace"), value.encode(errors="replace"))
+                        for name, value in response.headers.items()
+                        if name.lower() not in _FRAMING
+                    ]
+                    return httpx2.Response(response.status, headers=headers, stream=_Body(response, held.pop_all()))
+            await asyncio.sleep(pause)
+
+    async def _send(self, request: httpx2.Request, held: AsyncExitStack) -> Response:
+        settings = self._home.catalog.settings
+        headers = {name: value for name, value in request.headers.items() if name not in (*_FRAMING, "user-agent")}
+        try:
+            if token := await self._credentials.token(self._card):
+                headers["authorization"] = f"Bearer {token}"
+            sending = self._outbound.request(
+                request.method,
+                str(request.url),
+                headers,
+                await request.aread() or None,
+                guarded=False,
+                max_bytes=settings.limits.remote_bytes,
+                limit_name="limits.remote_bytes",
+                # A stream is rightly silent while its question waits. Silence at other times is timed by the call.
+                idle_seconds=settings.wait_days * DAY / SECOND + settings.limits.remote_idle_seconds,
+                total_seconds=BRIEF if request.method == "DELETE" else None,
+            )
+            return await held.enter_async_context(sending)
+        except Stopped as stop:
+            raise Undelivered(Broken(str(stop), unsent=True)) from None
+        except HttpError as error:
+            raise Undelivered(Broken(str(error), unsent=error.unsent)) from None
+
+    def _pause_before_retry(self, request: httpx2.Request, response: Response, attempt: int) -> float | None:
+        """Only for the statuses by which a server says that it did nothing."""
+        if response.status == 401:
+            return 0 if attempt == 1 and self._credentials.refused(self._card) else None
+        if _is_busy(response) and attempt < ATTEMPTS and request.method == "POST":
+            pause = attempt if response.retry_after is None else response.retry_after
+            return pause if pause <= LONGEST_RETRY_AFTER else None
+        return None
+
+    def _refusal(self, request: httpx2.Request, response: Response) -> Broken | None:
+        """The statuses that the SDK would report without their cause."""
+        card, status = self._card, response.status
+        if request.method != "POST" or status < 400:
+            return None
+        if status in (401, 403):
+            if card.token_env or card.oauth:
+                return Broken(f"It refused the credential that {card.file} names (HTTP {status}).", unsent=True)
+            return Broken(f'It wants a credential (HTTP {status}). Add "token_env" to {card.file}.', unsent=True)
+        if _is_busy(response):
+            return Broken(f"It is too busy (HTTP {status}).", unsent=True)
+        # The specification says 404, and many servers say 400.
+        if status in (400, 404) and MCP_SESSION_ID in request.headers:
+            return Broken(f"It turned the request or its session away (HTTP {status}).", unsent=True)
+        # An older server may answer the probe for the newer protocol with anything at all.
+        if response.media_type != "application/json" and request.headers.get("mcp-method") != "server/discover":
+            advice = f' Is "url" in {card.file} its streamable HTTP endpoint?' if status in (404, 405) else ""
+            return Broken(f"It answered with HTTP {status}.{advice}", unsent=status < 500)
+        return None
+
+
+def _is_busy(response: Response) -> bool:
+    return response.status == 429 or (response.status == 503 and response.retry_after is not None)

@@ -1,0 +1,194 @@
+"""The `mcp` kind: an MCP server as an agent whose skills are its tools."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NoReturn
+
+import msgspec
+from msgspec.structs import replace
+
+from adapters.http.credentials import Credentials
+from adapters.mcp.client.arguments import arguments, find, pick
+from adapters.mcp.client.calls import Call
+from adapters.mcp.client.open_calls import OpenCalls
+from adapters.mcp.client.outcomes import About, Asking, Broken, Question, Reply, Result
+from adapters.mcp.client.questions import put
+from adapters.mcp.client.remote import named
+from adapters.mcp.client.remotes import Remotes
+from gateway.agents.cards import McpCard
+from gateway.agents.kind import Ability, Answer, Kind
+from gateway.errors import Invalid, Stopped
+from gateway.home.live import Home
+from gateway.runs.job import Job
+from gateway.tasks.parts import Json, Message, said
+
+if TYPE_CHECKING:
+    from adapters.mcp.client.connection import Connection
+
+MOST_ROUNDS = 100
+POLL = 0.25
+"""Seconds before calling again a server that wants to be called again but asks nothing."""
+
+
+class McpKind(Kind[McpCard]):
+    outside = True
+
+    def __init__(self, home: Home, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._remotes = Remotes(home, credentials)
+        self._open = OpenCalls()
+
+    def missing(self, card: McpCard) -> str | None:
+        return self._credentials.missing(card)
+
+    def on_change(self, callback: Callable[[], None]) -> Callable[[], None]:
+        """Calls `callback` when a server's tools change, or arrive late. Returns the function that stops that."""
+        return self._remotes.on_change(callback)
+
+    async def about(self, card: McpCard, *, patient: bool = True) -> About:
+        """What the server says about itself. The card need not be in the home. Raises `Stopped`."""
+        with self._remotes.using(card) as remote:
+            try:
+                return await remote.about(patient=patient)
+            except Broken as broken:
+                raise Stopped("error", f'The MCP server of "{card.name}" is not available. {broken}') from None
+
+    async def abilities(self, card: McpCard, *, patient: bool = False) -> list[Ability]:
+        return (await self.about(card, patient=patient)).tools
+
+    async def route(
+        self, card: McpCard, message: Message, allows: Callable[[str], bool] = lambda _: True
+    ) -> tuple[str | None, Message]:
+        try:
+            tools = await self.abilities(card, patient=True)
+        except Stopped:
+            return None, message
+        tool, message = pick(card.name, [tool for tool in tools if allows(f"{card.name}.{tool.name}")], message)
+        arguments(card.name, tool, message.parts)
+        return tool.name, message
+
+    async def perform(self, job: Job, card: McpCard) -> Answer:
+        if job.tool is None:
+            await self._explain_unrouted(job, card)
+        asking: Asking | None = None
+        replies: dict[str, Reply] = {}
+        for number in range(MOST_ROUNDS):
+            key = f"round:{number}"
+            if not job.has(key):
+                async with job.working():
+                    job.record(key, _let_out(job, await self._advance(job, card, key, asking, replies)))
+                    await job.flush()
+            outcome: Result | Asking = job.recall(key, Result | Asking)
+            if isinstance(outcome, Result):
+                if outcome.error:
+                    raise Stopped("error", "\n\n".join(filter(None, (outcome.error, outcome.note))), ran=True)
+                return Answer(note=outcome.note)
+            asking, replies = outcome, {}
+            for position, (name, question) in enumerate(asking.questions.items()):
+                replies[name] = await put(job, f"{key}:reply:{position}", question, pinned=asking.then == "answer")
+                if asking.then == "repeat" and replies[name].action != "accept":
+                    raise Stopped("error", f'"{job.task.agent}" cannot go on without the step that was declined.')
+        raise Stopped("run_limit", f'"{job.task.agent}" asked for more input {MOST_ROUNDS} times without finishing.')
+
+    async def abandon(self, card: McpCard, task_id: str, steps: Mapping[str, Json]) -> None:
+        self._open.drop(task_id)
+
+    async def close(self) -> None:
+        await self._open.close()
+        await self._remotes.close()
+
+    async def _explain_unrouted(self, job: Job, card: McpCard) -> NoReturn:
+        """The task passed the door as the whole card, so no tool's own policy has been applied to it."""
+        tools = await self.abilities(card)
+        try:
+            tool, message = pick(card.name, tools, job.message)
+            arguments(card.name, tool, message.parts)
+        except Invalid as invalid:
+            raise Stopped("error", str(invalid)) from None
+        raise Stopped("error", f'The MCP server of "{card.name}" was not available in time. Send the task again.')
+
+    async def _advance(
+        self, job: Job, card: McpCard, key: str, asking: Asking | None, replies: dict[str, Reply]
+    ) -> Result | Asking:
+        """Takes the call as far as its result or its next question."""
+        agent, stays_open = job.task.agent, False
+        try:
+            if asking and asking.then == "answer":
+                if (call := self._open.get(job.task.id)) is None:
+                    text = f'The call to "{agent}" was lost: the process that held it open for the reply has stopped.'
+                    raise Stopped("error", f"{text} The reply was not passed on. Send the task again.", ran=True)
+                call.answer(replies[""])
+                outcome = await _follow(job, call)
+            else:
+                outcome = await self._send(job, card, key, asking, replies)
+            stays_open = isinstance(outcome, Asking) and outcome.then == "answer"
+        except Broken as broken:
+            ran = asking is not None or not broken.unsent
+            raise Stopped("error", f'The call to "{agent}" failed. {broken}', ran=ran) from None
+        finally:
+            if not stays_open:
+                self._open.drop(job.task.id)
+        return outcome
+
+    async def _send(
+        self, job: Job, card: McpCard, key: str, asking: Asking | None, replies: dict[str, Reply]
+    ) -> Result | Asking:
+        tool, caller = job.tool or "", job.task.caller.name
+        if job.has(f"{key}:sent") and not named(tool, card.safe_to_repeat):
+            text = f'The call to "{job.task.agent}" was interrupted, and may or may not have taken effect.'
+            raise Stopped("error", f"{text} It was not repeated: {card.file} does not list it in safe_to_repeat.")
+        if asking and not asking.questions:
+            await asyncio.sleep(POLL)
+
+        def make(connection: Connection) -> Call:
+            return connection.call(
+                tool,
+                given,
+                caller=caller,
+                trace=job.services.observer.traceparent(job.task),
+                replies=replies if asking and asking.then == "continue" else {},
+                state=asking.state if asking else None,
+            )
+
+        async def attempt() -> Result | Asking:
+            call = await remote.call(tool, caller, make)
+            self._open.keep(job, call, self._remotes.using(card))
+            return await _follow(job, call)
+
+        with self._remotes.using(card) as remote:
+            tools = await self.abilities(card, patient=True)
+            try:
+                given = arguments(card.name, find(card.name, tools, tool), job.message.parts)
+            except Invalid as invalid:
+                raise Stopped("error", str(invalid)) from None
+            await job.begin(f"{key}:sent")
+            ran, job.ran = job.ran, True
+            try:
+                return await attempt()
+            except Broken as broken:
+                if not broken.unsent:
+                    raise
+            try:
+                # Most often the server has forgotten the session, and a new one cures that.
+                return await attempt()
+            except Broken as broken:
+                raise Broken(str(broken), unsent=broken.unsent and not ran) from None
+
+
+async def _follow(job: Job, call: Call) -> Result | Asking:
+    idle_seconds = job.services.catalog.settings.limits.remote_idle_seconds
+    return await call.follow(lambda text: job.announce(said(text)), idle_seconds)
+
+
+def _let_out(job: Job, outcome: Result | Asking) -> Result | Asking:
+    """What is left to store as a step, with secrets redacted. A result's parts are stored once, as the answer."""
+    scrub = job.out.checkpoint.scrub
+    if isinstance(outcome, Asking):
+        questions = [scrub(msgspec.to_builtins(question)) for question in outcome.questions.values()]
+        return replace(
+            outcome, questions=dict(zip(outcome.questions, msgspec.convert(questions, list[Question]), strict=True))
+        )
+    job.out.answer(outcome.parts)
+    return Result(error=scrub(outcome.error), note=outcome.note)

@@ -1,0 +1,52 @@
+"""The calls that this process is keeping open, by task."""
+
+import asyncio
+import contextvars
+from contextlib import AbstractContextManager, ExitStack, suppress
+
+from adapters.mcp.client.calls import Call
+from gateway.errors import Unavailable
+from gateway.runs.job import Job
+from gateway.tasks.store import TaskStore
+
+ROUND = 1.0
+"""Seconds between looks for runs that were ended through another process."""
+
+
+class OpenCalls:
+    def __init__(self) -> None:
+        self._calls: dict[str, tuple[Call, str]] = {}
+        self._watcher: asyncio.Task[None] | None = None
+
+    def keep(self, job: Job, call: Call, claim: AbstractContextManager[object]) -> None:
+        """Holds `claim` until the call ends."""
+        self._calls[job.task.id] = (call, job.chain[0].task.id)
+        held = ExitStack()
+        held.enter_context(claim)
+        call.task.add_done_callback(lambda _: held.close())
+        if self._watcher is None or self._watcher.done():
+            self._watcher = asyncio.create_task(self._watch(job.services.store), context=contextvars.Context())
+
+    def get(self, task_id: str) -> Call | None:
+        return self._calls[task_id][0] if task_id in self._calls else None
+
+    def drop(self, task_id: str) -> None:
+        """Forgets a call. If it is still going, the server is told to stop."""
+        if kept := self._calls.pop(task_id, None):
+            kept[0].task.cancel()
+
+    async def close(self) -> None:
+        tasks = [call.task for call, _ in self._calls.values()]
+        self._calls.clear()
+        if going := [task for task in (*tasks, self._watcher) if task and task.cancel()]:
+            await asyncio.wait(going)
+
+    async def _watch(self, store: TaskStore) -> None:
+        while self._calls:
+            await asyncio.sleep(ROUND)
+            roots = {task_id: root_id for task_id, (_, root_id) in self._calls.items()}
+            with suppress(Unavailable):
+                unfinished = await store.standings(list(set(roots.values()))) if roots else {}
+                for task_id, root_id in roots.items():
+                    if root_id not in unfinished:
+                        self.drop(task_id)

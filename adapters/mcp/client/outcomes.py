@@ -1,0 +1,53 @@
+"""What a server says about itself and what a call comes to, in forms that need no SDK."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from gateway.agents.kind import Ability
+from gateway.tasks.parts import Json, Part
+
+
+class About(Struct, frozen=True, kw_only=True):
+    """The server's own words, which are not to be trusted."""
+
+    name: str | None
+    title: str | None
+    version: str | None
+    instructions: str | None
+    tools: list[Ability]
+
+
+class Question(Struct, frozen=True):
+    """A form to fill in, or with `url` a page to visit."""
+
+    text: str
+    schema: Json = None
+    url: str | None = None
+
+
+class Reply(Struct, frozen=True):
+    action: Literal["accept", "decline", "cancel"]
+    content: dict[str, Json] | None = None
+
+
+class Asking(Struct, frozen=True, tag="asking"):
+    questions: dict[str, Question]
+    then: Literal["answer", "continue", "repeat"]
+    """`answer` on the call, which is still open; `continue` in a new call that has the replies; `repeat` the call."""
+    state: str | None = None
+
+
+class Result(Struct, frozen=True, tag="result"):
+    parts: tuple[Part, ...] = ()
+    error: str | None = None
+    note: str | None = None
+
+
+class Broken(Exception):
+    """The server gave no answer. The message is a sentence that may be shown to a caller."""
+
+    def __init__(self, message: str, *, unsent: bool = False) -> None:
+        super().__init__(message)
+        self.unsent = unsent
+        """The server certainly did not act on the request."""

@@ -1,0 +1,196 @@
+"""The server of one version of a card: starting it, starting it again, and choosing the connection for a call."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+from collections.abc import Awaitable, Callable, Iterable
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from adapters.mcp.client.calls import Call
+from adapters.mcp.client.outcomes import About, Broken
+from gateway.agents.cards import McpCard
+
+if TYPE_CHECKING:
+    from adapters.mcp.client.connection import Connection
+
+SOON = 4.0
+"""Seconds from the beginning of a start for which a list of tools waits, and for which it remembers a failure."""
+SHORT_PAUSE = 2.0
+LONGEST_PAUSE = 30.0
+"""A call waits out a short pause between starts, and fails at once during a longer one. Only programs get those."""
+HEAD_START = 2.0
+"""Seconds in which a tool's first call can show that it asks questions, before others to that tool join it."""
+MOST_APART = 16
+
+Connect = Callable[[McpCard, Callable[[About], None], Callable[[set[str]], None]], Awaitable["Connection"]]
+
+
+def named(tool: str, patterns: Iterable[str]) -> bool:
+    return any(tool == pattern or fnmatchcase(tool, pattern) for pattern in patterns)
+
+
+class Remote:
+    def __init__(self, card: McpCard, connect: Connect, changed: Callable[[], None]) -> None:
+        self.card = card
+        self.users = 0
+        self._connect = connect
+        self._changed = changed
+        self._about: About | None = None
+        self._missed = False
+        """Somebody was given a list without these tools."""
+        self._shared: Connection | None = None
+        self._connections: set[Connection] = set()
+        self._start: asyncio.Task[Connection | str] | None = None
+        self._started_at = self._failed_at = -math.inf
+        self._failures = 0
+        self._failure = ""
+        self._apart = 0
+        self._asks: dict[str, bool] = {}
+        """For each tool seen so far, whether it may ask a question that does not name its call."""
+        self._trials: dict[str, asyncio.Event] = {}
+
+    async def about(self, *, patient: bool) -> About:
+        """Raises `Broken`: soon, unless `patient`."""
+        if patient or self._alive():
+            (await self._connection()).refresh_if_old()
+        else:
+            try:
+                if not self._start and time.monotonic() < self._failed_at + SOON and self._about is None:
+                    raise Broken(self._failure)
+                async with asyncio.timeout(max(0, (self._started_at - time.monotonic() if self._start else 0) + SOON)):
+                    await self._connection()
+            except (Broken, TimeoutError) as error:
+                if self._about is None:
+                    self._missed = True
+                    raise Broken(str(error) or "It is still starting. Try again shortly.") from None
+        assert self._about is not None
+        return self._about
+
+    async def call(self, tool: str, caller: str, make: Callable[[Connection], Call]) -> Call:
+        """Makes a call on the shared connection, or on one of its own if its questions could be taken for another's."""
+        connection = await self._connection()
+        if not connection.modern and self.card.command and tool not in self._asks:
+            await self._wait_for_trial(tool)
+            connection = await self._connection()
+        may_ask = self._asks.get(tool, any(self._asks.values()))
+        if may_ask and not connection.switchboard.is_clear_for(caller):
+            call = await self._call_apart(make)
+        else:
+            call = make(connection)
+        call.task.add_done_callback(lambda _: self._ended(call))
+        return call
+
+    def close(self) -> set[asyncio.Task[None]]:
+        """Returns the tasks that end when nothing is left of it."""
+        if self._start:
+            self._start.cancel()
+        for connection in self._connections:
+            connection.close()
+        return {connection.task for connection in self._connections}
+
+    # Starting
+
+    def _alive(self) -> Connection | None:
+        return self._shared if self._shared and not self._shared.retired else None
+
+    async def _connection(self) -> Connection:
+        if connection := self._alive():
+            return connection
+        if self._start is None:
+            if self._shared and self._shared.failure:
+                self._note_failure(self._shared.failure)
+            self._shared = None
+            longest = LONGEST_PAUSE if self.card.command else SHORT_PAUSE
+            pause = min(2.0 ** min(self._failures - 3, 10), longest) if self._failures > 1 else 0
+            if (left := self._failed_at + pause - time.monotonic()) > SHORT_PAUSE:
+                raise Broken(f"{self._failure} It keeps failing, so try again in {math.ceil(left)} s.", unsent=True)
+            self._started_at = time.monotonic()
+            self._start = asyncio.create_task(self._start_shared(left))
+        await asyncio.wait([start := self._start])
+        started = "The gateway is closing it." if start.cancelled() else start.result()
+        if isinstance(started, str):
+            raise Broken(started, unsent=True)
+        return started
+
+    async def _start_shared(self, pause: float) -> Connection | str:
+        try:
+            await asyncio.sleep(pause)
+            self._shared = await self._open(self._learn)
+        except Broken as broken:
+            self._note_failure(str(broken))
+            if self._about:
+                self._about, self._missed = None, True
+                self._changed()
+            return str(broken)
+        finally:
+            self._start = None
+        return self._shared
+
+    async def _open(self, on_tools: Callable[[About], None]) -> Connection:
+        connection = await self._connect(self.card, on_tools, self._suspect)
+        self._connections.add(connection)
+        connection.task.add_done_callback(lambda _: self._connections.discard(connection))
+        try:
+            await connection.ready()
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    def _note_failure(self, reason: str) -> None:
+        self._failure, self._failed_at = reason, time.monotonic()
+        self._failures += 1
+
+    def _learn(self, about: About) -> None:
+        tools = [tool for tool in about.tools if named(tool.name, self.card.expose or "*")]
+        changed = tools != self._about.tools if self._about else self._missed
+        self._about, self._missed = replace(about, tools=tools), False
+        if changed:
+            self._changed()
+
+    # Questions that do not name their call
+
+    async def _wait_for_trial(self, tool: str) -> None:
+        if trial := self._trials.get(tool):
+            await trial.wait()
+        else:
+            self._trials[tool] = asyncio.Event()
+            asyncio.get_running_loop().call_later(HEAD_START, self._trials[tool].set)
+
+    async def _call_apart(self, make: Callable[[Connection], Call]) -> Call:
+        if self._apart >= MOST_APART:
+            text = f"It does not say which call a question is for, so each runs apart, and {MOST_APART} already do."
+            raise Broken(f"{text} Answer or cancel one of them.", unsent=True)
+
+        def release(_: object = None) -> None:
+            self._apart -= 1
+
+        self._apart += 1
+        try:
+            connection = await self._open(lambda _: None)
+        except BaseException:
+            release()
+            raise
+        connection.task.add_done_callback(release)
+        call = make(connection)
+        connection.retire()
+        return call
+
+    def _suspect(self, tools: set[str]) -> None:
+        for tool in tools:
+            self._settle(tool, asks=True)
+
+    def _ended(self, call: Call) -> None:
+        if not call.task.cancelled() and not call.task.exception():
+            self._failures = 0
+            self._settle(call.tool, asks=self._asks.get(call.tool, False))
+
+    def _settle(self, tool: str, *, asks: bool) -> None:
+        self._asks[tool] = asks
+        if trial := self._trials.pop(tool, None):
+            trial.set()

@@ -1,0 +1,93 @@
+"""The servers that this process has open: one for each version of a card, for as long as it is current or in use."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from adapters.http.client import Outbound
+from adapters.http.credentials import Credentials
+from adapters.mcp.client.outcomes import About
+from adapters.mcp.client.remote import Remote
+from gateway.agents.cards import McpCard
+from gateway.home.live import Home
+
+if TYPE_CHECKING:
+    from adapters.mcp.client.connection import Connection
+
+log = logging.getLogger(__name__)
+
+
+class Remotes:
+    def __init__(self, home: Home, credentials: Credentials) -> None:
+        self._home = home
+        self._credentials = credentials
+        self._outbound = Outbound()
+        self._remotes: dict[str, Remote] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+        self._callbacks: dict[object, Callable[[], None]] = {}
+        self._unsubscribe = home.on_reload(lambda _: self._tidy(*self._remotes.values()))
+
+    def on_change(self, callback: Callable[[], None]) -> Callable[[], None]:
+        self._callbacks[handle := object()] = callback
+
+        def unsubscribe() -> None:
+            self._callbacks.pop(handle, None)
+
+        return unsubscribe
+
+    @contextmanager
+    def using(self, card: McpCard) -> Iterator[Remote]:
+        if (remote := self._remotes.get(card.digest)) is None:
+            remote = self._remotes[card.digest] = Remote(card, self._connect, self._changed)
+        remote.users += 1
+        try:
+            yield remote
+        finally:
+            remote.users -= 1
+            self._tidy(remote)
+
+    async def close(self) -> None:
+        self._unsubscribe()
+        for remote in list(self._remotes.values()):
+            self._close(remote)
+        if self._closing:
+            await asyncio.wait(self._closing)
+        await self._outbound.close()
+
+    def _tidy(self, *remotes: Remote) -> None:
+        for remote in remotes:
+            current = self._home.catalog.card(remote.card.name)
+            if not remote.users and (current is None or current.digest != remote.card.digest):
+                self._close(remote)
+
+    def _close(self, remote: Remote) -> None:
+        self._remotes.pop(remote.card.digest, None)
+        for task in remote.close():
+            self._closing.add(task)
+            task.add_done_callback(self._closing.discard)
+
+    def _changed(self) -> None:
+        for callback in list(self._callbacks.values()):
+            try:
+                callback()
+            except Exception:
+                log.exception("A listener failed after a server's tools changed.")
+
+    async def _connect(
+        self, card: McpCard, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]
+    ) -> Connection:
+        # In a thread, since the SDK takes a second to import and leases must be kept meanwhile.
+        await asyncio.to_thread(importlib.import_module, "adapters.mcp.client.connection")
+        from adapters.mcp.client.connection import Connection
+        from adapters.mcp.client.http import endpoint
+        from adapters.mcp.client.stdio import child
+
+        if card.command:
+            return Connection(card.name, lambda ended: child(card, self._home, ended), on_tools, on_loose)
+        transport = endpoint(card, self._home, self._outbound, self._credentials)
+        return Connection(card.name, lambda _: transport, on_tools, on_loose)

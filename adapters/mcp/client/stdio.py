@@ -1,0 +1,156 @@
+"""A server as a child process. The SDK's transport would add to its environment, and read a line of any length."""
+
+import asyncio
+import logging
+import os
+import shutil
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TextIO
+
+import anyio
+from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
+from mcp.os.posix.utilities import terminate_posix_process_tree
+from mcp.os.win32.utilities import ServerProcess, create_windows_process, terminate_windows_process_tree
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from adapters.mcp.client.outcomes import Broken
+from gateway.agents.cards import McpCard
+from gateway.agents.catalog import Catalog
+from gateway.guard.redaction import Redactor
+from gateway.guard.secrets import held_secrets
+from gateway.home.live import Home
+
+log = logging.getLogger(__name__)
+
+GRACE = 1.0
+"""Seconds that a child gets to leave once its stdin is closed, and again once it is told to."""
+LONGEST_LOGGED = 4096
+_GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+
+
+@asynccontextmanager
+async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> AsyncIterator[tuple[Any, Any]]:
+    """An SDK transport. `ended` is given the reason if the child can no longer be spoken to."""
+    with _logged(card, home.catalog) as stderr:
+        process = await _spawn(card, stderr)
+    received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    # Unbounded, so that a child which has stopped reading cannot hold up a cancellation.
+    outgoing, unsent = anyio.create_memory_object_stream[SessionMessage](float("inf"))
+
+    async def read() -> None:
+        with received:
+            try:
+                await _read(process, received, card, home)
+            except Broken as broken:
+                ended(str(broken))
+            else:
+                code = await _exit_code(process)
+                how = "closed its output" if code is None else f"exited with code {code}"
+                ended(f"Its program {how}. What it wrote to stderr is in the gateway's log.")
+
+    reader, writer = asyncio.create_task(read()), asyncio.create_task(_write(process, unsent))
+    try:
+        yield incoming, outgoing
+    finally:
+        outgoing.close()
+        await asyncio.wait([writer], timeout=GRACE)
+        writer.cancel()
+        await _stop(process)
+        reader.cancel()
+        await asyncio.wait([reader, writer])
+        for stream in (received, incoming, unsent):
+            stream.close()
+        with anyio.move_on_after(GRACE), suppress(*_GONE):
+            await process.__aexit__(None, None, None)
+
+
+def _program(card: McpCard, name: str) -> str:
+    if found := shutil.which(card.directory / name if os.path.dirname(name) else name):
+        return os.path.abspath(found)
+    if found := shutil.which(card.directory / name):
+        return found
+    raise Broken(f'No program "{name}" is on the gateway\'s PATH or beside {card.file}.', unsent=True)
+
+
+async def _spawn(card: McpCard, stderr: TextIO) -> ServerProcess:
+    name, *arguments = card.command or ()
+    program = _program(card, name)
+    # Without SYSTEMROOT a Windows program cannot open a socket or draw a random number.
+    passed = (*card.pass_env, "SYSTEMROOT") if sys.platform == "win32" else card.pass_env
+    env = {**card.env, **{variable: os.environ[variable] for variable in passed if variable in os.environ}}
+    try:
+        if sys.platform == "win32":
+            return await create_windows_process(program, arguments, env, stderr, card.directory)
+        return await anyio.open_process(
+            [program, *arguments], env=env, stderr=stderr, cwd=card.directory, start_new_session=True
+        )
+    except (OSError, ValueError) as error:
+        cause = os.strerror(error.errno) if isinstance(error, OSError) and error.errno else "its command is not valid"
+        raise Broken(f'"{name}" could not be started: {cause}.', unsent=True) from None
+
+
+def _logged(card: McpCard, catalog: Catalog) -> TextIO:
+    """A file whose lines go to the log, until all who hold it have closed it."""
+    reading, writing = os.pipe()
+    redactor = Redactor(held_secrets(catalog), [], shapes=True)
+
+    def relay() -> None:
+        with open(reading, encoding="utf-8", errors="replace") as lines:
+            while line := lines.readline(16 * LONGEST_LOGGED):
+                if line := line.strip():
+                    log.info("%s: %r", card.name, redactor.json(line)[0][:LONGEST_LOGGED])
+
+    threading.Thread(target=relay, name=f"stderr of {card.name}", daemon=True).start()
+    return open(writing, "w")
+
+
+async def _read(
+    process: ServerProcess, received: MemoryObjectSendStream[SessionMessage | Exception], card: McpCard, home: Home
+) -> None:
+    assert process.stdout
+    line = bytearray()
+    with suppress(*_GONE):
+        async for chunk in process.stdout:
+            for piece in chunk.splitlines(keepends=True):
+                line += piece
+                if len(line) > (most := home.catalog.settings.limits.remote_bytes):
+                    raise Broken(f"It sent a message of more than {most:,} bytes (limits.remote_bytes).")
+                if piece.endswith(b"\n"):
+                    text, line = line.decode("utf-8-sig", errors="replace"), bytearray()
+                    try:
+                        message = jsonrpc_message_adapter.validate_json(text, by_name=False)
+                    except ValueError:
+                        log.warning('"%s" wrote a line to stdout that is not an MCP message.', card.name)
+                    else:
+                        await received.send(SessionMessage(message))
+
+
+async def _write(process: ServerProcess, unsent: MemoryObjectReceiveStream[SessionMessage]) -> None:
+    assert process.stdin
+    with suppress(*_GONE):
+        async for item in unsent:
+            await process.stdin.send(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+
+async def _exit_code(process: ServerProcess) -> int | None:
+    # `wait` would also wait for any grandchild that holds the pipes.
+    with anyio.move_on_after(GRACE):
+        while process.returncode is None:
+            await anyio.sleep(0.01)
+    return process.returncode
+
+
+async def _stop(process: Any) -> None:
+    """Ends the whole tree even if the child left politely, since a launcher such as npx has children of its own."""
+    with anyio.move_on_after(GRACE), suppress(*_GONE):
+        await process.stdin.aclose()
+    await _exit_code(process)
+    if sys.platform == "win32":
+        await terminate_windows_process_tree(process)
+    else:
+        await terminate_posix_process_tree(process, GRACE)
+    await _exit_code(process)
