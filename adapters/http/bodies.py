@@ -5,9 +5,12 @@ from collections.abc import Mapping
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Message, Receive
 
 from gateway import errors
 from gateway.limits import Limits
+
+SMALL_BODY = 32 * 1024
 
 _STATUS: dict[type[errors.Refusal], int] = {
     errors.TooLarge: 413,
@@ -20,19 +23,35 @@ _STATUS: dict[type[errors.Refusal], int] = {
 }
 
 
+def bounded(receive: Receive, declared: bytes, most: int, limit_name: str = "limits.body_bytes") -> Receive:
+    """A `receive` that raises `TooLarge` rather than pass on more than `most` bytes, at once if they are declared."""
+    too_large = declared.isdigit() and (len(declared) > 20 or int(declared) > most)
+    size = 0
+
+    async def limited() -> Message:
+        nonlocal size
+        if not too_large:
+            message = await receive()
+            if (size := size + len(message.get("body", b""))) <= most:
+                return message
+        raise errors.TooLarge(f"The request is larger than {most:,} bytes ({limit_name}).")
+
+    return limited
+
+
 async def read_body(request: Request, limits: Limits) -> bytes:
     """Refuses a body that is too large before holding it."""
-    most, declared = limits.body_bytes, request.headers.get("content-length", "")
-    chunks, size = [], 0
-    if not (declared.isdecimal() and len(declared) < 20 and (size := int(declared)) > most):
-        size = 0
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > most:
-                break
-            chunks.append(chunk)
-    if size > most:
-        raise errors.TooLarge(f"The request is larger than {most:,} bytes (limits.body_bytes).")
-    return b"".join(chunks)
+    return await _read(request, limits.body_bytes, "limits.body_bytes")
+
+
+async def read_small_body(request: Request) -> bytes:
+    """For routes that anybody can reach."""
+    return await _read(request, SMALL_BODY, "the limit on a form")
+
+
+async def _read(request: Request, most: int, limit_name: str) -> bytes:
+    declared = request.headers.get("content-length", "").encode("latin-1")
+    return await Request(request.scope, bounded(request.receive, declared, most, limit_name)).body()
 
 
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -1,40 +1,151 @@
-"""Bearer authentication in front of every route. A route is closed unless it says otherwise."""
+"""What every request passes: Host and Origin, Bearer authentication, and the limits on bodies and streams.
+
+A route is closed unless it says otherwise.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from starlette.requests import HTTPConnection
+from starlette.responses import Response
 from starlette.routing import Match, Route
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from adapters.http.bodies import refusal_response
-from adapters.http.site import OpenRoute, challenge
-from gateway.errors import Refusal, Unauthenticated
+from adapters.http.bodies import bounded, refusal_response
+from adapters.http.origins import Origins, cors_headers, preflight_headers
+from adapters.http.refusals import Refusals
+from adapters.http.site import OpenRoute, challenge, path_of, resource_of
+from adapters.http.visits import Visit, Visits
+from gateway.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, Unknown
 from gateway.gateway import Gateway
 from gateway.identity.callers import Caller
 
-Authenticate = Callable[[str, HTTPConnection], Awaitable[Caller]]
+Authenticate = Callable[[str, str], Awaitable[Caller]]
+"""Takes a Bearer token and the resource that it was sent to."""
+
+_STREAM = b"text/event-stream"
+# A probe names whichever host its orchestrator knows, and learns nothing that a rebinding page could use.
+_PROBES = ("/healthz", "/readyz")
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, routes: Sequence[Route], gateway: Gateway, authenticate: Authenticate) -> None:
+    def __init__(
+        self, app: ASGIApp, routes: Sequence[Route], gateway: Gateway, authenticate: Authenticate, visits: Visits
+    ) -> None:
         self._app = app
-        self._open = [route for route in routes if isinstance(route, OpenRoute)]
+        self._routes = routes
         self._gateway = gateway
         self._authenticate = authenticate
+        self._visits = visits
+        self._origins = Origins(gateway.settings)
+        self._refusals = Refusals(gateway.services.audit)
+        self._streams = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = HTTPConnection(scope)
-        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if self._origins.settings is not (settings := self._gateway.settings):
+            self._origins = Origins(settings)
+        headers: dict[bytes, bytes] = dict(reversed(scope["headers"]))
+        shared = b"origin" in headers and self._origins.shares_with(headers[b"origin"].decode("latin-1"))
+        if shared:
+            send = partial(_with_cors, send, headers[b"origin"])
+        scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
+        visit = scope["visit"] = self._visits.begin()
+        try:
+            self._check_place(scope, headers)
+            if shared and scope["method"] == "OPTIONS" and b"access-control-request-method" in headers:
+                allowed = preflight_headers(headers.get(b"access-control-request-headers", b""))
+                return await Response(None, 204, allowed)(scope, receive, send)
+            await self._admit(scope, token, visit)
+            # Known in advance for most streams, and then refused before any task is started.
+            if _STREAM in headers.get(b"accept", b"") and (full := self._no_room()):
+                raise full
+        except Refusal as refusal:
+            visit.leave()
+            return await self._refuse(refusal, scope, token, receive, send)
+        limited = bounded(receive, headers.get(b"content-length", b""), settings.limits.body_bytes)
+        if unanswered := await self._serve(visit, scope, limited, send):
+            await self._refuse(unanswered, scope, token, receive, send)
+        return None
+
+    def _check_place(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
+        host = headers.get(b"host", b"localhost").decode("latin-1")
+        if not self._origins.answers_to(host) and path_of(scope) not in _PROBES:
+            raise Forbidden("The gateway does not answer to this Host. Set public_url, or add it to allowed_hosts.")
+        if (origin := headers.get(b"origin")) is None:
+            return
+        # Under a strict referrer policy a browser hides even a page's own origin.
+        own = origin == b"null" and headers.get(b"sec-fetch-site") == b"same-origin"
+        if not own and not self._origins.accepts(origin.decode("latin-1"), host):
+            raise Forbidden("Pages from this Origin may not call the gateway. Add it to cors_origins.")
+
+    async def _admit(self, scope: Scope, token: str, visit: Visit) -> None:
         try:
             if not token:
                 raise Unauthenticated("Send a token as `Authorization: Bearer`. `isthmus token create` makes one.")
-            scope["caller"] = await self._authenticate(token, request)
+            resource = resource_of(HTTPConnection(scope), self._gateway.settings)
+            scope["caller"] = await self._authenticate(token, resource)
+            visit.rests_on((token, resource), partial(self._authenticate, token, resource))
+        except Refusal:
+            # As the router does, so that an open pattern cannot let a request in to a closed route before it.
+            route = next((each for each in self._routes if each.matches(scope)[0] is Match.FULL), None)
+            if route is None and "/.well-known/" in scope["path"]:
+                raise Unknown("Not Found.") from None
+            if not isinstance(route, OpenRoute):
+                raise
+
+    async def _serve(self, visit: Visit, scope: Scope, receive: Receive, send: Send) -> Refusal | None:
+        """Returns the refusal that cut the request short, if it can still be sent."""
+        started = streaming = finished = False
+
+        async def counting(message: Message) -> None:
+            nonlocal started, streaming, finished
+            if message["type"] == "http.response.start" and _is_stream(message):
+                if full := self._no_room():
+                    visit.end(full)
+                elif not visit.refusal:
+                    self._streams, streaming = self._streams + 1, True
+            if not visit.refusal:
+                started, finished = True, message["type"] == "http.response.body" and not message.get("more_body")
+                await send(message)
+
+        try:
+            async with visit.deadline:
+                await self._app(scope, receive, counting)
+        except TimeoutError:
+            if not visit.refusal:
+                raise
         except Refusal as refusal:
-            if not any(route.matches(scope)[0] is Match.FULL for route in self._open):
-                asking = isinstance(refusal, Unauthenticated)
-                headers = challenge(request, self._gateway.settings, bad_token=bool(token)) if asking else None
-                return await refusal_response(refusal, headers)(scope, receive, send)
-        return await self._app(scope, receive, send)
+            if started or not isinstance(refusal, TooLarge):
+                raise
+            return refusal
+        finally:
+            self._streams -= streaming
+            visit.leave()
+        if visit.refusal and streaming and not finished:
+            await send({"type": "http.response.body"})
+        return None if started else visit.refusal
+
+    def _no_room(self) -> Unavailable | None:
+        if self._streams < (most := self._gateway.settings.limits.open_streams):
+            return None
+        return Unavailable(f"This process already holds {most:,} streams open (limits.open_streams).")
+
+    async def _refuse(self, refusal: Refusal, scope: Scope, token: str, receive: Receive, send: Send) -> None:
+        if not isinstance(refusal, Unknown):
+            self._refusals.note(scope, refusal)
+        asking = isinstance(refusal, Unauthenticated)
+        headers = challenge(HTTPConnection(scope), self._gateway.settings, bad_token=bool(token)) if asking else None
+        await refusal_response(refusal, headers)(scope, receive, send)
+
+
+def _is_stream(start: Message) -> bool:
+    return any(name == b"content-type" and value.startswith(_STREAM) for name, value in start.get("headers", ()))
+
+
+async def _with_cors(send: Send, origin: bytes, message: Message) -> None:
+    if message["type"] == "http.response.start":
+        message = {**message, "headers": [*message.get("headers", ()), *cors_headers(origin)]}
+    await send(message)

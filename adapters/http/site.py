@@ -5,12 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from starlette.requests import HTTPConnection
 from starlette.routing import Route
+from starlette.types import Scope
 
 from gateway.home.settings import Settings
 from gateway.identity.callers import Caller
+
+MCP_PATH = "/mcp"
+RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 
 
 class OpenRoute(Route):
@@ -34,13 +39,32 @@ def visitor_of(request: HTTPConnection) -> Caller | None:
     return request.scope.get("caller")
 
 
+def path_of(scope: Scope) -> str:
+    """The path as the routes see it, without the prefix of a mount."""
+    path: str = scope["path"]
+    return path.removeprefix(scope.get("root_path", ""))
+
+
 def base_url(request: HTTPConnection, settings: Settings) -> str:
     """Where clients reach the gateway, with no slash at the end."""
     if settings.public_url:
         return settings.public_url
-    return f"{request.url.scheme}://{request.url.netloc}{request.scope.get('root_path', '')}".rstrip("/")
+    scope = request.scope
+    host = request.headers.get("host") or request.url.netloc
+    return f"{scope.get('scheme', 'http')}://{host}{scope.get('root_path', '')}".rstrip("/")
+
+
+def resource_of(request: HTTPConnection, settings: Settings) -> str:
+    """What an OAuth client asks access to for this request: the MCP endpoint, or else the whole gateway."""
+    return base_url(request, settings) + _resource_path(request)
 
 
 def challenge(request: HTTPConnection, settings: Settings, *, bad_token: bool = False) -> dict[str, str]:
     """The headers of a 401."""
-    return {"WWW-Authenticate": 'Bearer realm="isthmus"' + (', error="invalid_token"' if bad_token else "")}
+    metadata = quote(base_url(request, settings), safe=":/[]%") + RESOURCE_METADATA + _resource_path(request)
+    error = ', error="invalid_token"' if bad_token else ""
+    return {"WWW-Authenticate": f'Bearer realm="isthmus"{error}, resource_metadata="{metadata}"'}
+
+
+def _resource_path(request: HTTPConnection) -> str:
+    return MCP_PATH if path_of(request.scope).rstrip("/") == MCP_PATH else ""

@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import re
 import secrets
-import time
 from contextlib import suppress
 from typing import Protocol
 
@@ -14,10 +13,9 @@ from msgspec import Struct
 from gateway.clock import MINUTE, now
 from gateway.errors import Invalid, Unauthenticated, Unavailable
 from gateway.identity.callers import LOCAL, Caller
+from gateway.identity.recent import Recent
 
 PREFIX = "isth_"
-TRUSTED_FOR = 1.0
-"""Seconds for which a token that was found good is not looked up again. It bounds how late a revocation bites."""
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
 
@@ -57,7 +55,7 @@ def hashed(secret: str) -> str:
 class Tokens:
     def __init__(self, store: TokenStore) -> None:
         self._store = store
-        self._good: dict[str, tuple[Token, float]] = {}
+        self._recent: Recent[Token] = Recent()
 
     async def create(self, caller: Caller, lifetime: int | None = None, *, first: bool = False) -> str | None:
         """The secret, which is never seen again. With `first`, None if any token exists."""
@@ -80,23 +78,20 @@ class Tokens:
             raise Invalid(f'No token has the id or the caller "{id_or_caller[:12]}". See `isthmus token list`.')
         live = [token for token in tokens if token.revoked_at is None]
         await self._store.revoke([token.id for token in live], now())
-        self._good.clear()
+        self._recent.clear()
         return live
 
     async def verify(self, secret: str) -> Token:
         key = hashed(secret)
-        token, until = self._good.get(key, (None, 0.0))
-        if time.monotonic() >= until:
-            until = time.monotonic() + TRUSTED_FOR
-            if (token := await self._store.by_hash(key)) and token.status == "active":
-                self._good[key] = (token, until)
-                if now() - (token.used_at or 0) > MINUTE:
-                    with suppress(Unavailable):
-                        await self._store.used(token.id, now())
-            else:
-                self._good.pop(key, None)
-        if token is None:
-            raise Unauthenticated("The token is not known.")
+        token = await self._recent.get(key, lambda: self._look_up(key))
         if token.status != "active":
             raise Unauthenticated(f"The token is {token.status}.")
+        return token
+
+    async def _look_up(self, key: str) -> Token:
+        if (token := await self._store.by_hash(key)) is None:
+            raise Unauthenticated("The token is not known.")
+        if token.status == "active" and now() - (token.used_at or 0) > MINUTE:
+            with suppress(Unavailable):
+                await self._store.used(token.id, now())
         return token

@@ -1,22 +1,49 @@
 """Who is let in."""
 
-from starlette.requests import HTTPConnection
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from adapters.http.gate import Gate
+from adapters.http.refusals import Refusals
+from adapters.http.sessions import Sessions
 from adapters.http.site import Site
-from gateway.identity.callers import Caller
+from adapters.http.visits import Visits
+from adapters.oauth.bearers import Bearers
+from adapters.oauth.clients import Clients
+from adapters.oauth.consent import Authorization
+from adapters.oauth.endpoints import Endpoints
+from adapters.oauth.issuers import Issuers
+from adapters.oauth.metadata import metadata_routes
+from adapters.oauth.oidc import Providers
+from adapters.oauth.sessions import CookieSessions
+from adapters.oauth.sign_in import SignIn
+from adapters.store.oauth import ClientRows, GrantRows
+from gateway.home.settings import Settings
+from gateway.identity.grants import Grants
 from isthmus.wiring.parts import Parts
 
 
 class Identity:
     def __init__(self, parts: Parts) -> None:
-        self._parts = parts
-        self.site = Site([])
+        gateway = self._gateway = parts.gateway
+
+        def settings() -> Settings:
+            return gateway.settings
+
+        grants = Grants(GrantRows(parts.database), settings)
+        clients = Clients(ClientRows(parts.database), parts.outbound, settings)
+        issuers = Issuers(parts.outbound, settings)
+        sessions = CookieSessions(grants, parts.vault, settings)
+        self._bearers = Bearers(gateway.tokens, grants, issuers)
+        self._visits = Visits()
+        routes = [
+            *metadata_routes(settings),
+            *SignIn(gateway, grants, sessions, Providers(parts.outbound, issuers), parts.vault).routes(),
+            *Authorization(grants, clients, sessions).routes(),
+            *Endpoints(grants, clients, Refusals(gateway.services.audit)).routes(),
+        ]
+        self.sessions: Sessions = sessions
+        self.site = Site(routes, self._visits.watching)
 
     def guarded(self, app: ASGIApp, routes: list[Route]) -> ASGIApp:
-        return Gate(app, routes, self._parts.gateway, self.authenticate)
-
-    async def authenticate(self, token: str, request: HTTPConnection) -> Caller:
-        return (await self._parts.gateway.tokens.verify(token)).caller
+        return Gate(app, routes, self._gateway, self._bearers.authenticate, self._visits)

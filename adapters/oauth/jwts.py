@@ -1,0 +1,77 @@
+"""Signed tokens. joserfc checks the signatures, and is imported when the first one arrives."""
+
+from __future__ import annotations
+
+import base64
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from gateway.errors import Invalid, Unauthenticated
+from gateway.json import loads
+
+if TYPE_CHECKING:
+    from joserfc.jwk import Key
+
+ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "Ed25519", "EdDSA")
+"""No HMAC: its secret would be the public key."""
+_SHAPE = re.compile(r"(e[\w-]+)\.([\w-]+)\.([\w-]*)", re.ASCII)
+_DEPTH = 16
+
+
+@dataclass(frozen=True)
+class Jwt:
+    """As it was sent. Nothing in it is to be believed until `is_signed_by` says so."""
+
+    header: dict[str, Any]
+    claims: dict[str, Any]
+    signed: bytes
+    signature: bytes
+
+    @classmethod
+    def read(cls, text: str) -> Jwt | None:
+        """None if it is not a JWT at all."""
+        if found := _SHAPE.fullmatch(text):
+            with suppress(ValueError, Invalid):
+                header, claims = loads(_decoded(found[1]), _DEPTH), loads(_decoded(found[2]), _DEPTH)
+                if isinstance(header, dict) and isinstance(claims, dict):
+                    return cls(header, claims, f"{found[1]}.{found[2]}".encode(), _decoded(found[3]))
+        return None
+
+    def check_header(self) -> None:
+        if self.header.get("alg") not in ALGORITHMS:
+            raise Unauthenticated("The token's algorithm is not accepted. It must be signed with a private key.")
+        if "crit" in self.header:
+            raise Unauthenticated("The token needs an extension that the gateway does not have.")
+
+    def may_be_from(self, key: Key) -> bool:
+        return self.header.get("kid") in (None, key.kid)
+
+    def is_signed_by(self, key: Key) -> bool:
+        from joserfc.errors import JoseError
+        from joserfc.jws import JWSRegistry
+
+        algorithm = JWSRegistry.algorithms[self.header["alg"]]
+        try:
+            algorithm.check_key(key)
+            return algorithm.verify(self.signed, self.signature, key)
+        except (JoseError, ValueError):
+            return False
+
+
+def public_keys(document: dict[str, Any]) -> list[Key]:
+    """The signing keys of a JWKS. One that cannot be read is left out, and does not spoil the rest."""
+    from joserfc.errors import JoseError
+    from joserfc.jwk import JWKRegistry
+
+    keys, listed = [], document.get("keys")
+    for each in listed if isinstance(listed, list) else ():
+        if isinstance(each, dict) and each.get("kty") in ("RSA", "EC", "OKP") and each.get("use", "sig") == "sig":
+            with suppress(JoseError, ValueError, KeyError, TypeError):
+                keys.append(JWKRegistry.import_key(each))
+    return keys
+
+
+def _decoded(segment: str) -> bytes:
+    return base64.urlsafe_b64decode(segment + "==")

@@ -1,0 +1,95 @@
+"""Signing a person in through an OpenID Connect provider: the code flow, with PKCE and a nonce."""
+
+from __future__ import annotations
+
+import secrets
+
+import msgspec
+
+from adapters.http.client import Outbound
+from adapters.http.issuers import Document, ask, ask_as_client, discover, endpoint
+from adapters.oauth.forms import Form, code_challenge, same, with_query
+from adapters.oauth.issuers import Issuers
+from adapters.oauth.jwts import Jwt
+from gateway.clock import MINUTE, now
+from gateway.errors import Unauthenticated
+from gateway.home.settings import IssuerSettings
+from gateway.identity.callers import Caller
+from gateway.identity.recent import Recent
+from gateway.identity.subjects import groups_claim, subject_of
+
+ATTEMPT_LASTS = 15 * MINUTE
+
+
+def _random() -> str:
+    return secrets.token_urlsafe(32)
+
+
+class Attempt(msgspec.Struct, frozen=True, array_like=True):
+    """What the browser keeps, sealed, while the person is at the provider."""
+
+    issuer_name: str
+    next_path: str
+    state: str = msgspec.field(default_factory=_random)
+    nonce: str = msgspec.field(default_factory=_random)
+    verifier: str = msgspec.field(default_factory=_random)
+    started_at: int = msgspec.field(default_factory=now)
+
+
+class Providers:
+    """Both steps raise `HttpError` if the provider fails."""
+
+    def __init__(self, outbound: Outbound, issuers: Issuers) -> None:
+        self._outbound = outbound
+        self._issuers = issuers
+        self._recent: Recent[Document] = Recent()
+
+    async def start(self, issuer: IssuerSettings, attempt: Attempt, redirect_uri: str) -> str:
+        """Where to send the browser."""
+        metadata = await self._metadata(issuer)
+        offered = metadata.get("scopes_supported")
+        extra = [each for each in ("profile", issuer.groups_claim) if isinstance(offered, list) and each in offered]
+        parameters = {
+            "response_type": "code",
+            "client_id": issuer.client_id,
+            "redirect_uri": redirect_uri,
+            "scope": " ".join(["openid", *extra]),
+            "state": attempt.state,
+            "nonce": attempt.nonce,
+            "code_challenge": code_challenge(attempt.verifier),
+            "code_challenge_method": "S256",
+        }
+        return with_query(endpoint(metadata, "authorization_endpoint"), parameters)
+
+    async def finish(self, issuer: IssuerSettings, attempt: Attempt, redirect_uri: str, answer: Form) -> Caller:
+        metadata, client_id = await self._metadata(issuer), issuer.client_id or ""
+        # RFC 9207: with several providers, one must not be able to pass off another's answer as its own.
+        unstated = None if metadata.get("authorization_response_iss_parameter_supported") else issuer.issuer
+        if answer.get("iss", unstated) != issuer.issuer:
+            raise Unauthenticated("The answer came from another provider.")
+        if "code" not in answer:
+            raise Unauthenticated(f"{issuer.name} did not sign you in.")
+        form = {
+            "grant_type": "authorization_code",
+            "code": answer["code"],
+            "redirect_uri": redirect_uri,
+            "code_verifier": attempt.verifier,
+        }
+        url = endpoint(metadata, "token_endpoint")
+        tokens = await ask_as_client(self._outbound, url, form, client_id, issuer.client_secret_env)
+        if (jwt := Jwt.read(str(tokens.get("id_token")))) is None:
+            raise Unauthenticated(f"{issuer.name} sent no ID token.")
+        await self._issuers.check_jwt(jwt, issuer, client_id)
+        claims = jwt.claims
+        if not same(attempt.nonce, str(claims.get("nonce"))) or claims.get("azp", client_id) != client_id:
+            raise Unauthenticated("The ID token belongs to another sign-in.")
+        if groups_claim(claims, issuer) is None and "userinfo_endpoint" in metadata:
+            bearer = {"Authorization": f"Bearer {tokens.get('access_token')}"}
+            more = await ask(self._outbound, endpoint(metadata, "userinfo_endpoint"), bearer)
+            if more.get("sub") != claims.get("sub"):
+                raise Unauthenticated("The provider described another person than the one who signed in.")
+            claims = {**more, **claims}
+        return subject_of(claims, issuer)
+
+    async def _metadata(self, issuer: IssuerSettings) -> Document:
+        return await self._recent.get(issuer.issuer, lambda: discover(self._outbound, issuer.issuer))

@@ -1,0 +1,175 @@
+"""What a person's sign-in gives to a browser or to an OAuth client. Only the hashes of its secrets are stored."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable
+from typing import Literal, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from gateway.clock import DAY, HOUR, MINUTE, now
+from gateway.errors import Unauthenticated
+from gateway.home.settings import Settings
+from gateway.identity.callers import Caller
+from gateway.identity.recent import Recent
+from gateway.identity.subjects import is_admin
+from gateway.identity.tokens import PREFIX, Token, hashed
+
+Use = Literal["cookie", "code", "access", "refresh"]
+
+ACCESS_PREFIX = f"{PREFIX}access_"
+SESSION_LASTS = 12 * HOUR
+CODE_LASTS = 2 * MINUTE
+ACCESS_LASTS = HOUR
+TOKEN_GRANT_LASTS = 90 * DAY
+ISSUER_GRANT_LASTS = 7 * DAY
+"""Short, because the gateway learns that a person has left, or changed groups, only when they next sign in."""
+
+
+class Basis(Struct, frozen=True, omit_defaults=True):
+    """What the person signed in with: one of the gateway's tokens, or an issuer."""
+
+    token_id: str | None = None
+    expires_at: int | None = None
+    issuer: str | None = None
+
+
+class Consent(Struct, frozen=True):
+    """What the person allowed a client, and what the client must show to redeem its code."""
+
+    client_id: str
+    client_name: str
+    resource: str
+    redirect_uri: str
+    code_challenge: str
+
+
+class Grant(Struct, frozen=True):
+    id: str
+    caller: Caller
+    basis: Basis
+    consent: Consent | None
+    """None for a browser's session."""
+    created_at: int
+    expires_at: int
+
+
+class Secret(Struct, frozen=True):
+    hash: str
+    use: Use
+    expires_at: int
+
+
+class Found(Struct, frozen=True):
+    grant: Grant
+    expires_at: int
+    spent: bool
+    revoked: bool
+    """The grant is, or the token that it rests on."""
+
+
+class Issued(Struct, frozen=True):
+    access_token: str
+    refresh_token: str
+    expires_at: int
+
+
+class GrantStore(Protocol):
+    async def add(self, grant: Grant, secret: Secret, parent_id: str | None) -> bool:
+        """False if the parent has been revoked. It also drops what has expired."""
+
+    async def find(self, hashed: str, use: Use) -> Found | None: ...
+
+    async def exchange(self, grant: Grant, spent_hash: str, fresh: list[Secret]) -> bool:
+        """False, with nothing stored, if the secret had been spent already."""
+
+    async def live(self) -> list[Grant]: ...
+
+    async def revoke(self, id_or_caller: str) -> list[Grant]:
+        """Those that were live until now."""
+
+
+class Grants:
+    def __init__(self, store: GrantStore, settings: Callable[[], Settings]) -> None:
+        self._store = store
+        self._settings = settings
+        self._recent: Recent[Found] = Recent()
+
+    async def sign_in_with_token(self, token: Token) -> str:
+        """The cookie of a new session."""
+        return await self._open(token.caller, Basis(token.id, token.expires_at), None, SESSION_LASTS)
+
+    async def sign_in_with_issuer(self, caller: Caller, issuer: str) -> str:
+        return await self._open(caller, Basis(issuer=issuer), None, SESSION_LASTS)
+
+    async def allow(self, session: Grant, consent: Consent) -> str:
+        """The code of a new grant, which has the session's rights and may outlive it."""
+        lasts = ISSUER_GRANT_LASTS if session.basis.issuer else TOKEN_GRANT_LASTS
+        return await self._open(session.caller, session.basis, consent, lasts, session.id)
+
+    async def verify(self, secret: str, use: Literal["cookie", "access"]) -> Grant:
+        key = hashed(secret)
+        return self._standing(await self._recent.get((key, use), lambda: self._find(key, use)))
+
+    async def redeem(self, secret: str, use: Literal["code", "refresh"], check: Callable[[Consent], None]) -> Issued:
+        """Spends a code or a refresh token, unless `check` raises. Spending one twice ends its grant."""
+        found = await self._find(hashed(secret), use)
+        if not found.spent:
+            grant = self._standing(found)
+            assert grant.consent
+            check(grant.consent)
+            access, stored_access = _mint("access", min(now() + ACCESS_LASTS, grant.expires_at))
+            refresh, stored_refresh = _mint("refresh", grant.expires_at)
+            if await self._store.exchange(grant, hashed(secret), [stored_access, stored_refresh]):
+                return Issued(access, refresh, stored_access.expires_at)
+        await self.revoke(found.grant.id)
+        raise Unauthenticated("It has been used before, so everything that came from it is now revoked.")
+
+    async def give_up(self, secret: str, client_id: str) -> None:
+        """Ends the grant of an access or refresh token, if it is that client's."""
+        found = await self._store.find(hashed(secret), "access" if secret.startswith(ACCESS_PREFIX) else "refresh")
+        if found and found.grant.consent and found.grant.consent.client_id == client_id:
+            await self.revoke(found.grant.id)
+
+    async def live(self) -> list[Grant]:
+        return await self._store.live()
+
+    async def revoke(self, id_or_caller: str) -> list[Grant]:
+        revoked = await self._store.revoke(id_or_caller)
+        self._recent.clear()
+        return revoked
+
+    async def _open(
+        self, caller: Caller, basis: Basis, consent: Consent | None, lasts: int, parent_id: str | None = None
+    ) -> str:
+        at = now()
+        ends = min(at + lasts, basis.expires_at or at + lasts)
+        secret, stored = _mint("code", min(at + CODE_LASTS, ends)) if consent else _mint("cookie", ends)
+        grant = Grant(f"grant_{secrets.token_hex(8)}", caller, basis, consent, at, ends)
+        if not await self._store.add(grant, stored, parent_id):
+            raise Unauthenticated("The session has ended. Sign in again.")
+        return secret
+
+    async def _find(self, key: str, use: Use) -> Found:
+        if (found := await self._store.find(key, use)) is None:
+            raise Unauthenticated("The token is not known.")
+        return found
+
+    def _standing(self, found: Found) -> Grant:
+        """The grant, with the rights that today's settings give it."""
+        grant = found.grant
+        if found.revoked or found.expires_at <= now():
+            raise Unauthenticated(f"The token is {'revoked' if found.revoked else 'expired'}.")
+        if grant.basis.issuer is None:
+            return grant
+        for issuer in self._settings().auth.issuers:
+            if issuer.issuer == grant.basis.issuer and grant.caller.name.startswith(f"{issuer.name}:"):
+                return replace(grant, caller=replace(grant.caller, admin=is_admin(grant.caller.groups, issuer)))
+        raise Unauthenticated("The token came from an issuer that is no longer in auth.issuers.")
+
+
+def _mint(use: Use, expires_at: int) -> tuple[str, Secret]:
+    secret = f"{PREFIX}{use}_{secrets.token_urlsafe(32)}"
+    return secret, Secret(hashed(secret), use, expires_at)
