@@ -85,6 +85,13 @@ def _declared(card: Fields) -> list[Interface]:
     return [*found[:_MAX_DECLARED], *guessed, Interface(url, "HTTP+JSON", "plain")]
 
 
+def same_origin(one: str, other: str) -> bool:
+    try:
+        return _origin(urlsplit(one)) == _origin(urlsplit(other))
+    except ValueError:
+        return False
+
+
 def _origin(url: SplitResult) -> tuple[str, str | None, int]:
     return url.scheme, url.hostname, url.port or (443 if url.scheme == "https" else 80)
 

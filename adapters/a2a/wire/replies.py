@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -41,6 +42,10 @@ class Update(Struct, frozen=True):
     final: bool = False
     """No more will come on this stream."""
     metadata: dict[str, Json] | None = None
+    whole: bool = False
+    """It is the task as it stands, rather than news of it."""
+    stamp: str | None = None
+    """For a question: what tells it from the same words asked again, if the agent gives anything that does."""
 
 
 class RemoteError(Exception):
@@ -50,6 +55,7 @@ class RemoteError(Exception):
         super().__init__(message[:_MAX_ERROR])
         self.status = status
         self.fault = fault
+        self.retry_after: int | None = None
 
     @property
     def wrong_interface(self) -> bool:
@@ -62,10 +68,11 @@ class RemoteError(Exception):
 class Replies:
     """Reads the replies and events of one remote task, in order. It remembers just enough to mend them."""
 
-    def __init__(self, generation: Generation, max_depth: int) -> None:
+    def __init__(self, generation: Generation, max_depth: int, known: Iterable[Artifact] = ()) -> None:
+        """`known` are the artifacts from before the last question, which later chunks may continue."""
         self._generation = generation
         self._max_depth = max_depth
-        self._texts: dict[str, hashlib.blake2b] = {}
+        self._texts: dict[str, hashlib.blake2b] = {each.id: hashlib.blake2b(_text(each.parts)) for each in known}
         self._at_index: dict[int, str] = {}
         self._task_id: str | None = None
 
@@ -98,6 +105,8 @@ class Replies:
                 raise Invalid("The reply is not an A2A task, message or event.")
             alone = self._task_id is None
             return Update(task_id, context_id, State.COMPLETED if alone else None, _message(result), final=alone)
+        event = task_id or result.get("artifact") is not None or result.get("final") is not None
+        whole = not event or result.get("artifacts") is not None
         task_id = task_id or result.line("id", _MAX_REMOTE_ID)
         if artifact := result.child("artifact"):
             outputs = self._outputs([artifact], result)
@@ -105,7 +114,8 @@ class Replies:
             outputs = self._outputs(result.children("artifacts"), None)
         state, message = self._status(result)
         final = bool(result.flag("final")) or (state is not None and not state.running)
-        return Update(task_id, context_id, state, message, outputs, final, result.metadata())
+        stamp = _stamp(result, message) if state and state.paused else None
+        return Update(task_id, context_id, state, message, outputs, final, result.metadata(), whole, stamp)
 
     def _status(self, result: Fields) -> tuple[State | None, Message | None]:
         status = result.get("status")
@@ -161,6 +171,17 @@ class Replies:
 def _text(parts: tuple[Part, ...]) -> bytes:
     """Without white space, which agents trim or add when they repeat themselves."""
     return b"".join(b"".join(part.text.encode().split()) for part in parts if isinstance(part, Text))
+
+
+def _stamp(result: Fields, question: Message | None) -> str | None:
+    status = result.get("status")
+    status = status if isinstance(status, dict) else {}
+    message = status.get("message")
+    # An id holds between a stream's event and the stored task, where a time may be written differently.
+    mark = (
+        (isinstance(message, dict) and message.get("messageId")) or status.get("timestamp") or result.get("updatedAt")
+    )
+    return hashlib.sha256(repr((mark, question and question.text)).encode()).hexdigest()[:16] if mark else None
 
 
 def _note(holder: Fields) -> Message | None:

@@ -1,0 +1,158 @@
+"""Getting one message to a remote agent: by a route that it knows, and never twice unless its card allows that."""
+
+from __future__ import annotations
+
+import asyncio
+import uuid
+from typing import NamedTuple
+
+from adapters.a2a.client.discovery import Discovery, Route
+from adapters.a2a.client.labels import labelled
+from adapters.a2a.client.link import STEP, Link, earlier_context
+from adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
+from adapters.a2a.client.stragglers import Stragglers
+from adapters.a2a.client.troubles import delay, passing, untouched
+from adapters.a2a.wire.errors import Fault
+from adapters.a2a.wire.remote_cards import RemoteCard
+from adapters.a2a.wire.replies import RemoteError, Replies, Update
+from adapters.a2a.wire.requests import Send
+from gateway.errors import Stopped
+from gateway.runs.job import Job
+from gateway.tasks.parts import Message, new_id
+
+ATTEMPTS = 4
+LONGEST_WAIT = 60
+"""A `Retry-After` beyond this many seconds is passed on to the caller instead."""
+_ARRIVAL_SECONDS = 1
+
+
+class Delivered(NamedTuple):
+    link: Link
+    first: Update
+    stream: Stream | None
+
+
+class Undelivered(Exception):
+    def __init__(self, trouble: Trouble, *, certainly: bool) -> None:
+        self.trouble = trouble
+        self.certainly = certainly
+        """If not, the agent may have the message after all."""
+
+
+class Delivery:
+    """`number` counts the task's messages from 0. Any but the first answers the remote task that `link` names."""
+
+    def __init__(self, job: Job, remote: Remote, discovery: Discovery, stragglers: Stragglers, number: int) -> None:
+        self._job = job
+        self._remote = remote
+        self._discovery = discovery
+        self._stragglers = stragglers
+        self._key = f"sent:{number}"
+        # The same on every attempt, so that an agent that drops duplicates can tell.
+        self._message_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{job.task.id}/{number}"))
+        self._maybe_sent = self.begun
+
+    @property
+    def begun(self) -> bool:
+        return bool(self._job.recall(self._key))
+
+    async def send(self, message: Message, link: Link | None) -> Delivered:
+        """Raises `Undelivered`, or `Stopped`."""
+        job, card = self._job, self._remote.card
+        parts = labelled(message.parts, always=job.brief.turn and link is None)
+        message = Message("user", parts, self._message_id, message.metadata, message.extensions)
+        context_id = None if link else await earlier_context(job, card)
+        failures = 0
+        while True:
+            try:
+                return await (self._attempt(message, link) if link else self._first(message, context_id))
+            except TROUBLE as trouble:
+                self._discovery.doubt()
+                failures += 1
+                wait = delay(trouble, failures)
+                safe = not self._maybe_sent or (card.safe_to_repeat and link is None)
+                if not (safe and passing(trouble) and failures < ATTEMPTS and wait <= LONGEST_WAIT):
+                    raise Undelivered(trouble, certainly=not self._maybe_sent) from None
+            await asyncio.sleep(wait)
+
+    async def _first(self, message: Message, context_id: str | None) -> Delivered:
+        discovery = self._discovery
+        found = await discovery.known()
+        if proven := discovery.proven:
+            try:
+                return await self._attempt(message, self._proposed(proven, context_id), new=True)
+            except RemoteError as error:
+                if not error.wrong_interface:
+                    raise
+            discovery.proven = None
+            found = await discovery.card(0)
+        telling: RemoteError | None = None
+        for route in discovery.routes(found):
+            try:
+                delivered = await self._attempt(message, self._proposed(route, context_id), new=True)
+            except RemoteError as error:
+                if not error.wrong_interface:
+                    if not _misunderstood(error, route):
+                        raise
+                    telling = error if telling is None or not route.streaming else telling
+            else:
+                discovery.proven = route
+                return delivered
+        raise telling or self._nowhere(found)
+
+    def _proposed(self, route: Route, context_id: str | None) -> Link:
+        if route.interface.generation in ("0.1", "plain"):
+            return Link(route, self._message_id, context_id or new_id())
+        return Link(route, None, context_id)
+
+    async def _attempt(self, message: Message, link: Link, *, new: bool = False) -> Delivered:
+        job, route = self._job, link.route
+        request = Send(message, route.streaming, link.task_id, None, link.context_id, False, history_length=1)
+        replies = Replies(route.interface.generation, self._remote.limits.json_depth, job.view.artifacts)
+        sending, ran = None, job.ran
+        try:
+            async with job.working():
+                if new and link.task_id:
+                    job.record(STEP, link)
+                if not (new and self._remote.card.safe_to_repeat):
+                    await job.begin(self._key)
+                job.ran = True
+                trace = job.services.observer.traceparent(job.task)
+                sending = asyncio.create_task(self._remote.call(route.interface, request, replies, trace))
+                # In 0.1 a send lasts as long as the work, but the task is ours to name, so it can be found again.
+                await asyncio.wait([sending], timeout=_ARRIVAL_SECONDS if route.interface.generation == "0.1" else None)
+                if sending.done():
+                    return self._taken(link, *sending.result())
+            return self._taken(link, *await asyncio.shield(sending))
+        except asyncio.CancelledError:
+            if sending:
+                self._stragglers.keep(job.task.id, link, sending)
+            raise
+        except (*TROUBLE, Stopped) as trouble:
+            self._maybe_sent = self._maybe_sent or not (isinstance(trouble, Stopped) or untouched(trouble))
+            if not self._maybe_sent:
+                job.ran = ran
+                job.record(self._key, False)
+                if new and link.task_id:
+                    job.record(STEP, None)
+            raise
+
+    def _taken(self, link: Link, first: Update, stream: Stream | None) -> Delivered:
+        link = link.after(first)
+        self._job.record(STEP, link)
+        return Delivered(link, first, stream)
+
+    def _nowhere(self, found: RemoteCard) -> Stopped:
+        card = self._remote.card
+        self._discovery.doubt()
+        text = f'"{card.name}" takes no generation of A2A at the address in {card.file}.'
+        if found.elsewhere:
+            text += f" Its Agent Card points to {found.elsewhere[0]}; if you trust that, name it as the endpoint."
+        return Stopped("error", text, ran=self._maybe_sent)
+
+
+def _misunderstood(error: RemoteError, route: Route) -> bool:
+    """Whether this may be how an agent turns away a generation, or a stream, that it does not have."""
+    if error.fault is Fault.UNSUPPORTED_OPERATION:
+        return route.streaming
+    return error.fault is Fault.INVALID_REQUEST or (error.fault is None and error.status in (400, 415, 422, 501))

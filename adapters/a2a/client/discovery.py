@@ -1,0 +1,115 @@
+"""Finding a remote agent's card, and remembering how the agent was last reached."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import time
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from adapters.a2a.client.remote import Remote
+from adapters.a2a.client.troubles import passing
+from adapters.a2a.wire.calling import Interface
+from adapters.a2a.wire.remote_cards import RemoteCard, card_urls, read_card
+from adapters.a2a.wire.replies import RemoteError
+from adapters.http.client import HttpError
+from gateway.errors import Invalid, Stopped
+from gateway.json import loads
+
+FRESH_SECONDS = 300
+_FETCH_SECONDS = 30
+_CARD_BYTES = 1024 * 1024
+
+
+class Route(Struct, frozen=True, omit_defaults=True):
+    interface: Interface
+    streaming: bool = False
+
+
+class Discovery:
+    def __init__(self, remote: Remote) -> None:
+        self.proven: Route | None = None
+        """The route on which the agent last took a message, until its card changes."""
+        self._remote = remote
+        self._found: RemoteCard | None = None
+        self._found_at = -math.inf
+        self._fetching: asyncio.Task[RemoteCard] | None = None
+
+    async def card(self, max_age: float) -> RemoteCard:
+        """Everyone who asks during a fetch shares it. Raises one of `TROUBLE`, or `Stopped`."""
+        if self._found and time.monotonic() - self._found_at < max_age:
+            return self._found
+        return await asyncio.shield(self._refresh())
+
+    async def known(self) -> RemoteCard:
+        """The card for a call. One that has merely grown old serves while the next is fetched."""
+        if self._found is None or self._found_at == -math.inf:
+            return await self.card(0)
+        if time.monotonic() - self._found_at > FRESH_SECONDS:
+            self._found_at = time.monotonic()
+            self._refresh()
+        return self._found
+
+    def doubt(self) -> None:
+        """A call failed, so the agent may have moved or changed: the next one reads its card again."""
+        self._found_at = -math.inf
+
+    def routes(self, found: RemoteCard) -> list[Route]:
+        """Likeliest first. A card may promise a stream that the agent does not have."""
+        ways = (True, False) if found.streaming else (False,)
+        return [Route(interface, streaming) for interface in found.interfaces for streaming in ways]
+
+    async def close(self) -> None:
+        if self._fetching:
+            self._fetching.cancel()
+            await asyncio.wait([self._fetching])
+
+    def _refresh(self) -> asyncio.Task[RemoteCard]:
+        if self._fetching is None:
+            self._fetching = asyncio.create_task(self._fetch())
+            self._fetching.add_done_callback(self._fetched)
+        return self._fetching
+
+    def _fetched(self, fetching: asyncio.Task[RemoteCard]) -> None:
+        self._fetching = None
+        if not fetching.cancelled() and fetching.exception() is None:
+            if fetching.result() != self._found:
+                self.proven = None
+            self._found, self._found_at = fetching.result(), time.monotonic()
+
+    async def _fetch(self) -> RemoteCard:
+        try:
+            async with asyncio.timeout(_FETCH_SECONDS):
+                found = await self._search()
+        except TimeoutError:
+            raise HttpError(f"Its Agent Card did not come within {_FETCH_SECONDS} s.", permanent=True) from None
+        if endpoint := self._remote.card.endpoint:
+            interfaces = dict.fromkeys(replace(interface, url=endpoint) for interface in found.interfaces)
+            return replace(found, interfaces=tuple(interfaces), elsewhere=())
+        return found
+
+    async def _search(self) -> RemoteCard:
+        card = self._remote.card
+        refusal: RemoteError | None = None
+        for url in [card.card_url] if card.card_url else card_urls(card.url):
+            status, body = await self._remote.fetch(url, _CARD_BYTES)
+            if status == 200:
+                try:
+                    return read_card(loads(body, self._remote.limits.json_depth), card.url)
+                except Invalid:
+                    continue  # Many sites answer every path with their front page.
+            error = RemoteError(f"HTTP {status}, when asked for its Agent Card.", status)
+            # A 500 may be how it says that there is no such file.
+            if passing(error) and status != 500:
+                raise error
+            if status in (401, 403, 500) or 300 <= status < 400:
+                refusal = refusal or error
+        if card.endpoint:
+            return read_card({"name": card.name}, card.endpoint)
+        raise refusal or Stopped(
+            "error",
+            f'"{card.name}" has no Agent Card at {"its card_url" if card.card_url else "the well-known addresses"}. '
+            f"Correct {card.file}, or name the agent's endpoint there to do without one.",
+        )

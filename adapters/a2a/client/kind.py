@@ -1,0 +1,103 @@
+"""The `a2a` kind."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Mapping
+
+from adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT
+from adapters.a2a.client.discovery import Discovery
+from adapters.a2a.client.link import Link
+from adapters.a2a.client.relay import Relay
+from adapters.a2a.client.remote import TROUBLE, Remote
+from adapters.a2a.client.stragglers import Stragglers
+from adapters.a2a.client.troubles import delay, explained, passing
+from adapters.a2a.wire.errors import Fault
+from adapters.a2a.wire.remote_cards import RemoteCard
+from adapters.a2a.wire.replies import RemoteError, Replies
+from adapters.a2a.wire.requests import Cancel
+from adapters.http.client import Outbound
+from adapters.http.credentials import Credentials
+from gateway.agents.cards import A2ACard
+from gateway.agents.kind import Ability, Answer, Kind
+from gateway.errors import Stopped
+from gateway.home.live import Home
+from gateway.runs.job import Job
+from gateway.tasks.parts import Json
+
+log = logging.getLogger(__name__)
+
+HEALTH_SECONDS = 10
+"""How old a card may be and still show that its agent is up."""
+PATIENCE_SECONDS = 5
+
+
+class A2AKind(Kind[A2ACard]):
+    outside = True
+
+    def __init__(self, home: Home, outbound: Outbound, credentials: Credentials) -> None:
+        self._home = home
+        self._outbound = outbound
+        self._credentials = credentials
+        self._stragglers = Stragglers()
+        self._remotes: dict[str, tuple[Remote, Discovery]] = {}
+
+    async def perform(self, job: Job, card: A2ACard) -> Answer:
+        return await Relay(job, *self._remote(card), self._stragglers).run()
+
+    def missing(self, card: A2ACard) -> str | None:
+        return self._credentials.missing(card)
+
+    async def describe(self, card: A2ACard, seconds: float) -> RemoteCard:
+        """The remote's own card. Raises `Stopped` if it cannot be had within `seconds`."""
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._remote(card)[1].card(HEALTH_SECONDS)
+        except TimeoutError:
+            raise Stopped("error", f'"{card.name}" did not send its Agent Card within {seconds:g} s.') from None
+        except TROUBLE as trouble:
+            raise Stopped("error", explained(card, trouble)) from None
+
+    async def abilities(self, card: A2ACard) -> list[Ability]:
+        skills = (await self.describe(card, PATIENCE_SECONDS)).skills
+        return [Ability(name=skill.id, title=skill.name, description=skill.description) for skill in skills]
+
+    async def abandon(self, card: A2ACard, task_id: str, steps: Mapping[str, Json]) -> None:
+        if not await self._cancel(card, task_id, Link.stored(steps)):
+            await self._cancel(card, task_id, await self._stragglers.late_link(task_id))
+
+    async def close(self) -> None:
+        await self._stragglers.close()
+        for _, discovery in self._remotes.values():
+            await discovery.close()
+
+    async def _cancel(self, card: A2ACard, task_id: str, link: Link | None) -> bool:
+        """False if there is no such remote task, at least not yet."""
+        if link is None or link.task_id is None or link.route.interface.generation == "plain":
+            return False
+        remote, interface = self._remote(card)[0], link.route.interface
+        for failures in range(1, ATTEMPTS + 1):
+            try:
+                replies = Replies(interface.generation, remote.limits.json_depth)
+                _, stream = await remote.call(interface, Cancel(link.task_id), replies, None)
+                if stream:
+                    await stream.close()
+                return True
+            except Stopped:
+                break
+            except TROUBLE as trouble:
+                fault = trouble.fault if isinstance(trouble, RemoteError) else None
+                if fault in (Fault.TASK_NOT_FOUND, Fault.TASK_NOT_CANCELABLE):
+                    return fault is Fault.TASK_NOT_CANCELABLE
+                if not passing(trouble) or failures == ATTEMPTS:
+                    break
+                await asyncio.sleep(min(delay(trouble, failures), LONGEST_WAIT))
+        log.warning('"%s" did not take the cancel, and may still be working.', card.name, extra={"task_id": task_id})
+        return True
+
+    def _remote(self, card: A2ACard) -> tuple[Remote, Discovery]:
+        if card.digest not in self._remotes:
+            remote = Remote(card, self._home, self._outbound, self._credentials)
+            self._remotes[card.digest] = remote, Discovery(remote)
+        return self._remotes[card.digest]

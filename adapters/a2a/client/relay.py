@@ -1,0 +1,134 @@
+"""One of our tasks as one remote task: its message out, questions and answers both ways, and its ending back."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from adapters.a2a.client.delivery import Delivery, Undelivered
+from adapters.a2a.client.discovery import Discovery
+from adapters.a2a.client.link import Link
+from adapters.a2a.client.mirror import Mirror
+from adapters.a2a.client.remote import TROUBLE, Remote
+from adapters.a2a.client.stragglers import Stragglers
+from adapters.a2a.client.tracker import Forgotten, Tracker
+from adapters.a2a.client.troubles import explained
+from adapters.a2a.wire.errors import Fault
+from adapters.a2a.wire.replies import RemoteError, Update
+from gateway.agents.kind import Answer
+from gateway.errors import Stopped
+from gateway.runs.job import Job
+from gateway.tasks.parts import Message, said
+from gateway.tasks.states import State
+
+_ENDINGS = {State.FAILED: "failed", State.REJECTED: "rejected the task", State.CANCELED: "canceled the task"}
+
+
+class Relay:
+    def __init__(self, job: Job, remote: Remote, discovery: Discovery, stragglers: Stragglers) -> None:
+        self._job = job
+        self._remote = remote
+        self._card = remote.card
+        self._discovery = discovery
+        self._stragglers = stragglers
+        self._mirror = Mirror(job)
+
+    async def run(self) -> Answer:
+        job, number = self._job, 0
+        while job.has(f"answer:{number + 1}"):
+            number += 1
+        last = await (self._answer(number) if number else self._open())
+        while last.state and last.state.paused:
+            number += 1
+            need = "authorization" if last.state is State.AUTH_REQUIRED else "more input"
+            question = last.message or said(f'"{self._card.name}" needs {need}, and did not say what.')
+            job.record(f"asked:{number}", last.stamp)
+            job.out.close()
+            await job.ask(f"answer:{number}", self._mirror.message(question), last.state)
+            last = await self._answer(number)
+        if last.state not in _ENDINGS:
+            return self._mirror.answer(last.message)
+        if last.message:
+            self._mirror.attach(last.message)
+        reason = f": {last.message.text}" if last.message and last.message.text else ", and gave no reason."
+        rejected = last.state is State.REJECTED
+        text = f'"{self._card.name}" {_ENDINGS[last.state]}{reason}'
+        raise Stopped(
+            "refusal" if rejected else "error", text, ran=not (rejected and not number and self._mirror.empty)
+        )
+
+    async def _open(self) -> Update:
+        job, card = self._job, self._card
+        delivery = self._delivery(0)
+        cause = f'The gateway was interrupted while it was sending the message to "{card.name}".'
+        if found := await self._find():
+            return found
+        if card.safe_to_repeat or not delivery.begun:
+            try:
+                link, first, stream = await delivery.send(job.message, None)
+            except Undelivered as failure:
+                trouble = failure.trouble
+                cause = explained(card, trouble)
+                if failure.certainly:
+                    raise Stopped("error", cause, ran=False) from None
+                if (isinstance(trouble, RemoteError) and trouble.fault) or card.safe_to_repeat:
+                    raise Stopped("error", cause) from None
+            else:
+                return await self._tracker(link).follow(first, stream)
+            if found := await self._find():
+                return found
+        raise Stopped(
+            "error",
+            f"{cause} It may have acted on the message, so that was not sent again. "
+            f"If repeating it is harmless, set safe_to_repeat in {card.file}.",
+            ran=True,
+        )
+
+    async def _find(self) -> Update | None:
+        """Takes up the remote task if its id is known. None if it is not, or if the agent never had it."""
+        link = Link.stored(self._job.steps)
+        if link is None or link.task_id is None:
+            return None
+        try:
+            return await self._tracker(link).follow()
+        except Forgotten:
+            # Only in these is the id stored before the agent has taken the message.
+            if link.route.interface.generation not in ("0.1", "plain"):
+                raise
+            return None
+
+    async def _answer(self, number: int) -> Update:
+        job = self._job
+        link = Link.stored(job.steps)
+        assert link is not None, "a question is stored together with the task that asked it"
+        reply: Message = await job.ask(f"answer:{number}", said(""))
+        asked: str | None = job.recall(f"asked:{number}")
+        delivery = self._delivery(number)
+        if not delivery.begun:
+            try:
+                link, first, stream = await delivery.send(reply, link)
+            except Undelivered as failure:
+                if failure.certainly:
+                    return await self._turned_away(link, asked, failure)
+            else:
+                return await self._tracker(link, asked).follow(first, stream)
+        # If the reply was lost after all, the agent still shows its question, and the caller is asked again.
+        return await self._tracker(link, asked).follow()
+
+    async def _turned_away(self, link: Link, asked: str | None, failure: Undelivered) -> Update:
+        """The agent may have gone on by itself, as after a sign-in. If it still waits, so does our task."""
+        trouble, tracker, state = failure.trouble, self._tracker(link), State.INPUT_REQUIRED
+        if isinstance(trouble, RemoteError) and trouble.fault is Fault.TASK_NOT_FOUND:
+            return await tracker.follow()
+        with suppress(*TROUBLE):
+            now = await tracker.look()
+            if not (now.state and now.state.paused) or now.stamp != asked:
+                return await tracker.follow(now)
+            state = now.state
+        text = f"The reply was not taken, and the question stands. {explained(self._card, trouble)}"
+        return Update(state=state, message=said(text), stamp=asked)
+
+    def _delivery(self, number: int) -> Delivery:
+        return Delivery(self._job, self._remote, self._discovery, self._stragglers, number)
+
+    def _tracker(self, link: Link, answered: str | None = None) -> Tracker:
+        return Tracker(self._job, self._remote, self._stragglers, self._mirror, link, answered)

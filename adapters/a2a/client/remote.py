@@ -1,0 +1,140 @@
+"""Requests to one remote agent, with its card's credential and within the limits."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import AsyncExitStack, suppress
+from urllib.parse import urljoin
+
+from adapters.a2a.wire.calling import HttpRequest, Interface, http_request
+from adapters.a2a.wire.remote_cards import same_origin
+from adapters.a2a.wire.replies import RemoteError, Replies, Update
+from adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
+from adapters.http.client import HttpError, Outbound, Response
+from adapters.http.credentials import Credentials
+from adapters.http.events import Event
+from gateway.agents.cards import A2ACard
+from gateway.errors import Invalid
+from gateway.home.live import Home
+from gateway.limits import Limits
+
+Trouble = HttpError | RemoteError | Invalid
+TROUBLE = (HttpError, RemoteError, Invalid)
+"""No whole response; an error from the agent; a response that is not A2A."""
+
+_MOST_REDIRECTS = 3
+_DRAIN_SECONDS = 1
+
+
+class Stream:
+    """The events of one response. Its holder must `close` or `drain` it."""
+
+    def __init__(self, events: AsyncGenerator[Event], replies: Replies, held: AsyncExitStack) -> None:
+        self._events = events
+        self._replies = replies
+        self._held = held
+
+    async def next(self) -> Update | None:
+        """None at the end."""
+        async for event in self._events:
+            if event.name not in ("ping", "heartbeat") and event.data != b"[DONE]":
+                return self._replies.read(event.data)
+        return None
+
+    async def drain(self) -> None:
+        """Reads what little is left, since a connection is used again only if its response was read to the end."""
+        try:
+            with suppress(HttpError, TimeoutError):
+                async with asyncio.timeout(_DRAIN_SECONDS):
+                    async for _ in self._events:
+                        pass
+        finally:
+            await self.close()
+
+    async def close(self) -> None:
+        await self._events.aclose()
+        await self._held.aclose()
+
+
+class Remote:
+    def __init__(self, card: A2ACard, home: Home, outbound: Outbound, credentials: Credentials) -> None:
+        self.card = card
+        self._home = home
+        self._outbound = outbound
+        self._credentials = credentials
+        self._moved: dict[str, str] = {}
+
+    @property
+    def limits(self) -> Limits:
+        return self._home.catalog.settings.limits
+
+    async def fetch(self, url: str, max_bytes: int) -> tuple[int, bytes]:
+        """The status and body of a document."""
+        request = HttpRequest("GET", url, {"Accept": "application/json", "A2A-Version": "1.0"}, None)
+        async with AsyncExitStack() as held:
+            response = await self._respond(held, request, max_bytes, "the limit on an Agent Card")
+            return response.status, await response.read()
+
+    async def call(
+        self, interface: Interface, request: Send | Get | Cancel | Subscribe, replies: Replies, trace: str | None
+    ) -> tuple[Update, Stream | None]:
+        """The reply, or the first event and the rest. Raises one of `TROUBLE`, or `Stopped` if it has no credential."""
+        sent = http_request(interface, request)
+        if trace:
+            sent.headers["traceparent"] = trace
+        async with AsyncExitStack() as held:
+            response = await self._respond(held, sent, self.limits.remote_bytes, "limits.remote_bytes")
+            if response.status != 200 or response.media_type != "text/event-stream":
+                try:
+                    return replies.read(await response.read(), response.status), None
+                except RemoteError as error:
+                    error.retry_after = response.retry_after
+                    raise
+            stream = Stream(response.events(), replies, held.pop_all())
+        try:
+            if (first := await stream.next()) is None:
+                raise HttpError("Its stream ended before the first event.")
+        except BaseException:
+            await stream.close()
+            raise
+        return first, stream
+
+    async def _respond(self, held: AsyncExitStack, request: HttpRequest, max_bytes: int, limit_name: str) -> Response:
+        """Renews a refused token once, and follows redirects that stay on the origin."""
+        url, renewed, redirects = self._moved.get(request.url, request.url), False, 0
+        while True:
+            token = await self._credentials.token(self.card)
+            headers = {**request.headers, "Authorization": f"Bearer {token}"} if token else request.headers
+            response = await held.enter_async_context(
+                self._outbound.request(
+                    request.method,
+                    url,
+                    headers,
+                    request.body,
+                    guarded=False,
+                    max_bytes=max_bytes,
+                    limit_name=limit_name,
+                    idle_seconds=self.limits.remote_idle_seconds,
+                )
+            )
+            if response.status == 401 and not renewed and self._credentials.refused(self.card):
+                renewed = True
+            elif redirects < _MOST_REDIRECTS and (target := _redirected(request.method, url, response)):
+                url, redirects = target, redirects + 1
+                # Most are a framework adding or removing a slash, which would otherwise double every call.
+                if url.rstrip("/") == request.url.rstrip("/") and len(self._moved) < _MOST_REDIRECTS:
+                    self._moved[request.url] = url
+            else:
+                return response
+            await held.aclose()
+
+
+def _redirected(method: str, url: str, response: Response) -> str | None:
+    if response.status not in ((301, 302, 303, 307, 308) if method == "GET" else (307, 308)):
+        return None
+    try:
+        target = urljoin(url, response.headers.get("Location", ""))
+    except ValueError:
+        return None
+    return target if target != url and same_origin(target, url) else None

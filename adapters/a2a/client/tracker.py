@@ -1,0 +1,167 @@
+"""Following a remote task until it ends or asks: on its stream while that lasts, and otherwise by asking after it."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+
+from msgspec.structs import replace
+
+from adapters.a2a.client.link import STEP, Link
+from adapters.a2a.client.mirror import Mirror
+from adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
+from adapters.a2a.client.stragglers import Stragglers
+from adapters.a2a.client.troubles import delay, explained, passing
+from adapters.a2a.wire.errors import Fault
+from adapters.a2a.wire.replies import RemoteError, Replies, Update
+from adapters.a2a.wire.requests import Get, Subscribe
+from adapters.http.client import HttpError
+from gateway.errors import Stopped, TooLarge
+from gateway.runs.job import Job
+from gateway.tasks.parts import said
+from gateway.tasks.states import State
+
+FIRST_POLL = 0.02
+SLOWEST_POLL = 2.0
+STALE_SECONDS = 10
+"""How long an agent that has been answered may go on showing the same question, before it counts as asked again."""
+
+
+class Forgotten(Stopped):
+    """The agent does not know the task."""
+
+
+class Tracker:
+    def __init__(
+        self, job: Job, remote: Remote, stragglers: Stragglers, mirror: Mirror, link: Link, answered: str | None
+    ) -> None:
+        """`answered` is the stamp of the question that the last message answered."""
+        self._job = job
+        self._remote = remote
+        self._stragglers = stragglers
+        self._mirror = mirror
+        self._link = link
+        self._answered = answered
+        self._since = time.monotonic()
+        self._complaint: RemoteError | None = None
+
+    async def follow(self, first: Update | None = None, stream: Stream | None = None) -> Update:
+        """The update with which the task ended or paused. Raises `Stopped`."""
+        last = await self._read(first, stream) if first else None
+        if last is None:
+            last = await self._reattach()
+        elif last.state is State.COMPLETED and stream and not (last.whole or last.message) and self._mirror.empty:
+            # Some agents store an answer that they never put on the stream.
+            last = await self._confirm(last)
+        if last.state is State.FAILED and last.message is None and self._complaint:
+            return replace(last, message=said(str(self._complaint)))
+        return last
+
+    async def look(self) -> Update:
+        """The task as it stands. Raises one of `TROUBLE`."""
+        # A plain agent may take a query for part of the id.
+        recent = None if self._link.route.interface.generation == "plain" else 1
+        update, stream = await self._ask(Get(self._task_id(), recent))
+        if stream:
+            await stream.close()
+        return update
+
+    def _settles(self, update: Update) -> bool:
+        self._mirror.take(update)
+        if update.state is None or update.state.running:
+            return False
+        stale = update.state.paused and update.stamp is not None and update.stamp == self._answered
+        return not (stale and time.monotonic() - self._since < STALE_SECONDS)
+
+    async def _read(self, first: Update, stream: Stream | None) -> Update | None:
+        """None if the response ends or breaks while the task goes on."""
+        update: Update | None = first
+        try:
+            while update:
+                if self._link.task_id is None and update.task_id:
+                    self._link = self._link.after(update)
+                    self._job.record(STEP, self._link)
+                if self._settles(update):
+                    if stream:
+                        self._stragglers.drain(stream)
+                    stream = None
+                    return update
+                await self._job.run.journal.drain()
+                update = await stream.next() if stream else None
+        except TROUBLE as trouble:
+            if isinstance(trouble, TooLarge) or (isinstance(trouble, HttpError) and trouble.permanent):
+                raise self._stopped(trouble) from None
+            self._complaint = trouble if isinstance(trouble, RemoteError) else None
+        finally:
+            if stream:
+                await stream.close()
+        return None
+
+    async def _reattach(self) -> Update:
+        route = self._link.route
+        # Only 1.0 promises that a subscription opens with the whole task. On any other, chunks could be missed.
+        subscribing = route.streaming and route.interface.generation == "1.0"
+        pause, failures, heard = FIRST_POLL, 0, time.monotonic()
+        while True:
+            try:
+                if self._settles(update := await self.look()):
+                    return update
+                failures, heard = 0, time.monotonic()
+                if self._complaint and route.interface.generation != "1.0":
+                    # Older servers leave a task `working` for ever when its agent raises.
+                    raise self._stopped(self._complaint)
+                if subscribing and not (update.state and update.state.paused):
+                    subscribing, last = await self._subscribe()
+                    if last:
+                        return await self._confirm(last)
+                    heard = time.monotonic()
+                wait, pause = pause, min(pause * 1.5, SLOWEST_POLL)
+            except TROUBLE as trouble:
+                failures += 1
+                wait = delay(trouble, failures)
+                if not passing(trouble) or time.monotonic() + wait - heard > self._remote.limits.remote_idle_seconds:
+                    raise self._stopped(trouble) from None
+            await asyncio.sleep(wait)
+
+    async def _subscribe(self) -> tuple[bool, Update | None]:
+        """Whether subscribing is worth doing again, and the update that settled the task if one did."""
+        try:
+            first, stream = await self._ask(Subscribe(self._task_id()))
+        except TROUBLE as trouble:
+            return passing(trouble), None
+        if first.whole:
+            return True, await self._read(first, stream)
+        if stream:
+            await stream.close()
+        return False, None
+
+    async def _confirm(self, last: Update) -> Update:
+        """Sets the artifacts right by the stored task, in case the stream skipped or repeated a chunk."""
+        try:
+            stored = await self.look()
+        except TROUBLE:
+            return last
+        if stored.state is not last.state:
+            return last
+        self._mirror.take(stored)
+        return replace(stored, message=last.message or stored.message)
+
+    async def _ask(self, request: Get | Subscribe) -> tuple[Update, Stream | None]:
+        job, interface = self._job, self._link.route.interface
+        replies = Replies(interface.generation, self._remote.limits.json_depth)
+        return await self._remote.call(interface, request, replies, job.services.observer.traceparent(job.task))
+
+    def _task_id(self) -> str:
+        if self._link.task_id is None:
+            raise Stopped("error", f'"{self._remote.card.name}" stopped short, and named no task to ask about.')
+        return self._link.task_id
+
+    def _stopped(self, trouble: Trouble) -> Stopped:
+        card = self._remote.card
+        if isinstance(trouble, RemoteError) and (trouble.fault is Fault.TASK_NOT_FOUND or trouble.status == 404):
+            if self._complaint is None:
+                return Forgotten("error", f'"{card.name}" no longer knows the task. It may have restarted.', ran=True)
+            trouble = self._complaint
+        gave_up = passing(trouble) and trouble is not self._complaint
+        limit = f" The gateway waits {self._remote.limits.remote_idle_seconds:g} s (limits.remote_idle_seconds)."
+        return Stopped("error", explained(card, trouble) + (limit if gave_up else ""))
