@@ -54,24 +54,28 @@ class EventStream(Response):
     Nothing is queued: the next entries are read only once the last have been taken by the socket.
     """
 
-    def __init__(self, tasks: Desk, call: Call, view: TaskView, history_length: int | None = None) -> None:
+    def __init__(
+        self, tasks: Desk, call: Call, view: TaskView, history_length: int | None = None, *, patient: bool = False
+    ) -> None:
+        """A `patient` stream that finds the task paused waits for it to go on."""
         self.status_code, self.raw_headers = 200, list(_HEADERS)
         self._tasks = tasks
         self._call = call
         self._stream = Stream(call.codec, view)
         self._history_length = history_length
+        self._found = view.task.status if patient else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def write(body: bytes, more: bool = True) -> None:
             await send({"type": "http.response.body", "body": body, "more_body": more})
 
-        stream, ending = self._stream, b""
+        stream, task, ending = self._stream, self._stream.view.task, b""
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
         async with while_connected(receive):
             await write(self._frames(stream.opening(self._history_length)))
             try:
                 with self._tasks.watch(stream.view) as watch:
-                    while stream.view.task.state.running:
+                    while task.state.running or task.status is self._found:
                         await write(self._frames(map(stream.event, await watch.next(HEARTBEAT_SECONDS))))
             except Unavailable as shutdown:
                 ending = b"event: error\ndata: %b\n\n" % self._call.failure(shutdown).body

@@ -59,7 +59,9 @@ class Operations:
                         await self._wait(asker, view)
                     result = call.codec.sent(view, request.history_length)
                 case asked.Subscribe():
-                    return EventStream(self._tasks, call, await self._unfinished(asker, request.task_id))
+                    view = await self._unfinished(asker, request.task_id)
+                    # Before 1.0 a pause is a `final` event, after which a client reads no more.
+                    return EventStream(self._tasks, call, view, patient=call.codec.generation == "1.0")
                 case _:
                     result = await self._result(asker, call.codec, request)
         except UnknownTask:

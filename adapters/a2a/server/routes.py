@@ -15,6 +15,7 @@ from adapters.a2a.server.operations import Asker, Operations
 from adapters.a2a.server.profiles import Profiles
 from adapters.a2a.wire import rest
 from adapters.a2a.wire.cards import CARD_FILES, card_for
+from adapters.a2a.wire.errors import Fault, ProtocolError, fault_of
 from adapters.a2a.wire.requests import Operation
 from adapters.a2a.wire.serving import Call, JsonRpcCall, PlainCall, RestCall
 from adapters.http.bodies import read_body, refusal_response
@@ -34,6 +35,7 @@ _PLAIN: tuple[tuple[str, str, Operation], ...] = (
     ("GET", "/tasks/{id:path}", "get"),
 )
 _CARD_SECONDS = 60
+_NOT_JSON = ("text/", "multipart/", "application/xml")
 
 
 def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> list[Route]:
@@ -45,7 +47,7 @@ def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> 
                 asker = Asker(request, caller_of(request), _agent(request), f"a2a {call.codec.generation}{binding}")
                 return await operations.answer(asker, call, asked)
             except Refusal as refusal:
-                status, headers, body = call.failure(refusal)
+                status, headers, body = call.failure(_explained(refusal, call, request))
                 return Response(body, status, headers, "application/json")
 
         return answer
@@ -86,6 +88,14 @@ def _plain(operation: Operation, request: Request) -> Call:
 
 def _rest(operation: Operation, request: Request) -> Call:
     return RestCall(operation, request.path_params, request.query_params, _version(request))
+
+
+def _explained(refusal: Refusal, call: Call, request: Request) -> Refusal:
+    """JSON is taken whatever its label, for curl's sake. A 1.0 client that sent something else is told what to send."""
+    label = request.headers.get("content-type", "").lower()
+    if fault_of(refusal) is Fault.PARSE_ERROR and call.codec.generation == "1.0" and label.startswith(_NOT_JSON):
+        return ProtocolError(Fault.CONTENT_TYPE_NOT_SUPPORTED, f"{refusal} Send application/json.")
+    return refusal
 
 
 def _version(request: Request) -> str | None:
