@@ -1,12 +1,36 @@
+"""The gateway as an MCP server, over HTTP or on the process's pipes."""
+
+from __future__ import annotations
+
+import os
 from typing import TYPE_CHECKING
 
 from isthmus.wiring.parts import Parts
 
 if TYPE_CHECKING:
     from adapters.http.site import Site
+    from adapters.mcp.server.pipes import Pipes
+    from adapters.mcp.server.server import Subscribe
+
+_STATE_KEY = "mcp request state"
 
 
-def site(parts: Parts) -> "Site":
-    from adapters.http.site import Site
+def site(parts: Parts) -> Site:
+    from adapters.mcp.server.site import mcp_site
 
-    return Site([])
+    workers = os.environ.get("ISTHMUS_WORKERS", "")
+    alone = not parts.database.shared and not (workers.isdecimal() and int(workers) > 1)
+    return mcp_site(parts.gateway, parts.vault.derive(_STATE_KEY), _changes(parts), sessions=alone)
+
+
+async def on_pipes(parts: Parts, pipes: Pipes) -> None:
+    from adapters.mcp.server.server import GatewayServer
+    from adapters.mcp.server.stdio import serve_stdio
+
+    server = GatewayServer(parts.gateway, parts.vault.derive(_STATE_KEY))
+    with server.announcing(*_changes(parts)):
+        await serve_stdio(server, pipes)
+
+
+def _changes(parts: Parts) -> list[Subscribe]:
+    return [lambda callback: parts.gateway.home.on_reload(lambda _: callback())]

@@ -1,0 +1,174 @@
+"""A tool call, from its arguments to the moment when there is something to tell the client."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_PARAMS, CallToolRequestParams
+from pydantic import ValidationError
+
+from adapters.mcp.server.exchange import Exchange
+from adapters.mcp.server.extension import created
+from adapters.mcp.server.holds import Holds
+from adapters.mcp.server.outputs import clip, turn_of
+from adapters.mcp.server.questions import answer_in, can_ask, form, input_requests, question_key
+from adapters.mcp.server.results import Result, error_result, list_result, page_result, task_result
+from adapters.mcp.server.tools import TASK_TOOLS, check_json, declared, offer_named, properties_of
+from gateway.agents.offers import message_parts
+from gateway.audit.records import Record
+from gateway.errors import Invalid, NotCancelable, Refusal, Stopped, Unavailable, WrongState
+from gateway.gateway import Gateway
+from gateway.tasks.desk import Request
+from gateway.tasks.events import Event, Status
+from gateway.tasks.parts import Json, Message, Part
+from gateway.tasks.store import Query
+from gateway.tasks.task import TaskView
+
+_HEARTBEAT_SECONDS = 10
+_BEFORE_A_TASK_SECONDS = 0.5
+"""Work that ends this soon is answered at once, even to a client that would poll."""
+_MOST_LISTED = 30
+
+
+class Calls:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._desk = gateway.tasks
+        self._holds = Holds(gateway)
+
+    async def call(self, exchange: Exchange, params: CallToolRequestParams) -> Result:
+        name, arguments = params.name, params.arguments or {}
+        try:
+            check_json(arguments, self._gateway.settings.limits.json_depth)
+            if params.request_state is not None:
+                return await self._resume(exchange, params.request_state, params)
+            if name in TASK_TOOLS:
+                given = declared(name, TASK_TOOLS[name]["inputSchema"]["properties"], arguments)
+                return await self._drive(exchange, name, given)
+            return await self._start(exchange, name, arguments)
+        except (Refusal, Stopped) as refusal:
+            return error_result(refusal)
+
+    async def _start(self, exchange: Exchange, name: str, arguments: dict[str, Json]) -> Result:
+        caller = exchange.caller
+        if (offer := await offer_named(self._gateway, caller, name)) is None:
+            agent, detail = name[:100].encode("unicode_escape").decode(), {"why": "unknown_agent", "via": exchange.via}
+            self._gateway.services.audit(Record("refused", caller.name, agent, detail=detail))
+            raise MCPError(INVALID_PARAMS, f'There is no tool named "{name[:100]}".')
+        own = {} if offer.direct else declared(name, properties_of(offer), arguments)
+        request = Request(
+            agent=offer.agent,
+            message=Message("user", offer.parts(arguments if offer.direct else own)),
+            context_id=own.get("context_id"),
+            max_cost_usd=own.get("max_cost_usd"),
+            trace=exchange.trace,
+            via=exchange.via,
+        )
+        async with self._holds.started(caller, (name, arguments), request) as view:
+            return await self._outcome(exchange, view, as_task=exchange.takes_tasks)
+
+    async def _drive(self, exchange: Exchange, name: str, given: dict[str, Json]) -> Result:
+        caller, version = exchange.caller, exchange.version
+        match name:
+            case "task_list":
+                views, _ = await self._desk.list(caller, Query(limit=_MOST_LISTED))
+                return list_result(views)
+            case "task_reply":
+                return await self._outcome(
+                    exchange, await self._reply(exchange, given["task_id"], message_parts(given))
+                )
+            case "task_cancel":
+                with suppress(NotCancelable):
+                    await self._desk.cancel(caller, given["task_id"])
+                return task_result(await self._desk.get(caller, given["task_id"]), version, as_error=False)
+            case "task_read":
+                view = await self._desk.get(caller, given["task_id"])
+                return page_result(view, version, given.get("artifact"), given.get("offset", 0))
+            case _:
+                view = await self._desk.get(caller, given["task_id"])
+                # An approval that the client already knows of is something to wait for, not news.
+                if (waiting := view.task.status.waiting) and waiting.approval:
+                    await self._follow(exchange, view, self._gateway.settings.mcp.wait_seconds, past=view.task.status)
+                return await self._outcome(exchange, view)
+
+    async def _resume(self, exchange: Exchange, state: str, params: CallToolRequestParams) -> Result:
+        """The same call again, now with the form that its first round asked for."""
+        task_id, _, key = state.partition(" ")
+        view = await self._desk.get(exchange.caller, task_id)
+        if can_ask(exchange, view) and question_key(view) == key:
+            response = (params.input_responses or {}).get(key)
+            if (answered := await self._answer(exchange, view, response and response.model_dump())) is None:
+                return task_result(view, exchange.version)
+            view = answered
+        return await self._outcome(exchange, view, as_task=exchange.takes_tasks and params.name not in TASK_TOOLS)
+
+    async def _outcome(self, exchange: Exchange, view: TaskView, *, as_task: bool = False) -> Result:
+        settings = self._gateway.settings.mcp
+        patience = min(settings.wait_seconds, _BEFORE_A_TASK_SECONDS) if as_task else settings.wait_seconds
+        while True:
+            await self._follow(exchange, view, patience)
+            if as_task and (view.task.state.running or (can_ask(exchange, view) and not settings.elicit)):
+                return created(view)
+            if not (settings.elicit and can_ask(exchange, view)):
+                break
+            if exchange.modern:
+                state = f"{view.task.id} {question_key(view)}"
+                return {"resultType": "input_required", "inputRequests": input_requests(view), "requestState": state}
+            response = await self._elicit(exchange, view)
+            view = await self._desk.get(exchange.caller, view.task.id) if response is None else view
+            if (answered := await self._answer(exchange, view, response)) is None:
+                break
+            view = answered
+        return task_result(view, exchange.version)
+
+    async def _follow(self, exchange: Exchange, view: TaskView, seconds: float, past: Status | None = None) -> None:
+        """Reports progress until the task stops at a status other than `past`, or the call is `seconds` old."""
+        # At a shutdown the client is told how things stand, so that it has the id to come back with.
+        with self._desk.watch(view) as watch, suppress(Unavailable):
+            while (view.task.state.running or view.task.status is past) and (left := seconds - exchange.elapsed) > 0:
+                entries = await watch.next(min(left, _HEARTBEAT_SECONDS))
+                for text in filter(None, (_progress(entry.event) for entry in entries)):
+                    await exchange.report(text)
+                if not entries and left > _HEARTBEAT_SECONDS:
+                    await exchange.report(f"Still {view.task.state}.")
+
+    async def _elicit(self, exchange: Exchange, view: TaskView) -> Json:
+        """The user's response, or None. Some clients declare forms and never show them, and then cut the call."""
+        settings, context, asked = self._gateway.settings.mcp, exchange.context, form(view)
+        left = min(settings.elicit_seconds, max(settings.wait_seconds, settings.elicit_seconds) - exchange.elapsed)
+        if left >= settings.elicit_seconds / 4:
+            with suppress(TimeoutError, MCPError, ValidationError):
+                async with asyncio.timeout(left):
+                    response = await context.session.elicit_form(
+                        asked["message"], asked["requestedSchema"], context.request_id
+                    )
+                    return response.model_dump()
+        return None
+
+    async def _answer(self, exchange: Exchange, view: TaskView, response: Json) -> TaskView | None:
+        """The task after the user's response, or None if the question stands and goes to the model instead."""
+        if not (parts := answer_in(response)):
+            return None
+        current = await self._desk.get(exchange.caller, view.task.id)
+        if question_key(current) != question_key(view) or not current.task.state.paused:
+            return current
+        try:
+            return await self._reply(exchange, view.task.id, parts)
+        except WrongState:
+            return await self._desk.get(exchange.caller, view.task.id)
+        except Invalid:
+            return None
+
+    async def _reply(self, exchange: Exchange, task_id: str, parts: tuple[Part, ...]) -> TaskView:
+        request = Request(agent=None, message=Message("user", parts), task_id=task_id, via=exchange.via)
+        return await self._desk.send(exchange.caller, request)
+
+
+def _progress(event: Event) -> str | None:
+    if not (isinstance(event, Status) and event.state.running and event.message):
+        return None
+    if event.is_turn:
+        return clip("Turn {turn}, {speaker}: {text}".format_map(turn_of(event.message)), 2000)
+    return clip(event.message.text, 2000)

@@ -1,0 +1,56 @@
+"""Telling clients of either era that the list of tools has changed."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+
+from mcp.server.subscriptions import ListenHandler, ServerEvent, ToolsListChanged
+from mcp_types import SubscriptionFilter, SubscriptionsListenRequestParams, SubscriptionsListenResult
+
+from adapters.mcp.server.exchange import Context
+
+
+class Changes:
+    """It is the SDK's `SubscriptionBus`, with a way to publish from a plain callback."""
+
+    def __init__(self, most_streams: int) -> None:
+        self._listeners: dict[object, Callable[[ServerEvent], None]] = {}
+        self._streams = ListenHandler(self, max_subscriptions=most_streams)
+
+    def announce(self) -> None:
+        self._tell(ToolsListChanged())
+
+    async def publish(self, event: ServerEvent) -> None:
+        self._tell(event)
+
+    def subscribe(self, listener: Callable[[ServerEvent], None]) -> Callable[[], None]:
+        self._listeners[handle := object()] = listener
+
+        def unsubscribe() -> None:
+            self._listeners.pop(handle, None)
+
+        return unsubscribe
+
+    async def listen(self, context: Context, params: SubscriptionsListenRequestParams) -> SubscriptionsListenResult:
+        """A 2026 client's stream. Its acknowledgement promises only what is ever sent."""
+        offered = SubscriptionFilter(tools_list_changed=params.notifications.tools_list_changed)
+        return await self._streams(context, params.model_copy(update={"notifications": offered}))
+
+    async def accompany(self, context: Context, _: object) -> None:
+        """Keeps an older client's session told, until the session ends."""
+        changed = asyncio.Event()
+        unsubscribe = self.subscribe(lambda _: changed.set())
+        try:
+            while await changed.wait():
+                changed.clear()
+                await context.session.send_tool_list_changed()
+        finally:
+            unsubscribe()
+
+    def close(self) -> None:
+        self._streams.close()
+
+    def _tell(self, event: ServerEvent) -> None:
+        for listener in list(self._listeners.values()):
+            listener(event)

@@ -1,0 +1,65 @@
+"""Files and other parts as MCP content."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+
+from adapters.mcp.server.outputs import as_text, file_text, size
+from gateway.tasks.parts import Data, File, Json, Part
+
+MEDIA_ROOM = 600_000
+"""Bytes of files in one result. In base64 they stay under the megabyte at which clients refuse a message."""
+
+# A model API refuses the whole request if it is shown an image of any other type.
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_AUDIO_SINCE = "2025-03-26"
+_LINKS_SINCE = "2025-06-18"
+
+
+def media_type(part: Part) -> str:
+    if isinstance(part, File):
+        return part.media_type or "application/octet-stream"
+    return part.media_type or ("application/json" if isinstance(part, Data) else "text/plain")
+
+
+def contents(uri: str, part: Part) -> dict[str, Json]:
+    """A part as the contents of a resource."""
+    if isinstance(part, File) and part.content is None:
+        return {"uri": uri, "mimeType": "text/uri-list", "text": part.url or ""}
+    if isinstance(part, File) and part.content and file_text(part) is None:
+        return {"uri": uri, "mimeType": media_type(part), "blob": b64encode(part.content).decode()}
+    return {"uri": uri, "mimeType": media_type(part), "text": as_text([part])}
+
+
+class Attachments:
+    """The files of one result: each whole while there is room, since clients do not follow links."""
+
+    def __init__(self, version: str, text_room: int) -> None:
+        self.blocks: list[dict[str, Json]] = []
+        self._version = version
+        self._text_room = text_room
+        self._media_room = MEDIA_ROOM
+
+    def add(self, file: File, name: str, uri: str) -> bool:
+        """Whether the file itself was attached, rather than a link."""
+        if block := self._whole(file, uri):
+            self.blocks.append(block)
+        elif self._version >= _LINKS_SINCE:
+            self.blocks.append({"type": "resource_link", "uri": uri, "name": name, "mimeType": media_type(file)})
+        return block is not None
+
+    def _whole(self, file: File, uri: str) -> dict[str, Json] | None:
+        if file.content is None or len(file.content) > self._media_room:
+            return None
+        kind = media_type(file).partition(";")[0].strip().lower()
+        if kind in _PICTURES or (kind.startswith("audio/") and self._version >= _AUDIO_SINCE):
+            block = {"type": kind.partition("/")[0], "mimeType": kind, "data": b64encode(file.content).decode()}
+        else:
+            resource = contents(uri, file)
+            if "text" in resource:
+                if (taken := size(resource["text"])) > self._text_room:
+                    return None
+                self._text_room -= taken
+            block = {"type": "resource", "resource": resource}
+        self._media_room -= len(file.content)
+        return block

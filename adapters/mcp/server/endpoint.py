@@ -1,0 +1,87 @@
+"""The SDK's streamable HTTP transport, with the gateway's callers, limits and shutdown."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+from mcp.server import CallNext, HandlerResult
+from mcp.server.auth.middleware.bearer_auth import AuthenticatedUser
+from mcp.server.auth.provider import AccessToken
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.shared.exceptions import MCPError
+from mcp_types import CONNECTION_CLOSED, INVALID_REQUEST
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from sse_starlette.sse import AppStatus
+from starlette.requests import Request
+from starlette.types import Message, Receive, Scope, Send
+
+from adapters.http.bodies import json_response, read_body
+from adapters.http.site import caller_of
+from adapters.mcp.server.exchange import Context
+from adapters.mcp.server.server import GatewayServer
+from gateway.errors import TooLarge
+from gateway.gateway import Gateway
+
+_LAST_WORDS_SECONDS = 1
+_CONNECTED = "mcp.connected"
+
+
+class Endpoint:
+    def __init__(self, gateway: Gateway, server: GatewayServer, *, sessions: bool) -> None:
+        self._gateway = gateway
+        self._server = server
+        self._transport = StreamableHTTPSessionManager(
+            server, stateless=not sessions, max_request_body_size=sys.maxsize
+        )
+        self._posts = 0
+        server.middleware.append(_while_connected)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        # Left on, it cuts the older era's streams at the signal, before open calls can give out their task ids.
+        AppStatus.disable_automatic_graceful_drain()
+        async with self._transport.run():
+            yield
+            self._server.changes.close()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                    while self._posts:
+                        await asyncio.sleep(0.01)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        try:
+            body = await read_body(request, self._gateway.settings.limits)
+        except TooLarge as refusal:
+            reply = {"jsonrpc": "2.0", "id": None, "error": {"code": INVALID_REQUEST, "message": str(refusal)}}
+            return await json_response(reply, 413)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        connected = None
+        if request.headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
+            # The SDK keeps a session for the user that opened it.
+            scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller_of(request).name, scopes=[]))
+            scope[_CONNECTED] = connected = anyio.CancelScope()
+        self._posts += (posted := request.method == "POST")
+        try:
+            return await self._transport.handle_request(scope, again, send)
+        finally:
+            self._posts -= posted
+            if connected:
+                connected.cancel()
+
+
+async def _while_connected(ctx: Context, call_next: CallNext) -> HandlerResult:
+    """In the older era the SDK lets a call outlive its stream, though its result can then reach nobody."""
+    if ctx.method != "tools/call" or ctx.request is None or (connected := ctx.request.scope.get(_CONNECTED)) is None:
+        return await call_next(ctx)
+    with connected:
+        return await call_next(ctx)
+    raise MCPError(CONNECTION_CLOSED, "The client closed the connection.")

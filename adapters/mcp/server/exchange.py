@@ -1,0 +1,59 @@
+"""One request, and what is known of the client that made it."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+from typing import Any
+
+from mcp.server import ServerRequestContext
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from gateway.identity.callers import Caller
+
+Context = ServerRequestContext[Any, Any]
+
+TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+class Exchange:
+    def __init__(self, context: Context, caller: Caller) -> None:
+        self.context = context
+        self.caller = caller
+        self.version = context.protocol_version
+        self.modern = self.version in MODERN_PROTOCOL_VERSIONS
+        self._clock = asyncio.get_running_loop().time
+        self._began = self._clock()
+        self._reports = 0
+
+    @property
+    def elapsed(self) -> float:
+        return self._clock() - self._began
+
+    @property
+    def via(self) -> str:
+        return "mcp-stdio" if self.context.request is None else "mcp"
+
+    @property
+    def trace(self) -> str | None:
+        meta, request = self.context.meta, self.context.request
+        candidates = (meta and meta.get("traceparent"), request and request.headers.get("traceparent"))
+        return next((each for each in candidates if isinstance(each, str) and _TRACEPARENT.fullmatch(each)), None)
+
+    @property
+    def takes_tasks(self) -> bool:
+        declared = self.context.session.client_capabilities
+        return self.modern and declared is not None and TASKS_EXTENSION in (declared.extensions or ())
+
+    @property
+    def shows_forms(self) -> bool:
+        declared = self.context.session.client_capabilities
+        modes = declared.elicitation if declared else None
+        # Declaring no mode at all is the older way to declare forms.
+        return modes is not None and (modes.form is not None or modes.url is None)
+
+    async def report(self, text: str) -> None:
+        """Does nothing unless the client asked for progress."""
+        self._reports += 1
+        await self.context.session.report_progress(self._reports, message=text)

@@ -1,0 +1,53 @@
+"""A caller's own artifacts and transcripts, as resources."""
+
+from __future__ import annotations
+
+from mcp.shared.exceptions import MCPError
+from mcp_types import INVALID_PARAMS
+
+from adapters.mcp.server.content import contents, media_type
+from adapters.mcp.server.outputs import TASKS_URI, find, outputs, uri_of
+from gateway.errors import Invalid, Unknown
+from gateway.identity.callers import Caller
+from gateway.tasks.desk import Desk
+from gateway.tasks.parts import Json
+from gateway.tasks.store import Query
+
+_TASKS_A_PAGE = 20
+_NOT_FOUND_BEFORE_2026 = -32002
+
+TEMPLATE = {
+    "uriTemplate": f"{TASKS_URI}{{task_id}}/{{+artifact}}",
+    "name": "artifact",
+    "description": "An artifact of one of your tasks, such as answer or transcript. Add /N for its Nth part alone.",
+}
+
+
+async def list_resources(desk: Desk, caller: Caller, cursor: str | None) -> dict[str, Json]:
+    before = None
+    if cursor:
+        at, _, task_id = cursor.partition(":")
+        if not (at.isdecimal() and len(at) < 16 and task_id.isprintable()):
+            raise Invalid("The cursor is not one that this server gave.")
+        before = (int(at), task_id)
+    views, following = await desk.list(caller, Query(before=before, limit=_TASKS_A_PAGE))
+    resources = [
+        {"uri": uri_of(view, output), "name": output.name, "title": f"{view.task.agent}: {output.name}"}
+        | ({"mimeType": media_type(output.parts[0])} if len(output.parts) == 1 else {})
+        for view in views
+        for output in outputs(view).values()
+    ]
+    return {"resources": resources} | ({"nextCursor": f"{following[0]}:{following[1]}"} if following else {})
+
+
+async def read_resource(desk: Desk, caller: Caller, uri: str, *, modern: bool) -> dict[str, Json]:
+    task_id, _, key = uri.removeprefix(TASKS_URI).partition("/")
+    try:
+        if not uri.startswith(TASKS_URI):
+            raise Unknown(f"There is no such resource. Each URI here begins with {TASKS_URI}.")
+        view = await desk.get(caller, task_id)
+        output = find(view, key)
+    except Unknown as unknown:
+        raise MCPError(INVALID_PARAMS if modern else _NOT_FOUND_BEFORE_2026, str(unknown), {"uri": uri}) from None
+    pieces = [output] if len(output.parts) == 1 else output.each()
+    return {"contents": [contents(uri_of(view, piece), piece.parts[0]) for piece in pieces]}
