@@ -1,7 +1,8 @@
 from typing import Any
 
 from gateway.agents.kind import Kind
+from gateway.conversation.kind import ConversationKind
 
 
-def kinds(*_: Any) -> dict[str, Kind[Any]]:
-    return {}
+def kinds() -> dict[str, Kind[Any]]:
+    return {"conversation": ConversationKind()}

@@ -1,0 +1,114 @@
+"""Every call that a conversation makes: accounted for, screened, and read in the same way whatever its kind."""
+
+from __future__ import annotations
+
+import hashlib
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from msgspec import Struct
+
+from gateway.conversation.card import ConversationCard
+from gateway.conversation.minutes import SPENT, Spent, signed
+from gateway.conversation.seats import Seat, for_remote
+from gateway.errors import Stopped
+from gateway.runs.brief import Brief
+from gateway.runs.job import Job
+from gateway.tasks.parts import ANSWER, Data, Json, Part, Text, data_of, text_of
+from gateway.tasks.states import Failure, State
+from gateway.tasks.task import TaskView
+
+LIMITS = ("cost_cap", "budget", "run_limit")
+_UNSETTLED = ("truncated", "max_turns", "stalled")
+
+
+class Cast(Struct, frozen=True):
+    """The cards as they were when the task began, so that an edit cannot change a prompt in mid-conversation."""
+
+    kinds: dict[str, str]
+    descriptions: dict[str, str]
+
+
+def cast_of(job: Job, card: ConversationCard) -> Cast:
+    if not job.has("~cast"):
+        cast = Cast({}, {})
+        for agent in card.callees:
+            if (callee := job.services.catalog.card(agent)) is None:
+                raise Stopped("error", f'There is no longer an agent named "{agent}".')
+            cast.kinds[agent], cast.descriptions[agent] = callee.kind, " ".join(callee.description.split())
+        job.record("~cast", cast)
+    kept: Cast = job.recall("~cast", Cast)
+    return kept
+
+
+@dataclass(frozen=True)
+class Response:
+    child: TaskView
+    parts: tuple[Part, ...] = ()
+    binding: str = ""
+    """The text in which a verdict counts. There is none in an answer that was cut off or never settled."""
+    failure: Failure | None = None
+    note: str = ""
+
+    @property
+    def settled(self) -> bool:
+        return self.child.task.status.stop_reason not in _UNSETTLED
+
+
+def field_of(parts: Sequence[Part], name: str) -> Json:
+    """One field of a structured answer, or None."""
+    data = data_of(parts)
+    return data.get(name) if isinstance(data, dict) else None
+
+
+def context_of(job: Job, seat: Seat) -> str:
+    """The same for every turn and follow-up, so that a seat that keeps its own memory finds it."""
+    digest = hashlib.sha256(repr((job.task.caller.name, job.task.context_id, job.card.name, seat.key)).encode())
+    return str(uuid.UUID(bytes=digest.digest()[:16], version=4))
+
+
+async def call(job: Job, key: str, seat: Seat, parts: Sequence[Part], brief: Brief, duties: str = "") -> Response:
+    """`duties` are what a remote agent is told, since it has no use for the brief."""
+    if seat.kind == "a2a":
+        parts = for_remote(parts, duties)
+    child = await job.call(key, seat.agent, parts, brief)
+    task = child.task
+    if not job.has(SPENT + key):
+        job.record(SPENT + key, Spent(seat.agent, seat.role, task.usage, task.worked))
+    reason = task.status.stop_reason
+    said = () if reason == "guard" else signed(_output(child, seat), seat.agent)
+    if task.state is not State.COMPLETED:
+        response = Response(child, said, failure=child.failure, note=child.note)
+    elif reason in _UNSETTLED:
+        response = Response(child, said, note=child.note if reason == "truncated" else "")
+    else:
+        response = Response(child, said, _binding(child, seat, said))
+    # The core has screened a function's output and a remote's. A model's would not be until another agent read it.
+    return await screened(job, key, response, said) if seat.model else response
+
+
+async def screened(job: Job, key: str, response: Response, parts: Sequence[Part]) -> Response:
+    """`response`, or a failure with nothing in it if the guards block `parts`."""
+    try:
+        if parts:
+            await job.out.checkpoint.incoming(key, parts, f'The output of "{response.child.task.agent}"')
+    except Stopped as stop:
+        return replace(response, parts=(), binding="", failure=stop.reason, note=str(stop))
+    return response
+
+
+def _output(child: TaskView, seat: Seat) -> list[Part]:
+    if seat.kind == "conversation":
+        return [part for artifact in child.artifacts if artifact.id == ANSWER for part in artifact.parts]
+    parts = child.parts
+    if seat.model and any(isinstance(part, Data) for part in parts):  # Its text is the same JSON.
+        return [part for part in parts if not isinstance(part, Text)]
+    return parts
+
+
+def _binding(child: TaskView, seat: Seat, said: Sequence[Part]) -> str:
+    if seat.kind == "conversation" and child.task.status.stop_reason == "keyword":
+        trace = next(artifact for artifact in child.artifacts if artifact.id == "trace")
+        return str(field_of(trace.parts, "detail"))
+    return text_of(said)

@@ -1,0 +1,100 @@
+"""The `conversation` kind: turns until something ends them, and then the result."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import cast
+
+from gateway.agents.kind import Answer, Kind
+from gateway.conversation import result
+from gateway.conversation.card import ConversationCard
+from gateway.conversation.floor import Floor
+from gateway.conversation.flows import FLOWS
+from gateway.conversation.minutes import RULING, Ending, Ruling, stored
+from gateway.conversation.referee import Referee
+from gateway.conversation.trace import trace
+from gateway.errors import Stopped
+from gateway.runs.job import Job
+from gateway.tasks.events import Approval
+from gateway.tasks.parts import Artifact, Data, Part, Text, new_id
+from gateway.tasks.states import Completion
+
+
+class ConversationKind(Kind[ConversationCard]):
+    listens = True
+
+    async def perform(self, job: Job, card: ConversationCard) -> Answer:
+        floor = Floor(job, card)
+        try:
+            ending = await _converse(floor)
+            parts = _answer(floor, ending)
+            if card.sign_off:
+                await _sign_off(job, parts)
+        except Stopped as stop:
+            _salvage(job, floor, Ending(stop.reason, detail=str(stop)))
+            raise
+        except asyncio.CancelledError:
+            if not job.suspending:
+                _salvage(job, floor, Ending("run_limit", detail="It was cut off."))
+            raise
+        _release(job, floor, ending, parts)
+        return Answer(stop_reason=cast(Completion, ending.reason))
+
+
+async def _converse(floor: Floor) -> Ending:
+    flow, referee = FLOWS[floor.card.flow](floor), Referee(floor)
+    await floor.open(flow.opening)
+    ending: Ending | None = None
+    while True:
+        # A message that comes during what would have been the last turn reopens the conversation, if it can.
+        if await floor.listen(closing=ending is not None):
+            referee.restart()
+            if not floor.left:
+                continue
+        elif ending:
+            return ending
+        turn = await flow.advance()
+        ending = await referee.after(turn)
+        if flow.finished and (ending is None or ending.reason == "stalled"):
+            ending = Ending("done", turn.speaker)
+        elif ending is None and not floor.left:
+            ending = Ending("max_turns")
+
+
+def _answer(floor: Floor, ending: Ending) -> tuple[Part, ...]:
+    lead = result.outcome(floor.card, floor.minutes, ending)
+    return result.answer(floor.card, floor.minutes, lead)
+
+
+async def _sign_off(job: Job, parts: tuple[Part, ...]) -> None:
+    by = tuple(dict.fromkeys(group for rule in job.policy.approvals for group in rule.by))
+    reason = f'The result of "{job.task.agent}" needs a sign-off.'
+    held = job.out.checkpoint.outgoing(parts)
+    decision = await job.approve("sign-off", Approval(new_id(), "sign_off", job.task.agent, reason, held, by))
+    if not decision.approved:
+        raise Stopped("denied", f"The result was not signed off: {decision.refusal}")
+
+
+def _salvage(job: Job, floor: Floor, ending: Ending) -> None:
+    """Attaches the work so far. What needs a sign-off stays held, or a low cap would be a way round it."""
+    if floor.card.sign_off and job.ran:
+        _attach_trace(job, floor, ending)
+    elif job.ran:
+        _release(job, floor, ending, _answer(floor, ending))
+
+
+def _release(job: Job, floor: Floor, ending: Ending, parts: tuple[Part, ...]) -> None:
+    job.out.answer(parts)
+    lead = result.outcome(floor.card, floor.minutes, ending)
+    texts = {
+        "transcript": result.transcript(floor.minutes, list(stored(job.steps, RULING, Ruling)), lead),
+        "scratchpad": result.scratchpad(floor.table.scratchpad.values()),
+    }
+    for name, text in texts.items():
+        if text:
+            job.out.emit(Artifact(name, (Text(text, "text/markdown"),), name))
+    _attach_trace(job, floor, ending)
+
+
+def _attach_trace(job: Job, floor: Floor, ending: Ending) -> None:
+    job.out.emit(Artifact("trace", (Data(trace(job, floor, ending)),), "trace"))

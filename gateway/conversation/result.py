@@ -1,0 +1,127 @@
+"""What a conversation hands back: its answer, transcript and scratchpad."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from gateway.conversation.card import ConversationCard
+from gateway.conversation.minutes import Ending, Heard, Ruling, Turn, Write, quotation, wording
+from gateway.conversation.similarity import defers
+from gateway.conversation.verdicts import AGREED, gives
+from gateway.tasks.parts import Part, Text, text_of
+
+Minutes = Sequence[Heard | Turn]
+
+
+def outcome(card: ConversationCard, minutes: Minutes, ending: Ending) -> str:
+    """One paragraph on how it ended."""
+    turns = _turns(minutes)
+    count = sum(not turn.failure for turn in turns)
+    after = f"after {count} turn{'s' * (count != 1)}"
+    lines = {
+        "keyword": f"{ending.by} gave the verdict {ending.detail} {after}.",
+        "consensus": f"Every member agreed {after}.",
+        "judge": f"{ending.by} judged it done {after}. {ending.detail}".strip(),
+        "done": f"Finished {after}.",
+        "max_turns": f"Stopped at the limit, {after}.",
+        "stalled": f"Stalled {after}: the members kept deferring or repeating themselves.",
+    }
+    sentences = [lines.get(ending.reason, f"Stopped unfinished {after} ({ending.reason}).")]
+    if card.stop and ending.reason not in ("keyword", "consensus", "judge"):
+        missing = [f"{rule.member} did not say {rule.keyword}" for rule in card.keywords]
+        missing += ["the members did not all agree"] * card.seeks_consensus
+        missing += [f"{judge} did not judge it done" for judge in card.judges]
+        late = any(turn.verdicts for turn in turns) and any(isinstance(each, Heard) for each in minutes[1:])
+        sentences.append("Nobody approved this result." if late else f"Nobody approved: {'; '.join(missing)}.")
+    if card.flow == "panel":
+        failed = (turn for turn in turns if turn.failure and turn.seat in card.members)
+        sentences += [f"{turn.speaker} failed ({turn.failure}), so its answer is missing." for turn in failed]
+    if len(minutes) > 1 and isinstance(minutes[-1], Heard):
+        sentences.append("Your last message came too late for any turn. A follow-up in this context will see it.")
+    return " ".join(sentences)
+
+
+def answer(card: ConversationCard, minutes: Minutes, lead: str) -> tuple[Part, ...]:
+    """`lead`, the last substantive answer, and what the member with the verdict said of it."""
+    turns = _turns(minutes)
+    best = _best(card, turns)
+    if best is None:
+        return (Text(lead),)
+    texts = [lead, text_of(best.parts) or wording(best.parts)]
+    if best.note:
+        texts.append(f"(This answer is incomplete. {best.note})")
+    judging = {rule.member for rule in card.keywords} - {best.seat}
+    later = [turn for turn in turns if turn.number > best.number and turn.seat in judging and not turn.failure]
+    if later and _substantive(later[-1]):
+        texts.append(f"{later[-1].speaker}, in turn {later[-1].number}:\n{quotation(wording(later[-1].parts))}")
+    others = (msgspec.structs.replace(part, sender=None) for part in best.parts if not isinstance(part, Text))
+    return (Text("\n\n".join(filter(None, texts))), *others)
+
+
+def _turns(minutes: Minutes) -> list[Turn]:
+    return [minute for minute in minutes if isinstance(minute, Turn)]
+
+
+def _best(card: ConversationCard, turns: list[Turn]) -> Turn | None:
+    judging = {rule.member for rule in card.keywords} - {card.members[0]}
+
+    def merit(turn: Turn) -> tuple[int, ...]:
+        if card.flow in ("panel", "pipeline"):
+            return not turn.failure, turn.seat == card.answer_from, turn.number
+        wanted = turn.seat == card.answer_from if card.answer_from else turn.seat not in judging
+        return _substantive(turn), not turn.failure, wanted, not turn.whispered, not _assents(turn), turn.number
+
+    return max((turn for turn in turns if turn.parts), key=merit, default=None)
+
+
+def _assents(turn: Turn) -> bool:
+    """Agreeing accepts the answer as it stands, so the answer is in another turn."""
+    return AGREED in turn.verdicts
+
+
+def _substantive(turn: Turn) -> bool:
+    lines = wording(turn.parts).splitlines()
+    rest = [
+        line for line in lines if not any(gives(line, word) and defers(_without(line, word)) for word in turn.verdicts)
+    ]
+    return not defers("\n".join(rest))
+
+
+def _without(line: str, word: str) -> str:
+    """What a line says beside its verdict and a label."""
+    rest = re.sub(rf"(?:\w+\W+){{0,2}}?{re.escape(word)}", "", line, flags=re.IGNORECASE)
+    return rest if any(character.isalnum() for character in rest) else ""
+
+
+def transcript(minutes: Minutes, rulings: Sequence[Ruling], lead: str) -> str:
+    """Only the gateway's own lines start without `>`."""
+    sections = []
+    for minute in minutes:
+        if isinstance(minute, Heard):
+            sections += ["## caller", quotation(wording(minute.parts))]
+        else:
+            sections += _turn_text(minute, [ruling for ruling in rulings if ruling.turn == minute.number])
+    return "\n\n".join(filter(None, [*sections, "## Outcome", quotation(lead)])) + "\n"
+
+
+def _turn_text(turn: Turn, rulings: Sequence[Ruling]) -> Iterator[str]:
+    yield f"## {turn.number}. {turn.speaker}" + (f" (to {', '.join(turn.to or ['nobody'])})" if turn.whispered else "")
+    for part in turn.asked:
+        yield from ("Asked the caller:" if part.sender else "The caller answered:", quotation(wording([part])))
+    for ruling in rulings:
+        yield f"{ruling.approver} {'approved' if ruling.approved else 'refused'} a call:"
+        yield quotation(f"{ruling.tool}: {ruling.reason}")
+    if turn.parts and (turn.asked or rulings):
+        yield "Said:"
+    yield quotation(wording(turn.parts))
+    for post in turn.posts:
+        yield from (f"Published on {post.topic}:", quotation(wording(post.parts)) if post.parts != turn.parts else "")
+    if turn.note:
+        yield from (f"Failed ({turn.failure}):" if turn.failure else "Cut short:", quotation(turn.note))
+
+
+def scratchpad(sections: Iterable[Write]) -> str:
+    return "\n\n".join(f"## {each.by}: {each.title}\n\n{quotation(each.text)}" for each in sections)

@@ -1,0 +1,58 @@
+"""A conversation in figures: its turns, who ended it and why, and what each card used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from gateway.conversation.floor import Floor
+from gateway.conversation.minutes import RULING, SPENT, Ending, Ruling, Spent, Turn, stored
+from gateway.runs.job import Job
+from gateway.tasks.events import Usage
+from gateway.tasks.parts import Json
+
+
+def trace(job: Job, floor: Floor, ending: Ending) -> dict[str, Json]:
+    turns = [minute for minute in floor.minutes if isinstance(minute, Turn)]
+    return {
+        "flow": floor.card.flow,
+        "stop_reason": ending.reason,
+        "ended_by": ending.by,
+        "detail": ending.detail,
+        **job.task.usage.shown(),
+        "seconds": round(job.seconds_worked, 3),
+        "turns": [_row(turn, job.recall(f"{SPENT}turn:{turn.number}", Spent)) for turn in turns],
+        "members": _accounts(stored(job.steps, SPENT, Spent)),
+        "gates": msgspec.to_builtins(list(stored(job.steps, RULING, Ruling))),
+        "warnings": floor.warnings,
+    }
+
+
+def _row(turn: Turn, spent: Spent) -> dict[str, Json]:
+    return {
+        "turn": turn.number,
+        "speaker": turn.speaker,
+        **({"to": list(turn.to or ())} if turn.whispered else {}),
+        **({"failed": turn.failure} if turn.failure else {}),
+        **_figures([spent]),
+    }
+
+
+def _accounts(spent: Iterable[Spent]) -> dict[str, Json]:
+    by_agent: dict[str, list[Spent]] = {}
+    for each in spent:
+        by_agent.setdefault(each.agent, []).append(each)
+    return {
+        agent: {
+            "turns": sum(each.role in ("member", "aggregator") for each in calls),
+            "calls": len(calls),
+            **_figures(calls),
+        }
+        for agent, calls in by_agent.items()
+    }
+
+
+def _figures(calls: Sequence[Spent]) -> dict[str, Json]:
+    usage = sum((each.usage for each in calls), Usage())
+    return {**usage.shown(), "seconds": sum(each.milliseconds for each in calls) / 1000}

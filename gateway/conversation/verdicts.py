@@ -1,0 +1,74 @@
+"""When a keyword is a verdict, rather than a word that happens to be there. A doubtful one is not a verdict."""
+
+import re
+
+AGREED = "AGREED"
+"""The keyword of a consensus."""
+APPROVED = "APPROVED"
+"""The keyword that opens a gate."""
+
+# A label is known by its words, as no list could hold all that negate or condition what follows ("If fixed:").
+_LABELS = (
+    "verdict|decision|status|result|outcome|conclusion|recommendation|assessment|answer|review|reviewer|ruling|vote|"
+    "judge?ment|overall|summary|response|sign-?off|bottom line|tl;dr|结论|决定|结果|状态|判定|意见"
+)
+_QUALIFIERS = "here is|here's|my|our|the|final|overall|review|reviewer|reviewer's|risk|compliance|approval|最终|审核"
+_LABEL = re.compile(rf"(?:(?:{_QUALIFIERS}) ?){{0,4}}(?:{_LABELS}|final)(?: is)?")
+_AFTER_LABEL = re.compile(r"[:\uff1a\u2013\u2014\u2192=]| - ")
+# Quotation marks, question marks, `>`, `~` and crosses are left out on purpose: they take the word back.
+_TRIM = " \t*_`#-+.!,;:()[]\u2013\u2014\u2022\u3002\uff01\u3010\u3011\u2705\u2713\u2714\ufe0f\U0001f44d"
+_SENTENCE_END = re.compile(r"(?<=[^.][.!?])(?<!\b[a-z]\.)(?<!\bvs\.)[*_]{0,3} +|(?<=[\u3002\uff01\uff1f])")
+_RUNS_ON = re.compile(r"(?:\b(?:not|never|be|been|is|say|write|as|than|until|unless|if)|n't)$")
+_CONDITION = re.compile(r"(?:only |but )?(?:if|unless|once|provided|subject to|pending)\b")
+_EDGE = 400
+"""How much of each end of a line is looked at, in characters."""
+
+
+def gives(text: str, keyword: str) -> bool:
+    """Whether `keyword` is the whole of the first or last line or sentence."""
+    lines = [line for line in text.casefold().splitlines() if line.strip(" \t*_-=")]
+    if not lines:
+        return False
+    word = _bare(keyword.casefold()) or keyword.casefold()
+    first, last = (lines[0], _sentences(lines[0][:_EDGE])[0]), (lines[-1], _sentences(lines[-1][-_EDGE:])[-1])
+    if any(_is(piece, f"not {word}") for piece in (*first, *last)):
+        return False
+    if any(_is(piece, word) for piece in first):
+        return len(lines) == 1 or not _is(lines[0], word) or not _CONDITION.match(_bare(lines[1]))
+    if len(lines) > 1 and _is_label(lines[0]) and _is(lines[1], word):
+        return True
+    fenced = sum(line.lstrip().startswith(("```", "~~~")) for line in lines) % 2
+    if fenced or lines[-1].lstrip().startswith(">"):
+        return False
+    if _is(lines[-1], word):
+        return not _leads_in(lines[-2])
+    return _is(last[1], word)
+
+
+def _sentences(line: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_END.split(line) if sentence.strip()] or [line]
+
+
+def _bare(piece: str) -> str:
+    return " ".join(piece.replace("*", "").split()).strip(_TRIM)
+
+
+def _is(piece: str, word: str) -> bool:
+    if "[ ]" in piece or piece.lstrip().startswith("```"):
+        return False
+    if word in (piece.strip(), _bare(piece)):
+        return True
+    label, *rest = _AFTER_LABEL.split(piece, maxsplit=1)
+    return bool(rest) and _is_label(label) and _bare(rest[0]) == word
+
+
+def _is_label(piece: str) -> bool:
+    return _LABEL.fullmatch(_bare(piece)) is not None
+
+
+def _leads_in(line: str) -> bool:
+    """Whether the line after this one finishes its sentence, as after "Once it is fixed I will say:"."""
+    line = line[-_EDGE:].rstrip(" \t*_")
+    if line.endswith((":", "\uff1a")):
+        return not _is_label(_sentences(line)[-1])
+    return _RUNS_ON.search(line) is not None
