@@ -6,7 +6,9 @@ import hashlib
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
+import msgspec
 from msgspec import Struct
 
 from gateway.conversation.card import ConversationCard
@@ -15,7 +17,8 @@ from gateway.conversation.seats import Seat, for_remote
 from gateway.errors import Stopped
 from gateway.runs.brief import Brief
 from gateway.runs.job import Job
-from gateway.tasks.parts import ANSWER, Data, Json, Part, Text, data_of, text_of
+from gateway.tasks.events import Status
+from gateway.tasks.parts import ANSWER, Data, Json, Message, Part, Text, data_of, text_of
 from gateway.tasks.states import Failure, State
 from gateway.tasks.task import TaskView
 
@@ -50,6 +53,7 @@ class Response:
     """The text in which a verdict counts. There is none in an answer that was cut off or never settled."""
     failure: Failure | None = None
     note: str = ""
+    asked: tuple[Part, ...] = ()
 
     @property
     def settled(self) -> bool:
@@ -84,6 +88,8 @@ async def call(job: Job, key: str, seat: Seat, parts: Sequence[Part], brief: Bri
         response = Response(child, said, note=child.note if reason == "truncated" else "")
     else:
         response = Response(child, said, _binding(child, seat, said))
+    if len(child.history) > 1:
+        response = replace(response, asked=await _asked(job, child))
     # The core has screened a function's output and a remote's. A model's would not be until another agent read it.
     return await screened(job, key, response, said) if seat.model else response
 
@@ -96,6 +102,21 @@ async def screened(job: Job, key: str, response: Response, parts: Sequence[Part]
     except Stopped as stop:
         return replace(response, parts=(), binding="", failure=stop.reason, note=str(stop))
     return response
+
+
+async def _asked(job: Job, child: TaskView) -> tuple[Part, ...]:
+    """The questions that paused `child`, and the caller's answers, which its next turn must not have forgotten."""
+    store, task = job.services.store, child.task
+    questions = {
+        event.waiting: event.message
+        for entry in await job.run.read(partial(store.entries, task.id, 0, task.seq))
+        if isinstance(event := entry.event, Status) and event.message and event.waiting and not event.waiting.approval
+    }
+    parts: list[Part] = []
+    for waiting, question in questions.items():
+        if answer := (await job.run.read(partial(store.steps, waiting.task_id))).get(waiting.key):
+            parts += [*signed(question.parts, task.agent), *msgspec.convert(answer, Message).parts]
+    return tuple(parts)
 
 
 def _output(child: TaskView, seat: Seat) -> list[Part]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -62,7 +63,7 @@ class Floor:
     async def open(self, to: Audience) -> None:
         job = self._job
         for view in await job.earlier():
-            steps = await job.run.read(lambda: job.services.store.steps(view.task.id))  # noqa: B023
+            steps = await job.run.read(partial(job.services.store.steps, view.task.id))
             for minute in stored(steps, MINUTE, Minute):
                 self.table.apply(minute)
         await self._heard("opening", job.message, to, opening=True)
@@ -208,10 +209,13 @@ class Floor:
 
 
 def _turn_of(seat: Seat, response: Response) -> Turn:
+    # The notes are read from the child, which may have been sent them before a pause.
+    notes = response.child.history[0].parts[len(seat.pending) :] if seat.model else ()
     return Turn(
         seat.key,
         seat.agent,
-        notes=response.child.history[0].parts[len(seat.pending) :] if seat.model else (),
+        notes=notes,
+        asked=response.asked,
         parts=response.parts,
         failure=response.failure,
         note=response.note,

@@ -28,9 +28,12 @@ class Flow(ABC):
     def finished(self) -> bool:
         return False
 
+    def reopen(self) -> bool:
+        """Makes ready to answer a message that came during the last turn, unless that cannot be done."""
+        return True
+
     @abstractmethod
-    async def advance(self) -> Turn:
-        """Takes a turn. After it has `finished`, that is to answer a late message from the caller."""
+    async def advance(self) -> Turn: ...
 
 
 class RoundRobin(Flow):
@@ -62,6 +65,9 @@ class Panel(Flow):
     def finished(self) -> bool:
         return self.floor.taken > len(self.members)
 
+    def reopen(self) -> bool:
+        return self.floor.table.having("aggregator")[0].model
+
     async def advance(self) -> Turn:
         (aggregator,) = self.floor.table.having("aggregator")
         if self.floor.taken:
@@ -73,6 +79,8 @@ class Panel(Flow):
 
 
 class Pipeline(Flow):
+    _done = 0
+
     @property
     def opening(self) -> Audience:
         """A model is told what the work is for. Any other stage would take the request for part of its input."""
@@ -80,11 +88,17 @@ class Pipeline(Flow):
 
     @property
     def finished(self) -> bool:
-        return self.floor.taken >= len(self.members)
+        return self._done == len(self.members)
+
+    def reopen(self) -> bool:
+        """The stage that ended it speaks again, if it is a model. Any other might act twice."""
+        if again := self.members[self._done - 1].model:
+            self._done -= 1
+        return again
 
     async def advance(self) -> Turn:
-        stage = min(self.floor.taken, len(self.members) - 1)
-        return await self.floor.take(self.members[stage], self.card.members[stage + 1 : stage + 2])
+        self._done += 1
+        return await self.floor.take(self.members[self._done - 1], self.card.members[self._done : self._done + 1])
 
 
 class Events(Flow):

@@ -27,7 +27,7 @@ class ConversationKind(Kind[ConversationCard]):
         floor = Floor(job, card)
         try:
             ending = await _converse(floor)
-            parts = _answer(floor, ending)
+            parts = _answer(job, floor, ending)
             if card.sign_off:
                 await _sign_off(job, parts)
         except Stopped as stop:
@@ -49,7 +49,7 @@ async def _converse(floor: Floor) -> Ending:
         # A message that comes during what would have been the last turn reopens the conversation, if it can.
         if await floor.listen(closing=ending is not None):
             referee.restart()
-            if not floor.left:
+            if ending and not (floor.left and flow.reopen()):
                 continue
         elif ending:
             return ending
@@ -61,8 +61,11 @@ async def _converse(floor: Floor) -> Ending:
             ending = Ending("max_turns")
 
 
-def _answer(floor: Floor, ending: Ending) -> tuple[Part, ...]:
-    lead = result.outcome(floor.card, floor.minutes, ending)
+def _answer(job: Job, floor: Floor, ending: Ending) -> tuple[Part, ...]:
+    # A pipeline inside another conversation hands on its output as it is, to be the next one's input.
+    inner = job.parent is not None and job.parent.card.kind == "conversation"
+    bare = inner and floor.card.flow == "pipeline" and ending.reason == "done"
+    lead = "" if bare else result.outcome(floor.card, floor.minutes, ending)
     return result.answer(floor.card, floor.minutes, lead)
 
 
@@ -80,7 +83,7 @@ def _salvage(job: Job, floor: Floor, ending: Ending) -> None:
     if floor.card.sign_off and job.ran:
         _attach_trace(job, floor, ending)
     elif job.ran:
-        _release(job, floor, ending, _answer(floor, ending))
+        _release(job, floor, ending, _answer(job, floor, ending))
 
 
 def _release(job: Job, floor: Floor, ending: Ending, parts: tuple[Part, ...]) -> None:

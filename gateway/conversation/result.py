@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
@@ -10,7 +9,7 @@ import msgspec
 from gateway.conversation.card import ConversationCard
 from gateway.conversation.minutes import Ending, Heard, Ruling, Turn, Write, quotation, wording
 from gateway.conversation.similarity import defers
-from gateway.conversation.verdicts import AGREED, gives
+from gateway.conversation.verdicts import AGREED, beside
 from gateway.tasks.parts import Part, Text, text_of
 
 Minutes = Sequence[Heard | Turn]
@@ -34,8 +33,10 @@ def outcome(card: ConversationCard, minutes: Minutes, ending: Ending) -> str:
         missing = [f"{rule.member} did not say {rule.keyword}" for rule in card.keywords]
         missing += ["the members did not all agree"] * card.seeks_consensus
         missing += [f"{judge} did not judge it done" for judge in card.judges]
-        late = any(turn.verdicts for turn in turns) and any(isinstance(each, Heard) for each in minutes[1:])
-        sentences.append("Nobody approved this result." if late else f"Nobody approved: {'; '.join(missing)}.")
+        since = " since your last message" * any(isinstance(each, Heard) for each in minutes[1:])
+        # A pipeline's keyword may as well be a veto, so there its absence is not a lack of approval.
+        verdict = "No rule stopped it" if card.flow == "pipeline" and ending.reason == "done" else "Nobody approved"
+        sentences.append(f"{verdict}{since}: {'; '.join(missing)}.")
     if card.flow == "panel":
         failed = (turn for turn in turns if turn.failure and turn.seat in card.members)
         sentences += [f"{turn.speaker} failed ({turn.failure}), so its answer is missing." for turn in failed]
@@ -83,17 +84,11 @@ def _assents(turn: Turn) -> bool:
 
 
 def _substantive(turn: Turn) -> bool:
+    """Whether it says more than a verdict and some courtesy."""
     lines = wording(turn.parts).splitlines()
-    rest = [
-        line for line in lines if not any(gives(line, word) and defers(_without(line, word)) for word in turn.verdicts)
-    ]
-    return not defers("\n".join(rest))
-
-
-def _without(line: str, word: str) -> str:
-    """What a line says beside its verdict and a label."""
-    rest = re.sub(rf"(?:\w+\W+){{0,2}}?{re.escape(word)}", "", line, flags=re.IGNORECASE)
-    return rest if any(character.isalnum() for character in rest) else ""
+    for keyword in turn.verdicts:
+        lines = [beside(line, keyword) for line in lines]
+    return not defers("\n".join(lines))
 
 
 def transcript(minutes: Minutes, rulings: Sequence[Ruling], lead: str) -> str:

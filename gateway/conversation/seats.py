@@ -35,7 +35,7 @@ def for_remote(parts: Sequence[Part], instructions: str) -> list[Part]:
     if len(runs) > 1:
         labelled = [f"{sender} said:\n{quotation(text)}" for sender, run in runs if (text := text_of(run))]
         others = [part for part in shown if not isinstance(part, Text)]
-        shown = [Text("\n\n".join(labelled)), *others] if labelled else others
+        shown = [Text("\n\n".join(labelled)), *others] if labelled else shown
     return [*shown, note(instructions)] if instructions else shown
 
 

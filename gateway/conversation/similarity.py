@@ -12,7 +12,8 @@ ONE_VOICE = 0.7
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
 _CLAUSE_END = re.compile(r"[.!?,;\n\u2014\u3002\uff0c\uff01]")
 _YIELDING = re.compile(
-    r"\b(?:i (?:\w+ )?(?:defer|agree|concur)|defer to|(?:up|over|back) to you|after you|you (?:\w+ )?(?:decide|go first)"
+    r"\b(?:i (?:\w+ )?(?:defer|agree|concur)|defer to|(?:up|over|back) to you|after you"
+    r"|you (?:\w+ )?(?:decide|go first)"
     r"|your (?:call|turn|lead|judge?ment)|what do you think|(?:whatever|as) you (?:think|say|prefer|wish)|go ahead"
     r"|nothing (?:\w+ )?to add|no further|thanks?|sounds good|(?:good|great) point|i insist|leave (?:it|this|that) to"
     r"|you(?:'re| are) (?:right|welcome))\b|同意|谢谢|你决定|听你的|没有补充"

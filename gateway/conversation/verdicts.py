@@ -29,7 +29,7 @@ def gives(text: str, keyword: str) -> bool:
     lines = [line for line in text.casefold().splitlines() if line.strip(" \t*_-=")]
     if not lines:
         return False
-    word = _bare(keyword.casefold()) or keyword.casefold()
+    word = _word(keyword)
     first, last = (lines[0], _sentences(lines[0][:_EDGE])[0]), (lines[-1], _sentences(lines[-1][-_EDGE:])[-1])
     if any(_is(piece, f"not {word}") for piece in (*first, *last)):
         return False
@@ -43,6 +43,15 @@ def gives(text: str, keyword: str) -> bool:
     if _is(lines[-1], word):
         return not _leads_in(lines[-2])
     return _is(last[1], word)
+
+
+def beside(line: str, keyword: str) -> str:
+    """What `line` says apart from the verdict."""
+    return " ".join(each for each in _sentences(line.casefold()) if not _is(each, _word(keyword)))
+
+
+def _word(keyword: str) -> str:
+    return _bare(keyword.casefold()) or keyword.casefold()
 
 
 def _sentences(line: str) -> list[str]:

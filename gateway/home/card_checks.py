@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import combinations, pairwise
+from itertools import combinations
 
 from gateway.agents.cards import Card, ClaudeCard, ConversationCard, McpCard, PythonCard
 from gateway.conversation.card import KeywordStop
+from gateway.conversation.similarity import ONE_VOICE, phrases, similarity
 from gateway.home.cycles import cycles
 from gateway.home.data_schemas import schema_faults
 from gateway.home.document import Key
@@ -16,7 +17,6 @@ from gateway.policy.resolution import fits
 
 Finding = tuple[Key, str, Severity]
 
-_MOSTLY = 0.7
 _SECRET_NAME = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 
 
@@ -103,10 +103,18 @@ def _check_members(card: ConversationCard) -> Iterator[Finding]:
     named: dict[Key, str] = {("subscribe", member): member for member in card.subscribe}
     named |= {("stop", at, "from"): rule.member for at, rule in enumerate(card.stop) if isinstance(rule, KeywordStop)}
     named |= {("gates", at, "approver"): gate.approver for at, gate in enumerate(card.gates)}
+    named |= {("answer_from",): card.answer_from} if card.answer_from else {}
     for key, name in named.items():
         if name not in card.members:
             advice = suggestion(name, card.members) or ' Add it to "members".'
             yield key, f"{quoted(name)} is not a member of this conversation.{advice}", "error"
+    for key, name in card.calls().items():
+        if name == "caller":
+            yield (
+                key,
+                'a card named "caller" could not be told from the real one in a conversation. Rename it.',
+                "error",
+            )
     for at, member in enumerate(card.members):
         if card.subscribe and member not in card.subscribe:
             yield ("members", at), f'{quoted(member)} never speaks, as it has no topic under "subscribe".', "warning"
@@ -151,16 +159,11 @@ def _way_round(tool: str, roster: Roster) -> Card | None:
 
 def _check_voices(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
     members = (roster.cards.get(name) for name in card.members)
-    prompts = {member.name: _phrases(member.system) for member in members if isinstance(member, ClaudeCard)}
+    prompts = {each.name: phrases(each.system) for each in members if isinstance(each, ClaudeCard) and each.system}
     for (first, one), (second, other) in combinations(prompts.items(), 2):
-        if one and (overlap := len(one & other) / max(len(one), len(other))) >= _MOSTLY:
+        if (overlap := similarity(one, other)) >= ONE_VOICE:
             message = (
                 f'the prompts of "{first}" and "{second}" are {overlap:.0%} the same, so they are likely to speak '
                 "with one voice. Give each its own aim."
             )
             yield ("members", card.members.index(second)), message, "warning"
-
-
-def _phrases(prompt: str) -> set[tuple[str, str]]:
-    """Pairs of neighbouring words. Chinese and Japanese have no spaces, so there each character is a word."""
-    return set(pairwise(re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", prompt.casefold())))
