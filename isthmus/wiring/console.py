@@ -1,13 +1,10 @@
-from typing import TYPE_CHECKING
+"""The console, behind the sign-in."""
 
+from adapters.console.site import console_site
+from adapters.http.site import Site
+from isthmus.wiring.identity import Identity
 from isthmus.wiring.parts import Parts
 
-if TYPE_CHECKING:
-    from adapters.http.site import Site
 
-
-def site(parts: Parts, identity: object) -> "Site":
-    from adapters.console.assets import asset_routes
-    from adapters.http.site import Site
-
-    return Site([*asset_routes()])
+def site(parts: Parts, identity: Identity) -> Site:
+    return console_site(parts.gateway, identity.sessions)

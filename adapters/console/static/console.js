@@ -7,7 +7,7 @@ const FIELDS = "textarea, select, input:not([type=hidden])";
 
 function hasDraft(node) {
   if (node.nodeType !== Node.ELEMENT_NODE) return false;
-  return [...node.querySelectorAll("textarea, input[name=note]")].some((field) => field.value);
+  return [...node.querySelectorAll("textarea")].some((field) => field.value);
 }
 
 // Nodes stay where they are, so focus, selection, typing and the scroll position survive.
@@ -86,7 +86,8 @@ async function follow() {
 async function load(slots) {
   for (let slot; (slot = slots.shift()); ) {
     const response = await fetch(slot.dataset.load).catch(() => null);
-    if (response?.ok) patch(slot, (await parsed(response)).getElementById(slot.id));
+    const fresh = response?.ok && (await parsed(response)).getElementById(slot.id);
+    if (fresh) patch(slot, fresh);
   }
 }
 
@@ -106,7 +107,7 @@ document.addEventListener("click", async ({ target }) => {
 });
 
 document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
-  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) {
+  if (key === "Enter" && (ctrlKey || metaKey) && target.matches("[data-quick]")) {
     target.form.querySelector("button.primary").click();
   }
 });

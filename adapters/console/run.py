@@ -1,0 +1,146 @@
+"""One run's page, and what can be done from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import accumulate
+
+from starlette.responses import Response
+
+from adapters.console.agents import start
+from adapters.console.downloads import attachment, part_download
+from adapters.console.story import Turn, branches_of, transcript_of, turns_of
+from adapters.console.visit import Visit
+from gateway.errors import Invalid, Refusal, Unknown, WrongState
+from gateway.tasks.task import Task, TaskView
+
+MOST_STEPS = 200
+RUNNING_WAIT = 2
+"""Seconds. A child's progress is not in its root's log, so nothing wakes the wait for it."""
+PAUSED_WAIT = 8
+
+
+@dataclass(frozen=True)
+class _Run:
+    view: TaskView
+    """The task that the page is about."""
+    root: TaskView
+    children: list[TaskView]
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [each.task for each in (self.root, *self.children)]
+
+    @property
+    def version(self) -> str:
+        """Changes whenever anything on the page would."""
+        return f"{sum(task.seq for task in self.tasks)}-{self.root.task.usage.cost}"
+
+    @property
+    def turns(self) -> list[Turn]:
+        task = self.view.task
+        asker = next((each.agent for each in self.tasks if each.id == task.parent_id), task.caller.name)
+        return turns_of(self.view, asker)
+
+
+async def _load(visit: Visit) -> _Run:
+    oversight, viewer = visit.gateway.oversight, visit.viewer
+    view = await oversight.run(viewer, visit.request.path_params["id"])
+    root = await oversight.run(viewer, view.task.root_id) if view.task.parent_id else view
+    return _Run(view, root, await oversight.tree(viewer, root.task.id))
+
+
+async def run_page(visit: Visit) -> Response:
+    """With `after`, it waits a little for something newer than that version, and answers 204 if nothing comes."""
+    run = await _load(visit)
+    if (seen := visit.param("after")) == run.version:
+        with visit.gateway.tasks.watch(run.view) as watch:
+            await watch.next(RUNNING_WAIT if run.root.task.state.running else PAUSED_WAIT)
+        if seen == (run := await _load(visit)).version:
+            return Response(None, 204)
+    return await _page(visit, run)
+
+
+async def _page(visit: Visit, run: _Run, refusal: Refusal | None = None) -> Response:
+    gateway, viewer, root = visit.gateway, visit.viewer, run.root.task
+    card, turns = gateway.catalog.card(root.agent), run.turns
+    charges = await gateway.oversight.charges(viewer, root.id)
+    children = run.tasks[1:]
+    speakers = dict.fromkeys([*(task.agent for task in children), *(turn.speaker for turn in turns if not turn.asking)])
+    return await visit.page(
+        "run",
+        refusal,
+        view=run.view,
+        task=run.view.task,
+        root=root,
+        version=run.version,
+        turns=turns,
+        colours={speaker: f"c{position % 6}" for position, speaker in enumerate(speakers)},
+        working=[task for task in children if task.parent_id == run.view.task.id and task.state.running],
+        branches=branches_of(root, children[:MOST_STEPS]),
+        unlisted=len(children[MOST_STEPS:]),
+        charges=list(zip(charges, accumulate(charge.amount for charge in charges), strict=True))[-MOST_STEPS:],
+        charge_count=len(charges),
+        cap=await gateway.oversight.cap(root),
+        findings=[(each.task, finding) for each in (run.root, *run.children) for finding in each.findings],
+        question=_question(root),
+        listens=card is not None and gateway.services.kinds[card.kind].listens,
+        continues=root.caller.name == viewer.name and gateway.directory.allows(viewer, root.agent),
+        sent=bool(visit.param("sent")),
+    )
+
+
+def _question(root: Task) -> str:
+    """The id of the question that the run waits on, if it does."""
+    waiting, message = root.status.waiting, root.status.message
+    return message.id if waiting and message and not waiting.approval else ""
+
+
+async def reply(visit: Visit) -> Response:
+    run = await _load(visit)
+    root, text = run.root.task, visit.form.get("message", "")
+    try:
+        if not text.strip():
+            raise Invalid("Write a message first.")
+        if _question(root) not in ("", visit.form.get("question")):
+            raise WrongState("The agent has asked something since you began. Read it, then send your reply.")
+        await visit.gateway.oversight.reply(visit.viewer, root.id, text)
+    except Refusal as refusal:
+        return await _page(visit, await _load(visit), refusal)
+    return visit.redirect("runs", root.id, sent=int(root.state.running))
+
+
+async def follow_up(visit: Visit) -> Response:
+    run = await _load(visit)
+    try:
+        root = await visit.gateway.tasks.task(visit.viewer, run.root.task.id)
+        return await start(visit, root.agent, root.context_id)
+    except Refusal as refusal:
+        return await _page(visit, run, refusal)
+
+
+async def cancel(visit: Visit) -> Response:
+    try:
+        view = await visit.gateway.oversight.cancel(visit.viewer, visit.request.path_params["id"])
+    except WrongState as refusal:
+        return await _page(visit, await _load(visit), refusal)
+    return visit.redirect("runs", view.task.id)
+
+
+async def transcript(visit: Visit) -> Response:
+    run = await _load(visit)
+    task = run.view.task
+    text = visit.gateway.oversight.shown(transcript_of(task, run.turns))
+    return attachment(text.encode(), f"{task.agent}-{task.id}.txt")
+
+
+async def run_file(visit: Visit) -> Response:
+    where = visit.request.path_params
+    view = await visit.gateway.oversight.run(visit.viewer, where["id"])
+    holders = {
+        "messages": [("message", message.parts) for message in view.history],
+        "artifacts": [(artifact.name or artifact.id, artifact.parts) for artifact in view.artifacts],
+    }.get(where["holder"], [])
+    if (held := {str(position): each for position, each in enumerate(holders)}.get(where["position"])) is None:
+        raise Unknown("This run has no such file.")
+    return part_download(visit, *held)

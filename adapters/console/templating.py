@@ -1,0 +1,52 @@
+"""Filling the templates. Every string that they print is redacted and escaped, unless a filter here has done that."""
+
+from collections.abc import Callable, Mapping
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from adapters.console import wording
+from adapters.console.invisible import revealed
+from adapters.console.markdown import Markdown
+from gateway.clock import iso
+from gateway.policy.money import dollars
+from gateway.tasks.parts import File, Text
+
+LONGEST = 30_000
+"""The characters of one part that a page shows. The rest is in its download."""
+
+
+class Templates:
+    def __init__(self, shown: Callable[[str], str]) -> None:
+        def clipped(text: str, most: int = LONGEST) -> str:
+            # Redacted first: half a key would no longer be recognised.
+            text = shown(text)
+            return text if len(text) <= most else f"{text[:most]}…"
+
+        markdown = Markdown()
+        self._environment = environment = Environment(
+            loader=PackageLoader("adapters.console"),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            auto_reload=False,
+            finalize=lambda value: shown(value) if type(value) is str else value,
+        )
+        environment.globals.update(LONGEST=LONGEST, wording=wording)
+        environment.tests.update(
+            text=lambda part: isinstance(part, Text),
+            file=lambda part: isinstance(part, File),
+            secretive=lambda text: shown(text) != text,
+        )
+        environment.filters.update(
+            clipped=clipped,
+            markdown=lambda text: Markup(markdown.html(clipped(text))),
+            revealed=lambda text: revealed(shown(text)),
+            dollars=dollars,
+            iso=iso,
+            grouped="{:,}".format,
+        )
+
+    def render(self, template: str, values: Mapping[str, object]) -> str:
+        return self._environment.get_template(f"{template}.html").render(values)

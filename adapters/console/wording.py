@@ -1,0 +1,108 @@
+"""States, reasons and quantities in the words that the console uses for them."""
+
+import json
+from decimal import Decimal
+
+from gateway.clock import DAY, HOUR, MINUTE, SECOND, iso, now
+from gateway.policy.money import DOLLAR
+from gateway.tasks.events import Approval
+from gateway.tasks.parts import Data, File, Json, Part
+from gateway.tasks.states import State, StopReason
+from gateway.tasks.task import Task
+
+STATES = {
+    State.WORKING: ("Running", "busy"),
+    State.INPUT_REQUIRED: ("Waiting", "wait"),
+    State.AUTH_REQUIRED: ("Needs sign-in", "wait"),
+    State.COMPLETED: ("Completed", "good"),
+    State.FAILED: ("Failed", "bad"),
+    State.REJECTED: ("Rejected", "bad"),
+    State.CANCELED: ("Canceled", "idle"),
+    State.SUBMITTED: ("Submitted", "busy"),
+}
+REASONS: dict[StopReason, str] = {
+    "done": "Answered",
+    "truncated": "Cut short by the card's max_tokens",
+    "keyword": "Ended on its keyword",
+    "consensus": "Every member agreed",
+    "judge": "The judge ended it",
+    "max_turns": "Used all its turns",
+    "stalled": "The conversation stalled",
+    "cost_cap": "Reached its cost cap",
+    "budget": "Out of budget",
+    "run_limit": "Reached a run limit",
+    "guard": "Stopped by a guard",
+    "denied": "Not allowed",
+    "refusal": "The model refused",
+    "error": "Hit an error",
+    "canceled": "Canceled",
+}
+GUARDS = {"injection": "Prompt injection", "secret": "Secret", "canary": "Prompt leak"}
+ACTIONS = {"block": ("Blocked", "bad"), "flag": ("Flagged", "wait"), "redact": ("Redacted", "idle")}
+UNITS = {"cost": ("dollars", DOLLAR), "seconds": ("seconds", SECOND), "tokens": ("tokens", 1), "turns": ("turns", 1)}
+
+
+def state(task: Task) -> tuple[str, str]:
+    """A label and its tone."""
+    if task.state is State.INPUT_REQUIRED and (waiting := task.status.waiting):
+        return ("Needs approval" if waiting.approval else "Needs an answer"), "wait"
+    return STATES[task.state]
+
+
+def note(task: Task) -> str:
+    """Why it waits or stopped, or its latest progress."""
+    status = task.status
+    if status.waiting and status.waiting.approval:
+        return status.waiting.approval.reason
+    if status.message and status.is_turn:
+        return f"{(status.message.metadata or {})['speaker']}: {status.message.text}"
+    return status.message.text if status.message else ""
+
+
+def grant(approval: Approval) -> tuple[str, str]:
+    """What approving adds to a limit, and the unit of that."""
+    unit, size = UNITS[approval.limit or "cost"]
+    return f"{Decimal(approval.grant) / size:f}", unit
+
+
+def source(part: Part) -> str | None:
+    """A part as text, unless it is a file that has none."""
+    return indented(part.data) if isinstance(part, Data) else part.text
+
+
+def indented(value: Json) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def file_note(file: File) -> str:
+    if file.content is None:
+        return "not fetched"
+    count = len(file.content)
+    return (
+        counted(count, "byte") if count < 1000 else f"{count / 1e3:.0f} kB" if count < 1e6 else f"{count / 1e6:.1f} MB"
+    )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(length: int) -> str:
+    for size, unit in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min")):
+        if length >= size:
+            return f"{length // size} {unit}"
+    return f"{length / SECOND:.1f} s"
+
+
+def ago(at: int) -> str:
+    age = now() - at
+    return "just now" if age < MINUTE else f"{duration(age)} ago" if age < 7 * DAY else iso(at)[:10]
+
+
+def moment(at: int) -> str:
+    return f"{iso(at)[:16].replace('T', ' ')} UTC"
+
+
+def share(amount: int, whole: int) -> float:
+    """A percentage, for drawing: never past the end of its bar."""
+    return round(min(amount / whole, 1) * 100, 2) if whole else 100.0 if amount else 0.0
