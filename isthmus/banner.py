@@ -1,10 +1,12 @@
 """What `serve` says when it starts."""
 
 import json
+import os
 import shlex
 import sys
 
 from gateway.gateway import Gateway
+from isthmus.wiring.store import VARIABLE
 
 
 def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str:
@@ -22,7 +24,7 @@ def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str
     lines += ["", *notes] if notes else []
     if token:
         lines += ["", "This admin token is shown only once:", "", f"  {token}"]
-    ready = [card for card in cards if not lacks[card.name]]
+    ready = [card for card in cards if not (lacks[card.name] or card.input_schema or card.kind == "mcp")]
     ready.sort(key=lambda card: (card.name != gateway.settings.a2a.default_agent, card.kind != "python"))
     if ready:
         examples = [example for skill in ready[0].skills for example in skill.examples]
@@ -35,7 +37,7 @@ def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str
         )
         lines += [
             "",
-            "Try it:",
+            "Try it:" if token or not os.environ.get(VARIABLE) else f"Try it, in a shell that has {VARIABLE}:",
             "",
             f'  curl {target} -H "Authorization: Bearer {bearer}" -H "Content-Type: application/json" -d {body}',
         ]

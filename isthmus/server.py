@@ -1,11 +1,11 @@
-"""The HTTP server's process: its socket, its start, and its orderly end."""
+"""The HTTP server's process: its start and its orderly end."""
 
 from __future__ import annotations
 
 import asyncio
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import uvicorn
@@ -13,20 +13,11 @@ import uvicorn
 from gateway.gateway import Gateway
 from gateway.home.live import Home
 from gateway.identity.callers import Caller
+from gateway.identity.tokens import Tokens
 from isthmus.banner import banner
-from isthmus.cli.terminal import fail, say
+from isthmus.cli.terminal import say
 from isthmus.logs import start_logging
 from isthmus.wiring.web import App
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
-    except OSError as error:
-        cause = (error.strerror or "it is not available").partition(" (")[0]
-        fail(f"Cannot listen on {host}:{port}: {cause}. Choose another with --host or --port.")
 
 
 class _Server(uvicorn.Server):
@@ -47,20 +38,36 @@ class _Server(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Unlike uvicorn's own, it does not raise the signal again, which would end the process before the store."""
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self.handle_exit)
+        """Uvicorn's own raises the signal again afterwards, which would end the process before the store."""
         yield
+
+    def stop(self, *_: object) -> None:
+        self.should_exit = True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         await asyncio.gather(self._gateway.wind_down(), super().shutdown(sockets))
 
 
-async def run_server(home: Home, listener: socket.socket) -> None:
+async def run_server(
+    home: Home,
+    listener: socket.socket,
+    *,
+    announces: bool = True,
+    started: Callable[[Callable[[], None]], None] = lambda stop: None,
+) -> None:
+    """`started` is given a function that stops the server, from any thread."""
     start_logging(home)
     app = App(home)
     with listener:
         async with app.running() as parts:
-            token = await parts.gateway.tokens.create(Caller("admin", admin=True), first=True)
-            say(banner(parts.gateway, listener.getsockname()[:2], token))
-            await _Server(app, parts.gateway).serve([listener])
+            server = _Server(app, parts.gateway)
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, server.stop)
+            if announces:
+                say(banner(parts.gateway, listener.getsockname()[:2], await _first_token(parts.gateway.tokens)))
+            started(server.stop)
+            await server.serve([listener])
+
+
+async def _first_token(tokens: Tokens) -> str | None:
+    return None if await tokens.all() else await tokens.create(Caller("admin", admin=True), first=True)

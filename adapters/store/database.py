@@ -7,6 +7,8 @@ a transaction. The engine runs many of them in one real transaction, and so with
 from __future__ import annotations
 
 import asyncio
+import logging
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -14,6 +16,7 @@ from typing import Any, TypeVar
 
 from gateway.errors import Unavailable
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 Row = Any
 Statement = tuple[str, tuple[Any, ...]]
@@ -56,6 +59,8 @@ class Database(ABC):
         self._queue: list[Write] = []
         self._writer: asyncio.Task[None] | None = None
         self._listeners: list[Callable[[], None]] = []
+        self._failure: tuple[float, str] | None = None
+        self._failing = False
 
     @abstractmethod
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:
@@ -96,9 +101,16 @@ class Database(ABC):
         """`callback` runs soon after another process has written."""
         self._listeners.append(callback)
 
+    def failure_within(self, seconds: float) -> str | None:
+        """Why a write could not be stored, if that happened so lately."""
+        return self._failure[1] if self._failure and time.monotonic() - self._failure[0] < seconds else None
+
     async def close(self) -> None:
         if self._writer:
             await asyncio.wait([self._writer], timeout=5)
+        if writer := self._writer:
+            writer.cancel()
+            await asyncio.wait([writer])
         await self._disconnect()
 
     def _changed(self) -> None:
@@ -124,6 +136,15 @@ class Database(ABC):
                 return
             for write in batch:
                 write.error = error
+            if isinstance(error, Unavailable):
+                if not self._failing:
+                    log.warning("%s", error)
+                self._failure, self._failing = (time.monotonic(), str(error)), True
+        else:
+            # A disk that is nearly full takes some writes and not others.
+            if self._failing and not self.failure_within(1):
+                self._failing = False
+                log.info("The database can be written again.")
         for write in batch:
             if write.outcome.done():
                 continue

@@ -63,7 +63,7 @@ class TaskLogs:
 
     async def earlier(self, task: Task, limit: int) -> list[Task]:
         rows = await self._database.rows(
-            "SELECT body FROM tasks WHERE context_id = $1 AND caller = $2 AND card = $3 AND updated_at <= $4"
+            "SELECT body FROM tasks WHERE context_id = $1 AND caller = $2 AND card || '' = $3 AND updated_at <= $4"
             f" AND state IN ({FINISHED}) ORDER BY updated_at DESC, id DESC LIMIT $5",
             *(task.context_id, task.caller.name, task.card_name, task.created_at, limit),
         )
@@ -93,11 +93,16 @@ def _conditions(query: Query) -> tuple[str, list[object]]:
         arguments.append(value)
         return f"${len(arguments)}"
 
+    # The filter that narrows most picks the index. `|| ''` keeps a planner from preferring another's.
+    by_state = query.context_id is None and query.state not in (None, State.COMPLETED)
+    by_card = query.context_id is None and not by_state
+    if by_state:
+        conditions.append("state <> 'completed'")
     for test, value in (
         ("caller =", query.caller),
-        ("card =", query.card),
+        ("card =" if by_card else "card || '' =", query.card),
         ("context_id =", query.context_id),
-        ("state =", query.state and query.state.value),
+        ("state =" if by_state else "state || '' =", query.state and query.state.value),
         ("updated_at >=", query.changed_after),
     ):
         if value is not None:

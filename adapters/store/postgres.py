@@ -66,7 +66,7 @@ _CAUSES = {
 }
 
 
-def _cause(error: Exception) -> str | None:
+def cause(error: Exception) -> str | None:
     """None if the fault is in the statement, not in the database or the way to it."""
     if isinstance(error, asyncpg.PostgresError):
         state = getattr(error, "sqlstate", "")
@@ -80,12 +80,12 @@ def _cause(error: Exception) -> str | None:
     return None
 
 
-def _unavailable(error: Exception) -> Unavailable:
+def unavailable(error: Exception) -> Unavailable:
     log.debug("PostgreSQL: %s", type(error).__name__)
-    return Unavailable(f"The gateway cannot use its database: {_cause(error) or 'the connection failed'}.")
+    return Unavailable(f"The gateway cannot use its database: {cause(error) or 'the connection failed'}.")
 
 
-async def _connect(dsn: str | None = None, **options: Any) -> asyncpg.Connection[Any]:
+async def connect(dsn: str | None = None, **options: Any) -> asyncpg.Connection[Any]:
     options |= {"timeout": CONNECTING, "statement_cache_size": 512, "max_cached_statement_lifetime": 0}
     connection: asyncpg.Connection[Any] = await asyncpg.connect(
         dsn, server_settings={"application_name": "isthmus"}, **options
@@ -103,7 +103,7 @@ async def _as_it_is(connection: Connection) -> None:
 
 
 async def _pool(url: str, size: int) -> asyncpg.Pool[Any]:
-    return await asyncpg.create_pool(url, min_size=0, max_size=size, connect=_connect, reset=_as_it_is)
+    return await asyncpg.create_pool(url, min_size=0, max_size=size, connect=connect, reset=_as_it_is)
 
 
 async def _using(pool: asyncpg.Pool[Any], use: Callable[[Connection], Awaitable[T]], again: Callable[[], bool]) -> T:
@@ -112,17 +112,17 @@ async def _using(pool: asyncpg.Pool[Any], use: Callable[[Connection], Awaitable[
         try:
             connection = await pool.acquire(timeout=PATIENCE)
         except Exception as error:
-            raise _unavailable(error) from None
+            raise unavailable(error) from None
         try:
             async with asyncio.timeout(PATIENCE):
                 return await use(connection)
         except Exception as error:
-            if _cause(error) is None:
+            if cause(error) is None:
                 raise
             with suppress(asyncpg.InterfaceError):
                 connection.terminate()
             if last or isinstance(error, TimeoutError | asyncpg.QueryCanceledError) or not again():
-                raise _unavailable(error) from None
+                raise unavailable(error) from None
         finally:
             with suppress(Exception):  # The pool has closed the connection, and the outcome stands.
                 await pool.release(connection)
@@ -148,7 +148,7 @@ class _Batch:
                 await self._perform(write)
             await self._send(self._backlog.groups)
         except Exception as error:
-            if _cause(error) is None:
+            if cause(error) is None:
                 await connection.execute("ROLLBACK")
             raise
         self.committing = True
@@ -208,7 +208,7 @@ class Postgres(Database):
                 "with any @, /, ? or # in the password percent-encoded."
             ) from None
         except Exception as error:
-            raise _unavailable(error) from None
+            raise unavailable(error) from None
         return cls(url, writers, await _pool(url, READERS))
 
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:
@@ -230,7 +230,7 @@ class Postgres(Database):
         """Notifies after commits rather than in them: the server flushes transactions that notify one at a time."""
         while not self._closing:
             try:
-                connection = await _connect(self._url)
+                connection = await connect(self._url)
                 try:
                     await self._exchange_on(connection)
                 finally:

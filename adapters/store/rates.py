@@ -8,6 +8,11 @@ from gateway.errors import RateLimited
 from gateway.policy.resolution import Rate
 from gateway.tasks.task import Task
 
+_LAST_AND_OLDEST = (
+    "SELECT latest, (SELECT at FROM requests WHERE rate = $1 AND number = latest - $2 + 1)"
+    " FROM (SELECT coalesce(max(number), 0) AS latest FROM requests WHERE rate = $1) AS counted"
+)
+
 
 async def admit(transaction: Transaction, root: Task, rates: tuple[Rate, ...]) -> None:
     caller = root.caller
@@ -23,11 +28,8 @@ async def admit(transaction: Transaction, root: Task, rates: tuple[Rate, ...]) -
                 raise RateLimited(f"{caller.name} may have {limit.value:,} runs working at once ({limit.source}).", 1)
         if limit := rate.requests_per_minute:
             key = f"{rate.policy}/{caller.name}"
-            [(last,)] = await transaction.rows("SELECT coalesce(max(number), 0) FROM requests WHERE rate = $1", key)
-            oldest = await transaction.rows(
-                "SELECT at FROM requests WHERE rate = $1 AND number = $2", key, last - limit.value + 1
-            )
-            if oldest and (wait := oldest[0][0] + MINUTE - root.created_at) > 0:
+            [(last, oldest)] = await transaction.rows(_LAST_AND_OLDEST, key, limit.value)
+            if oldest is not None and (wait := oldest + MINUTE - root.created_at) > 0:
                 text = f"{caller.name} may start {limit.value:,} runs a minute ({limit.source})."
                 raise RateLimited(text, math.ceil(wait / SECOND))
             transaction.put("INSERT INTO requests VALUES ($1, $2, $3)", key, last + 1, root.created_at)

@@ -168,7 +168,7 @@ class TaskRows(TaskLogs):
         return {row[0]: _standing(row) for row in rows}
 
     async def due(self, at: int) -> list[Standing]:
-        sql = f"{_STANDING} WHERE due_at <= $1 UNION {_STANDING} WHERE held_until <= $1"
+        sql = f"{_STANDING} WHERE due_at <= $1 UNION ALL {_STANDING} WHERE held_until <= $1 AND due_at > $1"
         return [_standing(row) for row in await self._database.rows(sql, at)]
 
     async def count_waiting(self, caller: str) -> int:
@@ -230,9 +230,8 @@ class TaskRows(TaskLogs):
         return rows[0][0] if rows else None
 
     async def keep_card(self, digest: str, card: bytes) -> None:
-        await self._database.execute(
-            "INSERT INTO cards VALUES ($1, $2) ON CONFLICT DO NOTHING", digest, card, lock=digest
-        )
+        sql = "INSERT INTO cards VALUES ($1, $2, $3) ON CONFLICT (digest) DO UPDATE SET used_at = excluded.used_at"
+        await self._database.execute(sql, digest, card, now(), lock=digest)
 
     async def card(self, digest: str) -> bytes | None:
         rows = await self._database.rows("SELECT body FROM cards WHERE digest = $1", digest)

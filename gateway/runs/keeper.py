@@ -17,6 +17,8 @@ from gateway.errors import Unavailable
 from gateway.runs.brief import Brief
 from gateway.runs.execution import Execution
 from gateway.runs.job import Job
+from gateway.runs.journal import insist
+from gateway.runs.probation import Probation, likeliest_first
 from gateway.runs.services import Services
 from gateway.tasks.custody import Custody, Lease, Standing
 from gateway.tasks.events import Decision, Received, Status, Step
@@ -34,6 +36,8 @@ BREATH = 0.02
 GRACE = 1.0
 """Seconds that a step in hand gets to finish at shutdown."""
 TIDY = 60 * SECOND
+RESPITE = 1500
+"""Milliseconds that owners get to renew their leases after the store was away, or the machine asleep."""
 
 
 def end_run(seized: Seized, state: State, reason: StopReason, text: str, **detail: object) -> bool:
@@ -54,6 +58,8 @@ class Keeper:
         self._services = services
         self._running: dict[str, Execution] = {}
         self._drivers: set[asyncio.Task[None]] = set()
+        self._probation = Probation()
+        self._respite_until = 0
         self._news = asyncio.Event()
         services.store.on_change(self._news.set)
 
@@ -160,24 +166,33 @@ class Keeper:
     async def _renew(self) -> None:
         while True:
             await asyncio.sleep(self._lease / SECOND / 4)
-            if leases := [execution.journal.lease for execution in self._running.values()]:
-                with suppress(Unavailable):
-                    await self._services.store.renew(leases, now() + self._lease)
+            try:
+                await insist(self._renew_once)
+            except Exception:
+                log.exception("Could not renew leases")
+
+    async def _renew_once(self) -> None:
+        if leases := [execution.journal.lease for execution in self._running.values()]:
+            await self._services.store.renew(leases, now() + self._lease)
 
     async def _attend(self) -> None:
-        tidied = now()
+        tidied = looked = now()
         while True:
             self._news.clear()
             try:
                 await self._services.feeds.refresh()
                 await self._check_running()
                 if self._adopts and not self.stopping:
-                    await self._attend_due()
+                    due = await self._services.store.due(now())
+                    if now() - looked > self._lease / 2 + SECOND:
+                        self._respite_until = now() + RESPITE + self._lease // 4
+                    looked = now()
+                    await self._attend_due(due)
                     if now() - tidied > TIDY:
                         tidied = now()
                         await self._services.store.forget_expired(tidied)
             except Unavailable:
-                pass
+                self._respite_until = now() + RESPITE
             except Exception:
                 log.exception("Could not attend to runs")
             await asyncio.sleep(BREATH)
@@ -187,10 +202,10 @@ class Keeper:
 
     async def _check_running(self) -> None:
         """Finds out which of our runs were canceled, taken over or picked up through another process."""
-        if not (running := dict(self._running)):
-            return
+        running = dict(self._running)
         held = {root_id: execution.pace.held for root_id, execution in running.items()}
-        standings = await self._services.store.standings(list(running))
+        standings = await self._services.store.standings(list(running)) if running else {}
+        self._probation.review(standings)
         for root_id, execution in running.items():
             standing = standings.get(root_id)
             if standing is None or standing.fence != execution.journal.lease.fence:
@@ -199,17 +214,9 @@ class Keeper:
             elif execution.pace.held == held[root_id] != (standing.held_until is not None):
                 execution.pace.hold(not held[root_id])
 
-    async def _attend_due(self) -> None:
-        suspects = 0
-        seizures = []
-        for standing in await self._services.store.due(now()):
-            if decide := self._verdict(standing):
-                # Runs that were there for several crashes start one at a time, so the guilty one cannot take the rest
-                # down with it until they too run out of attempts.
-                if standing.custody.attempts >= 2 and (suspects := suspects + 1) > 1:
-                    continue
-                seizures.append(self.seize(standing.root_id, decide))
-        await asyncio.gather(*seizures)
+    async def _attend_due(self, due: list[Standing]) -> None:
+        verdicts = [(seen.root_id, self._verdict(seen)) for seen in sorted(due, key=likeliest_first, reverse=True)]
+        await asyncio.gather(*(self.seize(root_id, decide) for root_id, decide in verdicts if decide))
 
     def _verdict(self, seen: Standing) -> Callable[[Seized], bool] | None:
         """What to do about a run that is due, provided that it still stands as it was `seen`."""
@@ -228,7 +235,7 @@ class Keeper:
             return end(State.CANCELED, "canceled", "The client that started it went away and did not come back.")
         if custody.paused:
             return end(State.FAILED, "run_limit", f"Nobody answered within {settings.wait_days:g} days (wait_days).")
-        if seen.root_id in self._running:
+        if seen.root_id in self._running or (custody.owner is not None and at < self._respite_until):
             return None
         if custody.offered_to not in (None, self._services.process) and at < custody.due_at + self._lease:
             return None
@@ -238,4 +245,4 @@ class Keeper:
         if custody.owner is not None and custody.attempts >= settings.max_attempts:
             text = f"The process running it died {custody.attempts + 1} times at the same step (max_attempts)."
             return end(State.FAILED, "error", text)
-        return take_over
+        return take_over if self._probation.admits(seen, at, settings.max_attempts) else None

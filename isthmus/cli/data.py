@@ -1,5 +1,74 @@
+"""`isthmus backup` and `isthmus copy`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Annotated
+
 import typer
+
+from isthmus.cli.terminal import HomeOption, execute, fail, load, say
+
+
+def backup(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="Where to write it. It must not exist yet.")],
+    home: HomeOption = None,
+) -> None:
+    """Copy the SQLite database to a file. It is safe while the gateway runs."""
+    loaded = load(home, settings_only=True)
+
+    from adapters.store.backup import back_up
+    from isthmus.wiring.store import location
+
+    if not isinstance(source := location(loaded), Path):
+        fail("This home's database is PostgreSQL. Back it up with `pg_dump --format=custom`.")
+    _must_exist(source)
+
+    async def work() -> None:
+        back_up(source, file)
+
+    execute(work())
+    say(f"Wrote {file}. To restore it, stop Isthmus, remove {source}* and put the file there as {source.name}.")
+    say(f"Also keep the home's YAML files and agents' code, and the secret key, which is in {_key(source)}.")
+
+
+def copy(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty PostgreSQL database. PGPASSWORD is read.")],
+    home: HomeOption = None,
+) -> None:
+    """Copy the SQLite database into PostgreSQL. Stop the gateway first."""
+    loaded = load(home, settings_only=True)
+
+    from isthmus.wiring.store import VARIABLE, connected, sqlite_file
+
+    _must_exist(source := sqlite_file(loaded))
+
+    async def work() -> dict[str, int]:
+        for each in (source, to):
+            async with connected(each):
+                pass  # Opening brings each to the current format.
+
+        from adapters.store.transfer import transfer
+
+        return await transfer(source, to)
+
+    counts = execute(work())
+    say(f"Copied {counts['tasks']:,} tasks, and {sum(counts.values()):,} rows in all. {source} was left as it is.")
+    say(f"Now set {VARIABLE} to that URL, and give every replica the key in {_key(source)} as ISTHMUS_SECRET_KEY.")
+
+
+def _must_exist(source: Path) -> None:
+    if not source.exists():
+        fail(f"There is no database at {source}. Is --home right?")
+
+
+def _key(source: Path) -> str:
+    from gateway.identity.vault import VARIABLE
+
+    return VARIABLE if os.environ.get(VARIABLE) else str(source.with_name("secret.key"))
 
 
 def register(app: typer.Typer) -> None:
-    return
+    app.command()(backup)
+    app.command()(copy)

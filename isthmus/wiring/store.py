@@ -14,9 +14,13 @@ from isthmus.wiring.files import state_folder
 VARIABLE = "ISTHMUS_DATABASE"
 
 
+def sqlite_file(home: Home) -> Path:
+    return state_folder(home.path) / "isthmus.db"
+
+
 def location(home: Home) -> str | Path:
     """A PostgreSQL URL, which may hold a password, or the path of a SQLite file."""
-    return os.environ.get(VARIABLE) or home.catalog.settings.database or state_folder(home.path) / "isthmus.db"
+    return os.environ.get(VARIABLE) or home.catalog.settings.database or sqlite_file(home)
 
 
 async def _engine(where: str | Path) -> Database:

@@ -1,17 +1,71 @@
-from contextlib import AbstractAsyncContextManager, nullcontext
+"""Looking after a running gateway: its health routes, its key, and the pruning of its store."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
+from adapters.store.facts import fact, note
+from adapters.store.readiness import Readiness
+from adapters.store.retention import prune
+from gateway.clock import DAY, SECOND, now
+from gateway.errors import Unavailable
+from gateway.identity.vault import VARIABLE
 from isthmus.wiring.parts import Parts
 
 if TYPE_CHECKING:
     from adapters.http.site import Site
 
+log = logging.getLogger(__name__)
 
-def site(parts: Parts) -> "Site":
+SOONEST, LATEST = 1.0, 600.0
+"""Seconds between two prunings: a tenth of the retention, within these bounds."""
+
+
+def site(parts: Parts) -> Site:
+    from adapters.http.health import health_routes
     from adapters.http.site import Site
 
-    return Site([])
+    return Site(health_routes(parts.gateway, Readiness(parts.database).problem), lambda: _key_compared(parts))
 
 
-def pruning(parts: Parts) -> AbstractAsyncContextManager[object]:
-    return nullcontext()
+@asynccontextmanager
+async def _key_compared(parts: Parts) -> AsyncIterator[None]:
+    """It only warns, since a key may have been lost or changed on purpose."""
+    own = parts.vault.derive("fingerprint").hex()[:16]
+    with suppress(Unavailable):
+        if (last := await fact(parts.database, "key")) != own:
+            await note(parts.database, "key", own)
+            if last is not None:
+                log.warning(
+                    "This server's secret key is not that of the last one to start on this database, so neither can "
+                    "read the sign-ins and webhooks that the other stores. Set %s to the same value on every replica.",
+                    VARIABLE,
+                )
+    yield
+
+
+@asynccontextmanager
+async def pruning(parts: Parts) -> AsyncIterator[None]:
+    async def keep_pruning() -> None:
+        # Soon, since a desktop's process may not live long, but not in the way of its start.
+        await asyncio.sleep(SOONEST)
+        while True:
+            retention = int(parts.gateway.settings.retention_days * DAY)
+            try:
+                await prune(parts.database, max(now() - retention, 0), now())
+            except Unavailable:
+                pass
+            except Exception:
+                log.exception("Could not prune the store")
+            await asyncio.sleep(min(max(retention / SECOND / 10, SOONEST), LATEST))
+
+    pruner = asyncio.create_task(keep_pruning())
+    try:
+        yield
+    finally:
+        pruner.cancel()
+        await asyncio.wait([pruner])

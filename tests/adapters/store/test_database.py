@@ -31,7 +31,7 @@ def counting(*names):
 
 async def test_values_come_back_as_they_went_in(database):
     text, body = "naïve ' \" \\ %s $1 ? 𝄞", bytes(range(256))
-    await database.execute("INSERT INTO cards VALUES ($1, $2)", text, body)
+    await database.execute("INSERT INTO cards VALUES ($1, $2, 0)", text, body)
     await database.execute(PUT, "big", 2**62, -1)
     for read in (database.rows, database.scan):
         assert await read("SELECT digest, body FROM cards WHERE digest = ANY($1)", [text, "x"]) == [(text, body)]

@@ -11,9 +11,11 @@ CREATE TABLE tasks (
     body BYTEA NOT NULL
 );
 CREATE INDEX tasks_of_run ON tasks (root_id) WHERE root_id IS NOT NULL;
-CREATE INDEX tasks_of_context ON tasks (context_id, caller, updated_at);
+CREATE INDEX tasks_of_context ON tasks (context_id, caller, updated_at, id);
 CREATE INDEX tasks_of_caller ON tasks (caller, updated_at, id) WHERE root_id IS NULL;
-CREATE INDEX tasks_by_time ON tasks (updated_at, id) WHERE root_id IS NULL;
+CREATE INDEX tasks_of_card ON tasks (caller, card, updated_at, id) WHERE root_id IS NULL;
+CREATE INDEX tasks_in_state ON tasks (state, caller, updated_at, id, card) WHERE root_id IS NULL AND state <> 'completed';
+CREATE INDEX tasks_by_time ON tasks (updated_at, id, card) WHERE root_id IS NULL;
 
 CREATE TABLE events (
     task_id TEXT COLLATE "C" NOT NULL,
@@ -62,7 +64,8 @@ CREATE INDEX task_keys_aliases ON task_keys (task_id) WHERE expires_at IS NULL;
 
 CREATE TABLE cards (
     digest TEXT PRIMARY KEY,
-    body BYTEA NOT NULL
+    body BYTEA NOT NULL,
+    used_at BIGINT NOT NULL  -- renewed every hour in which a task begins with it
 );
 
 -- The last minute's requests under each rate limit, numbered so that the oldest that counts is one look-up away.
