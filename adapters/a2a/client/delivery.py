@@ -127,6 +127,8 @@ class Delivery:
         except asyncio.CancelledError:
             if sending:
                 self._stragglers.keep(job.task.id, link, sending)
+            elif job.suspending and self.begun and not self._maybe_sent:
+                job.record(self._key, False)
             raise
         except (*TROUBLE, Stopped) as trouble:
             self._maybe_sent = self._maybe_sent or not (isinstance(trouble, Stopped) or untouched(trouble))
