@@ -37,8 +37,8 @@ class Formatter(logging.Formatter):
             text, error = redactor.text(text)[0], redactor.text(error)[0]
         if self._home.catalog.settings.log.format == "json":
             line = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": text}
-            line |= {"task_id": task_id, "error": error} | (fields or {})
-            return json.dumps({key: value for key, value in line.items() if value not in (None, "")})
+            more = {"task_id": task_id, "error": error, **(fields or {})}
+            return json.dumps(line | {key: value for key, value in more.items() if value not in (None, "")})
         whole = f"{time} {record.levelname} {f'[{task_id}] ' if task_id else ''}{text}\n{error}".rstrip()
         # Later lines are indented, so that nothing that is logged can pass for an entry of its own.
         return "\n    ".join(line if line.isprintable() else repr(line)[1:-1] for line in whole.splitlines())
@@ -49,7 +49,7 @@ def log_record(record: Record) -> None:
     detail = record.detail
     match record.kind:
         case "ended" if record.task_id == record.root_id:
-            text = f"{detail['state']} ({detail['stop_reason']}) in {detail['elapsed_ms']} ms for {dollars(detail['cost'])}"
+            text = f"{detail['state']} ({detail['stop_reason']}), {detail['elapsed_ms']} ms, {dollars(detail['cost'])}"
         case "paused":
             text = f"waits for an {detail['waiting_for']}"
         case "decided":

@@ -70,21 +70,24 @@ class Directory:
 
     async def tools_of(self, agents: Iterable[str], guard: Guard) -> list[Offer]:
         """The tools for a model, from the names in its card. Raises `Stopped` if one cannot be had."""
-        return _named([await self.offers(agent, guard) for agent in agents])
+        return _named([await self.offers(agent, guard, patient=True) for agent in agents])
 
-    async def offers(self, agent: str, guard: Guard) -> list[Offer]:
+    async def offers(self, agent: str, guard: Guard, *, patient: bool = False) -> list[Offer]:
         if (card := self._services.catalog.card(agent)) is None:
             raise Stopped("error", f'There is no longer an agent named "{agent}".')
         if not isinstance(card, McpCard):
             return [Offer.of_card(card)]
-        offers = [Offer.of_tool(card, ability, flagged) for ability, flagged in await self._vetted(card, guard)]
+        offers = [
+            Offer.of_tool(card, ability, flagged) for ability, flagged in await self._vetted(card, guard, patient)
+        ]
         if agent != card.name and not (offers := [offer for offer in offers if offer.agent == agent]):
             raise Stopped("error", f'"{card.name}" has no tool named "{agent.partition(".")[2]}".')
         return offers
 
-    async def _vetted(self, card: Card, guard: Guard) -> list[tuple[Ability, str | None]]:
+    async def _vetted(self, card: Card, guard: Guard, patient: bool = False) -> list[tuple[Ability, str | None]]:
         """A remote describes itself straight into a model's prompt, so its words are screened like any others."""
-        abilities = await self._services.kinds[card.kind].abilities(card)
+        kind = self._services.kinds[card.kind]
+        abilities = await (kind.abilities(card, patient=True) if patient else kind.abilities(card))
         if guard.injection.value == "off":
             return [(ability, None) for ability in abilities]
         seen, rules = self._screened.get(card.name, (None, []))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 from msgspec import Struct
@@ -52,16 +52,17 @@ class Kind(ABC, Generic[C]):
         """What this process lacks to run `card`, as a sentence that says how to supply it."""
         return None
 
-    async def route(self, card: C, message: Message) -> tuple[str | None, Message]:
+    async def route(self, card: C, message: Message, allows: Callable[[str], bool]) -> tuple[str | None, Message]:
         """For a card that has tools: the tool that `message` asks for, and the message to give it.
 
         It comes before policy, so that `card.tool` rules hold however the tool was named. Raises `Invalid`.
         If the tools cannot be learned, return None: `perform` must then fail the task without calling any.
+        `allows` says whether the sender may know of a `card.tool`.
         """
         return None, message
 
-    async def abilities(self, card: C) -> list[Ability]:
-        """What the remote offers. Raises `Stopped` if that cannot be learned, soon."""
+    async def abilities(self, card: C, *, patient: bool = False) -> list[Ability]:
+        """What the remote offers. Raises `Stopped` if that cannot be learned: soon, unless the asker is `patient`."""
         return []
 
     async def abandon(self, card: C, task_id: str, steps: Mapping[str, Json]) -> None:

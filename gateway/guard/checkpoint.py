@@ -175,8 +175,17 @@ class GuardedStream:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self._checkpoint = checkpoint
-        self._stream = checkpoint.redactor.stream()
         self._leaked = False
+        self._start()
+
+    def _start(self) -> None:
+        checkpoint = self._checkpoint
+        self._stream = checkpoint.redactor.stream()
+        # Where secrets are only flagged, one stream finds them and another, which knows just the canary, lets text out.
+        flagging = checkpoint.guard.secrets.value == "flag"
+        self._finder = self._stream if flagging else None
+        if flagging:
+            self._stream = _redactor((), checkpoint.canary, False).stream()
 
     def feed(self, parts: Sequence[Part], last: bool) -> tuple[Part, ...]:
         """What may go out now. Neighbouring text parts are read as one text."""
@@ -193,12 +202,14 @@ class GuardedStream:
         return tuple(out)
 
     def _text(self, part: Text, *, close: bool) -> list[Part]:
-        checkpoint, stream = self._checkpoint, self._stream
-        clean = stream.feed(part.text) + (stream.close() if close else "")
-        checkpoint.redacts(stream.kinds)
+        checkpoint, stream, finder = self._checkpoint, self._stream, self._finder
+        text = (stream.close if close else stream.feed)(part.text)
+        if finder:
+            (finder.close if close else finder.feed)(part.text)
+        checkpoint.redacts((finder or stream).kinds)
         if close:
-            self._stream = checkpoint.redactor.stream()
+            self._start()
         # What follows a canary is the rest of the prompt.
-        self._leaked = self._leaked or "canary" in stream.kinds
-        text = "" if self._leaked else part.text if checkpoint.guard.secrets.value == "flag" else clean
+        if "canary" in stream.kinds or self._leaked:
+            self._leaked, text = True, ""
         return [Text(text, part.media_type, metadata=checkpoint.scrub(part.metadata))] if text else []

@@ -6,6 +6,7 @@ import asyncio
 import hashlib
 import math
 from copy import copy
+from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -107,7 +108,9 @@ class Desk:
         card = self._directory.card(caller, request.agent)
         agent, message = request.agent, request.message
         if agent == card.name:
-            tool, message = await self._services.kinds[card.kind].route(card, message)
+            tool, message = await self._services.kinds[card.kind].route(
+                card, message, partial(self._directory.allows, caller)
+            )
             agent = f"{agent}.{tool}" if tool else agent
             if tool and not self._directory.allows(caller, agent):
                 raise UnknownAgent(agent)
