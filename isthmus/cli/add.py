@@ -1,5 +1,86 @@
+"""`isthmus add`: a card from what a remote agent or server says about itself."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
+
+from isthmus.cli.terminal import HomeOption, execute, fail, load, say
+
+NameOption = Annotated[str | None, typer.Option("--name", help="The card's name. Default: from the remote's own.")]
+DescriptionOption = Annotated[str | None, typer.Option(help="What it does. Default: the remote's own words.")]
+TokenOption = Annotated[
+    str | None, typer.Option(metavar="VARIABLE", help="The environment variable that holds its Bearer token.")
+]
+
+
+def a2a(
+    url: Annotated[str, typer.Argument(metavar="URL", help="The agent's base URL, or that of its Agent Card.")],
+    name: NameOption = None,
+    description: DescriptionOption = None,
+    token_env: TokenOption = None,
+    card_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where its Agent Card is, if not at a well-known name.")
+    ] = None,
+    endpoint: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where to send requests, if its Agent Card is wrong or missing.")
+    ] = None,
+    home: HomeOption = None,
+) -> None:
+    """Write a card for a remote A2A agent."""
+    base, marker, _ = url.partition("/.well-known/")
+    keys = {"kind": "a2a", "url": base, "card_url": card_url or (url if marker else None), "endpoint": endpoint}
+    _add(home, name, description, {**keys, "token_env": token_env})
+
+
+def mcp(
+    target: Annotated[
+        list[str],
+        typer.Argument(metavar="URL | -- COMMAND...", help="The server's URL, or the command that starts it."),
+    ],
+    name: NameOption = None,
+    description: DescriptionOption = None,
+    token_env: TokenOption = None,
+    pass_env: Annotated[
+        list[str] | None, typer.Option(metavar="VARIABLE", help="A variable to give the command. Repeat it for more.")
+    ] = None,
+    home: HomeOption = None,
+) -> None:
+    """Write a card for an MCP server."""
+    if "://" not in target[0]:
+        where: dict[str, Any] = {"command": [_anchored(word, not at) for at, word in enumerate(target)]}
+    elif len(target) == 1:
+        where = {"url": target[0]}
+    else:
+        fail("Give a URL or a command, not both.")
+    passed = [variable for value in pass_env or () for variable in value.split(",")]
+    _add(home, name, description, {"kind": "mcp", **where, "token_env": token_env, "pass_env": passed})
+
+
+def _anchored(word: str, program: bool) -> str:
+    """The command will not be run from this folder, so a word that is plainly a path here is made absolute."""
+    path = Path(word)
+    spelled_as_path = path.name != word or word == ".." or (path.suffix and not program)
+    try:
+        return str(path.absolute()) if word and spelled_as_path and path.exists() else word
+    except (OSError, ValueError):
+        return word
+
+
+def _add(option: Path | None, name: str | None, description: str | None, keys: dict[str, Any]) -> None:
+    from isthmus.adding import add_card
+
+    given = {key: value for key, value in keys.items() if value}
+    added = execute(add_card(load(option), name, description, given))
+    for warning in added.warnings:
+        say(warning, err=True)
+    say(f"Wrote {added.path}, with {added.summary}.\nTry it: isthmus run {added.path.stem} MESSAGE")
 
 
 def register(app: typer.Typer) -> None:
-    return
+    group = typer.Typer(help="Write a card from what a remote says about itself.", no_args_is_help=True)
+    for command in (a2a, mcp):
+        group.command()(command)
+    app.add_typer(group, name="add")

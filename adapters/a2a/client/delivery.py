@@ -59,8 +59,7 @@ class Delivery:
     async def send(self, message: Message, link: Link | None) -> Delivered:
         """Raises `Undelivered`, or `Stopped`."""
         job, card = self._job, self._remote.card
-        parts = labelled(message.parts, always=job.brief.turn and link is None)
-        message = Message("user", parts, self._message_id, message.metadata, message.extensions)
+        message = Message("user", labelled(message.parts), self._message_id, message.metadata, message.extensions)
         context_id = None if link else await earlier_context(job, card)
         failures = 0
         while True:

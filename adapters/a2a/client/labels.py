@@ -7,17 +7,19 @@ from msgspec.structs import replace
 
 from gateway.tasks.parts import GATEWAY, Part, Text
 
+_NOT_CARDS = {GATEWAY: "the gateway", "caller": "the caller", None: "the caller"}
 
-def labelled(parts: tuple[Part, ...], *, always: bool) -> tuple[Part, ...]:
+
+def labelled(parts: tuple[Part, ...]) -> tuple[Part, ...]:
     """Every line of a text is quoted under its label, so that no line of it can pass for one.
 
     Where some parts name a sender, the rest are the caller's.
     """
-    if not always and not any(part.sender for part in parts):
+    if not any(part.sender for part in parts):
         return parts
     shown: list[Part] = []
     for part in parts:
-        sender = "the gateway" if part.sender == GATEWAY else f'"{part.sender}"' if part.sender else "the caller"
+        sender = _NOT_CARDS.get(part.sender, f'"{part.sender}"')
         if isinstance(part, Text):
             quoted = "".join(f"> {line}\n" for line in part.text.splitlines())
             shown.append(replace(part, text=f"From {sender}:\n{quoted}"))

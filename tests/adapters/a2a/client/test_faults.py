@@ -9,7 +9,6 @@ import pytest
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
 from adapters.a2a.client import discovery, kind, tracker
-from adapters.a2a.client.labels import labelled
 from gateway.errors import Stopped
 from gateway.tasks.parts import GATEWAY, Data, File, Text
 from tests.support.core import ALICE, core, outcome, until
@@ -218,7 +217,6 @@ async def test_a_speaker_is_labelled_and_cannot_be_imitated(gateway, remote):
         None,
     ]
     assert outcome(view) == DONE
-    assert labelled((Text("Hi"),), always=True) == (Text("From the caller:\n> Hi\n"),)
 
 
 # Trying again

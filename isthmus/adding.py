@@ -1,0 +1,134 @@
+"""Asking a remote who it is, and writing the card for it."""
+
+from __future__ import annotations
+
+import io
+import re
+import unicodedata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString
+
+from adapters.a2a.client.kind import A2AKind
+from adapters.http.client import Outbound
+from adapters.http.credentials import Credentials
+from adapters.mcp.client.kind import McpKind
+from gateway.agents.cards import KINDS, A2ACard, Card, McpCard
+from gateway.errors import Invalid, Stopped, Unavailable
+from gateway.guard.screening import screen
+from gateway.home.document import parse
+from gateway.home.live import Home
+from gateway.home.problems import Problem
+from gateway.home.text import Unreadable
+from gateway.home.validation import validate
+
+PATIENCE_SECONDS = 30
+LONGEST_DESCRIPTION = 1000
+_LONGEST_NAME = 48
+
+
+class Added(NamedTuple):
+    path: Path
+    summary: str
+    warnings: list[str]
+
+
+class _Introduction(NamedTuple):
+    name: str
+    description: str
+    abilities: int
+
+
+async def add_card(home: Home, name: str | None, description: str | None, keys: dict[str, Any]) -> Added:
+    """Raises `Invalid` or `Unavailable`, and then has written nothing."""
+    if name is not None:
+        _check_free(home, name)
+    stock = "A remote A2A agent." if keys["kind"] == "a2a" else "The tools of an MCP server."
+    draft = _read_back(home, name or "remote", _written(keys, description or stock))
+    told, warnings = await _introduction(home, draft), []
+    if description is None:
+        description = _tidy(told.description)
+        # The operator's cards are trusted, and this text goes into the prompt of every model that is offered the tool.
+        if rule := screen(told.description) or screen(description):
+            warnings.append(f"Its description of itself was left out: it looks like a prompt injection ({rule}).")
+            description = ""
+    if not description:
+        warnings.append("Say in the card's description what it does: models and people choose it by that text.")
+    if name is None:
+        _check_free(home, name := _fitted(told.name))
+    text = _written(keys, description or stock)
+    path = home.path / _read_back(home, name, text).file
+    path.parent.mkdir(exist_ok=True)
+    with path.open("x", encoding="utf-8") as file:
+        file.write(text)
+    noun = "skill" if keys["kind"] == "a2a" else "tool"
+    return Added(path, f"{told.abilities} {noun}{'s' * (told.abilities != 1)}", warnings)
+
+
+async def _introduction(home: Home, card: Card) -> _Introduction:
+    outbound = Outbound()
+    credentials = Credentials(outbound)
+    a2a, mcp = A2AKind(home, outbound, credentials), McpKind(home, credentials)
+    try:
+        if isinstance(card, A2ACard):
+            found = await a2a.describe(card, PATIENCE_SECONDS)
+            return _Introduction(found.name, found.description, len(found.skills))
+        assert isinstance(card, McpCard)
+        about = await mcp.about(card)
+        names = ", ".join(tool.name for tool in about.tools)
+        said = about.instructions or (names and f"The tools of {about.title or about.name or 'a server'}: {names}.")
+        return _Introduction(about.name or "", said, len(about.tools))
+    except Stopped as stop:
+        raise Unavailable(f"{stop}\nNo card was written.") from None
+    finally:
+        await a2a.close()
+        await mcp.close()
+        await outbound.close()
+
+
+def _written(keys: dict[str, Any], description: str) -> str:
+    """Each value is quoted, so that whatever it holds stays text."""
+    document: dict[str, Any] = {"kind": keys["kind"]}
+    for key, value in {"description": description, **keys}.items():
+        quote = DoubleQuotedScalarString
+        document.setdefault(key, list(map(quote, value)) if isinstance(value, list) else quote(value))
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 10 * LONGEST_DESCRIPTION
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(document, text)
+    return text.getvalue()
+
+
+def _read_back(home: Home, name: str, text: str) -> Card:
+    """The card as `isthmus check` will read it."""
+    problems: list[Problem] = []
+    try:
+        document = parse(f"cards/{name}.yaml", text.encode(errors="surrogateescape"))
+    except Unreadable as fault:
+        raise Invalid(f"That would not make a valid card: {fault}") from None
+    given = {"name": name, "file": document.file, "directory": home.path.absolute() / "cards"}
+    if (card := validate(KINDS[document.data["kind"]], document, given, problems, KINDS)) is None:
+        raise Invalid("\n".join(f"That would not make a valid card: {problem.message}" for problem in problems))
+    return card
+
+
+def _check_free(home: Home, name: str) -> None:
+    for card in home.catalog.cards.values():
+        if name in (card.name, Path(card.file).stem):
+            raise Invalid(f'{card.file} already has the name "{name}". Choose another with --name.')
+
+
+def _fitted(name: str) -> str:
+    letters = "".join(each for each in unicodedata.normalize("NFKD", name[:500]) if not unicodedata.combining(each))
+    fitted = re.sub(r"[^a-z0-9]+", "-", letters.lower()).strip("-")[:_LONGEST_NAME].rstrip("-")
+    if not fitted or screen(name) or screen(fitted.replace("-", " ")):
+        raise Invalid("The remote gives no name that a card can have. Choose one with --name.")
+    return fitted
+
+
+def _tidy(text: str) -> str:
+    """One line of what the operator can see, since they are to vouch for it."""
+    line = "".join(filter(str.isprintable, " ".join(text.split())))
+    return (line if len(line) <= LONGEST_DESCRIPTION else line[: LONGEST_DESCRIPTION - 1] + "…").strip()
