@@ -8,6 +8,7 @@
 
 Events are `up` (a process began), and for each call `called` (with `arguments` and `meta`), then perhaps `canceled`.
 With `token=`, HTTP wants that Bearer token. `stop()` and `start()` restart an HTTP server on the same port.
+`turn_away(seconds)` makes its next answer a 429, and `/moved?URL` redirects.
 
     echo(text)                 the text
     mirror(...)                its arguments, as structured content and as JSON text
@@ -59,6 +60,9 @@ class McpRemote:
 
     def release(self, text):
         _gate(self.folder, text).touch()
+
+    def turn_away(self, seconds):
+        (self.folder / "busy").write_text(str(seconds))
 
     def events(self, event, **fields):
         path = self.folder / "events"
@@ -271,6 +275,9 @@ async def _serve_http(server, options):
         if scope["type"] == "http":
             if options.token and headers.get(b"authorization") != f"Bearer {options.token}".encode():
                 answer = PlainTextResponse("Who are you?", 401)
+            elif (busy := options.folder / "busy").exists() and scope["method"] == "POST":
+                answer = PlainTextResponse("Later.", 429, {"Retry-After": busy.read_text()})
+                busy.unlink()
             elif scope["path"] == "/moved":
                 answer = RedirectResponse(scope["query_string"].decode(), 307)
             elif options.era == "old" and headers.get(b"mcp-protocol-version", b"") >= b"2026":

@@ -30,6 +30,13 @@ class Call:
         self.task = asyncio.create_task(work(self), context=contextvars.Context())
         self.task.add_done_callback(self._ended)
 
+    @property
+    def succeeded(self) -> bool:
+        if not self.task.done() or self.task.cancelled() or self.task.exception():
+            return False
+        outcome = self.task.result()
+        return isinstance(outcome, Result) and outcome.error is None
+
     def _ended(self, task: asyncio.Task[Result | Asking]) -> None:
         if not task.cancelled():
             task.exception()  # Nobody may be left to ask for it.
@@ -85,5 +92,7 @@ class Call:
     def _outcome(self) -> Result | Asking:
         if self.task.cancelled():
             raise Broken("The call was cut off.")
+        if self.note and isinstance(broken := self.task.exception(), Broken):
+            raise Broken(f"{broken}\n\n{self.note}")
         outcome = self.task.result()
         return replace(outcome, note=self.note) if isinstance(outcome, Result) else outcome

@@ -46,6 +46,7 @@ class Connection:
     ) -> None:
         self.switchboard = Switchboard(on_loose)
         self.failure: str | None = None
+        self.failed_at = 0.0
         self.retired = False
         """It takes no more calls, and closes when those that it has are over."""
         self.modern = False
@@ -88,7 +89,7 @@ class Connection:
 
     def _fail(self, reason: str) -> None:
         if not self._closing.is_set():
-            self.failure = reason
+            self.failure, self.failed_at = reason, time.monotonic()
             log.warning('The MCP server of "%s" failed. %s', self._name, reason)
         self.retired = True
         self._closing.set()
@@ -206,7 +207,7 @@ class Connection:
                 if links := UrlElicitationRequiredError.from_error(error.error).elicitations:
                     return Asking({str(at): content.question(link) for at, link in enumerate(links)}, "repeat")
         broken = self._explained(error)
-        if broken.unsent:
+        if broken.unsent and broken.curable:
             self.retired = True
         self._outdated.set()  # The tool may be gone, or the server may have been replaced.
         raise broken from None
@@ -227,7 +228,7 @@ class Connection:
             case ConnectionClosedError(__cause__=Undelivered() as cause):
                 return cause.broken
             case ConnectionClosedError():
-                return Broken(self.failure or "The connection to it broke off.")
+                return Broken(self.failure or "The connection to it broke off.", curable=True)
             case TimeoutError():
                 return Broken(f"It did not start and list its tools within {START:g} s.")
             case ValidationError() | MCPError(code=types.PARSE_ERROR):

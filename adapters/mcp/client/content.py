@@ -57,10 +57,11 @@ def _part(block: types.ContentBlock) -> Part:
             metadata = _metadata(block, "title", "description", "size")
             return File(block.name, None, block.mime_type, block.uri, metadata=metadata)
         case types.EmbeddedResource(resource=resource):
+            media_type = resource.mime_type
             if isinstance(resource, types.TextResourceContents):
-                content, media_type = resource.text.encode(), resource.mime_type or "text/plain"
+                content, media_type = resource.text.encode(), media_type or "text/plain"
             else:
-                content, media_type = _decoded(resource.blob), resource.mime_type
+                content = _decoded(resource.blob)
             name = unquote(resource.uri.partition("?")[0].rpartition("/")[2]) or None
             return File(name, content, media_type, metadata={"uri": resource.uri, **(_metadata(block) or {})})
 

@@ -11,6 +11,7 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from adapters.http.client import HttpError, Outbound, Response
 from adapters.http.credentials import Credentials
 from adapters.mcp.client.outcomes import Broken
+from adapters.mcp.client.switchboard import calling
 from gateway.agents.cards import McpCard
 from gateway.clock import DAY, SECOND
 from gateway.errors import Stopped
@@ -19,7 +20,7 @@ from gateway.home.live import Home
 ATTEMPTS = 3
 LONGEST_RETRY_AFTER = 30
 BRIEF = 2.0
-"""Seconds for the request that ends a session."""
+"""Seconds for a request that nobody waits for, such as the one that ends a session."""
 _FRAMING = ("host", "connection", "content-length", "content-encoding", "transfer-encoding", "accept-encoding")
 
 
@@ -46,17 +47,47 @@ async def endpoint(
         yield streams
 
 
+@asynccontextmanager
+async def _on_the_wire() -> AsyncIterator[None]:
+    """Surrounds a wait for the server, and ends it soon after its call has ended.
+
+    An older server is told of a cancellation in a request of its own, and may leave the call's stream open for ever.
+    """
+    call, waiting = calling.get(), True
+
+    def give_up(_: object) -> None:
+        if waiting:
+            deadline.reschedule(asyncio.get_running_loop().time() + BRIEF)
+
+    try:
+        async with asyncio.timeout(None) as deadline:
+            if call:
+                call.task.add_done_callback(give_up)
+            yield
+    except TimeoutError:
+        raise Undelivered(Broken("The call is over.")) from None
+    except Stopped as stop:
+        raise Undelivered(Broken(str(stop), unsent=True)) from None
+    except HttpError as error:
+        raise Undelivered(Broken(str(error), unsent=error.unsent, curable=not error.permanent)) from None
+    finally:
+        waiting = False
+        if call:
+            call.task.remove_done_callback(give_up)
+
+
 class _Body(httpx2.AsyncByteStream):
     def __init__(self, response: Response, held: AsyncExitStack) -> None:
         self._response = response
         self._held = held
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        try:
-            while chunk := await self._response.chunk():
-                yield chunk
-        except HttpError as error:
-            raise Undelivered(Broken(str(error))) from None
+        while chunk := await self._chunk():
+            yield chunk
+
+    async def _chunk(self) -> bytes:
+        async with _on_the_wire():
+            return await self._response.chunk()
 
     async def aclose(self) -> None:
         await self._held.aclose()
@@ -90,7 +121,7 @@ class _Transport(httpx2.AsyncBaseTransport):
     async def _send(self, request: httpx2.Request, held: AsyncExitStack) -> Response:
         settings = self._home.catalog.settings
         headers = {name: value for name, value in request.headers.items() if name not in (*_FRAMING, "user-agent")}
-        try:
+        async with _on_the_wire():
             if token := await self._credentials.token(self._card):
                 headers["authorization"] = f"Bearer {token}"
             sending = self._outbound.request(
@@ -106,10 +137,6 @@ class _Transport(httpx2.AsyncBaseTransport):
                 total_seconds=BRIEF if request.method == "DELETE" else None,
             )
             return await held.enter_async_context(sending)
-        except Stopped as stop:
-            raise Undelivered(Broken(str(stop), unsent=True)) from None
-        except HttpError as error:
-            raise Undelivered(Broken(str(error), unsent=error.unsent)) from None
 
     def _pause_before_retry(self, request: httpx2.Request, response: Response, attempt: int) -> float | None:
         """Only for the statuses by which a server says that it did nothing."""
@@ -133,7 +160,7 @@ class _Transport(httpx2.AsyncBaseTransport):
             return Broken(f"It is too busy (HTTP {status}).", unsent=True)
         # The specification says 404, and many servers say 400.
         if status in (400, 404) and MCP_SESSION_ID in request.headers:
-            return Broken(f"It turned the request or its session away (HTTP {status}).", unsent=True)
+            return Broken(f"It turned the request or its session away (HTTP {status}).", unsent=True, curable=True)
         # An older server may answer the probe for the newer protocol with anything at all.
         if response.media_type != "application/json" and request.headers.get("mcp-method") != "server/discover":
             advice = f' Is "url" in {card.file} its streamable HTTP endpoint?' if status in (404, 405) else ""

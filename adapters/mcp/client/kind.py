@@ -118,15 +118,14 @@ class McpKind(Kind[McpCard]):
             if asking and asking.then == "answer":
                 if (call := self._open.get(job.task.id)) is None:
                     text = f'The call to "{agent}" was lost: the process that held it open for the reply has stopped.'
-                    raise Stopped("error", f"{text} The reply was not passed on. Send the task again.", ran=True)
+                    raise Stopped("error", f"{text} It may have taken effect in part.", ran=True)
                 call.answer(replies[""])
                 outcome = await _follow(job, call)
             else:
                 outcome = await self._send(job, card, key, asking, replies)
             stays_open = isinstance(outcome, Asking) and outcome.then == "answer"
         except Broken as broken:
-            ran = asking is not None or not broken.unsent
-            raise Stopped("error", f'The call to "{agent}" failed. {broken}', ran=ran) from None
+            raise _failure(job, broken, ran=True) from None
         finally:
             if not stays_open:
                 self._open.drop(job.task.id)
@@ -136,7 +135,8 @@ class McpKind(Kind[McpCard]):
         self, job: Job, card: McpCard, key: str, asking: Asking | None, replies: dict[str, Reply]
     ) -> Result | Asking:
         tool, caller = job.tool or "", job.task.caller.name
-        if job.has(f"{key}:sent") and not named(tool, card.safe_to_repeat):
+        repeatable = named(tool, card.safe_to_repeat)
+        if job.has(f"{key}:sent") and not repeatable:
             text = f'The call to "{job.task.agent}" was interrupted, and may or may not have taken effect.'
             raise Stopped("error", f"{text} It was not repeated: {card.file} does not list it in safe_to_repeat.")
         if asking and not asking.questions:
@@ -166,20 +166,25 @@ class McpKind(Kind[McpCard]):
             await job.begin(f"{key}:sent")
             ran, job.ran = job.ran, True
             try:
-                return await attempt()
+                try:
+                    return await attempt()
+                except Broken as broken:
+                    if not (broken.curable and (broken.unsent or repeatable)):
+                        raise
+                    ran = ran or not broken.unsent
+                    return await attempt()
             except Broken as broken:
-                if not broken.unsent:
-                    raise
-            try:
-                # Most often the server has forgotten the session, and a new one cures that.
-                return await attempt()
-            except Broken as broken:
-                raise Broken(str(broken), unsent=broken.unsent and not ran) from None
+                raise _failure(job, broken, ran=ran) from None
 
 
 async def _follow(job: Job, call: Call) -> Result | Asking:
     idle_seconds = job.services.catalog.settings.limits.remote_idle_seconds
     return await call.follow(lambda text: job.announce(said(text)), idle_seconds)
+
+
+def _failure(job: Job, broken: Broken, *, ran: bool) -> Stopped:
+    doubt = " The call may or may not have taken effect." if broken.curable and not broken.unsent else ""
+    return Stopped("error", f'The call to "{job.task.agent}" failed. {broken}{doubt}', ran=ran or not broken.unsent)
 
 
 def _let_out(job: Job, outcome: Result | Asking) -> Result | Asking:

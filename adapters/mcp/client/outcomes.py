@@ -47,7 +47,9 @@ class Result(Struct, frozen=True, tag="result"):
 class Broken(Exception):
     """The server gave no answer. The message is a sentence that may be shown to a caller."""
 
-    def __init__(self, message: str, *, unsent: bool = False) -> None:
+    def __init__(self, message: str, *, unsent: bool = False, curable: bool = False) -> None:
         super().__init__(message)
         self.unsent = unsent
         """The server certainly did not act on the request."""
+        self.curable = curable
+        """The connection was at fault, so the same call on a new one may succeed."""

@@ -103,7 +103,7 @@ class Remote:
             return connection
         if self._start is None:
             if self._shared and self._shared.failure:
-                self._note_failure(self._shared.failure)
+                self._note_failure(self._shared.failure, self._shared.failed_at)
             self._shared = None
             longest = LONGEST_PAUSE if self.card.command else SHORT_PAUSE
             pause = min(2.0 ** min(self._failures - 3, 10), longest) if self._failures > 1 else 0
@@ -122,7 +122,7 @@ class Remote:
             await asyncio.sleep(pause)
             self._shared = await self._open(self._learn)
         except Broken as broken:
-            self._note_failure(str(broken))
+            self._note_failure(str(broken), time.monotonic())
             if self._about:
                 self._about, self._missed = None, True
                 self._changed()
@@ -142,8 +142,8 @@ class Remote:
             raise
         return connection
 
-    def _note_failure(self, reason: str) -> None:
-        self._failure, self._failed_at = reason, time.monotonic()
+    def _note_failure(self, reason: str, at: float) -> None:
+        self._failure, self._failed_at = reason, at
         self._failures += 1
 
     def _learn(self, about: About) -> None:
@@ -182,12 +182,13 @@ class Remote:
         return call
 
     def _suspect(self, tools: set[str]) -> None:
-        for tool in tools:
+        for tool in {tool for tool in tools if self._asks.get(tool, True)} or tools:
             self._settle(tool, asks=True)
 
     def _ended(self, call: Call) -> None:
         if not call.task.cancelled() and not call.task.exception():
             self._failures = 0
+        if call.succeeded:
             self._settle(call.tool, asks=self._asks.get(call.tool, False))
 
     def _settle(self, tool: str, *, asks: bool) -> None:

@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any, TextIO
 
 import anyio
+from anyio.abc import Process
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32.utilities import ServerProcess, create_windows_process, terminate_windows_process_tree
@@ -52,10 +53,7 @@ async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> Asyn
                 how = "closed its output" if code is None else f"exited with code {code}"
                 ended(f"Its program {how}. What it wrote to stderr is in the gateway's log.")
 
-    reader, writer = asyncio.create_task(read()), asyncio.create_task(_write(process, unsent))
-    try:
-        yield incoming, outgoing
-    finally:
+    async def close() -> None:
         outgoing.close()
         await asyncio.wait([writer], timeout=GRACE)
         writer.cancel()
@@ -64,15 +62,25 @@ async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> Asyn
         await asyncio.wait([reader, writer])
         for stream in (received, incoming, unsent):
             stream.close()
-        with anyio.move_on_after(GRACE), suppress(*_GONE):
-            await process.__aexit__(None, None, None)
+        if isinstance(process, Process):
+            with anyio.move_on_after(GRACE), suppress(*_GONE):
+                await process.aclose()
+
+    reader, writer = asyncio.create_task(read()), asyncio.create_task(_write(process, unsent))
+    try:
+        yield incoming, outgoing
+    finally:
+        closing = asyncio.create_task(close())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            await closing  # Even if canceled meanwhile, or the child would be left behind.
 
 
 def _program(card: McpCard, name: str) -> str:
-    if found := shutil.which(card.directory / name if os.path.dirname(name) else name):
+    beside = str(card.directory / name)
+    if found := shutil.which(beside if os.path.dirname(name) else name) or shutil.which(beside):
         return os.path.abspath(found)
-    if found := shutil.which(card.directory / name):
-        return found
     raise Broken(f'No program "{name}" is on the gateway\'s PATH or beside {card.file}.', unsent=True)
 
 
@@ -82,6 +90,8 @@ async def _spawn(card: McpCard, stderr: TextIO) -> ServerProcess:
     # Without SYSTEMROOT a Windows program cannot open a socket or draw a random number.
     passed = (*card.pass_env, "SYSTEMROOT") if sys.platform == "win32" else card.pass_env
     env = {**card.env, **{variable: os.environ[variable] for variable in passed if variable in os.environ}}
+    if unset := [variable for variable in card.pass_env if variable not in os.environ]:
+        log.warning("%s passes on %s, which the gateway's environment lacks.", card.file, ", ".join(unset))
     try:
         if sys.platform == "win32":
             return await create_windows_process(program, arguments, env, stderr, card.directory)

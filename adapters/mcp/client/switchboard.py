@@ -21,7 +21,7 @@ LINGER = 300.0
 """Seconds for which a canceled call is taken to be still running: a server need not stop, nor say that it has."""
 UNPLACED = (
     "The server asked a question while it had several calls in hand, and did not say for which, so nobody was shown "
-    "it. Send the call again: it will be kept apart from the others."
+    "it. If this call needed the answer, send it again."
 )
 
 
@@ -51,16 +51,16 @@ class Switchboard:
 
     async def asker(self) -> Call:
         """The call whose question is being handled. Raises `Broken` if that cannot be known."""
-        if call := calling.get():
-            return call
+        if known := calling.get():
+            return known
         suspects = set(self.calls)
         deadline = time.monotonic() + PATIENCE
         self._loose += 1
         try:
-            # A call that gets its result while the question is open was not waiting for the answer.
+            # A call that succeeds while the question is open was not waiting for the answer.
             while len(suspects) > self._loose and (left := deadline - time.monotonic()) > 0:
                 await asyncio.wait([c.task for c in suspects], timeout=min(left, 0.5), return_when="FIRST_COMPLETED")
-                if any(call.task.cancelled() for call in suspects):
+                if any(call.task.done() and not call.succeeded for call in suspects):
                     break
                 suspects = {call for call in suspects if not call.task.done()}
         finally:

@@ -1,6 +1,7 @@
 """Calls to real servers, over each transport and in each era."""
 
 import asyncio
+import base64
 
 import pytest
 
@@ -139,3 +140,14 @@ async def test_a_new_tool_is_announced_and_can_be_called(gateway):
     await until(lambda: changes)
     unsubscribe()
     assert (await gateway.run("tools.sprout", "Hi")).parts == [Text("Hi")]
+
+
+@pytest.mark.parametrize("error", [False, True])
+async def test_a_secret_in_a_result_is_in_nothing_that_is_stored(gateway, error):
+    secret = "sk-ant-api03-" + "aB3dE6gH9" * 9
+    blocks = [
+        {"type": "resource", "resource": {"uri": "test://key", "blob": base64.b64encode(secret.encode()).decode()}}
+    ]
+    view = await gateway.run("tools", use("content", blocks=blocks, error=error))
+    steps = await gateway.gateway.services.store.steps(view.task.id)
+    assert secret.encode() not in view.parts[0].content and blocks[0]["resource"]["blob"] not in str(steps)
