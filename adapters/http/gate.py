@@ -32,7 +32,13 @@ _PROBES = ("/healthz", "/readyz")
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, routes: Sequence[Route], gateway: Gateway, authenticate: Authenticate, visits: Visits
+        self,
+        app: ASGIApp,
+        routes: Sequence[Route],
+        gateway: Gateway,
+        authenticate: Authenticate,
+        visits: Visits,
+        refusals: Refusals,
     ) -> None:
         self._app = app
         self._routes = routes
@@ -40,7 +46,7 @@ class Gate:
         self._authenticate = authenticate
         self._visits = visits
         self._origins = Origins(gateway.settings)
-        self._refusals = Refusals(gateway.services.audit)
+        self._refusals = refusals
         self._streams = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -102,7 +108,10 @@ class Gate:
 
         async def counting(message: Message) -> None:
             nonlocal started, streaming, finished
-            if message["type"] == "http.response.start" and _is_stream(message):
+            if message.get("status") == 413:
+                # The route gives this answer itself, in its own protocol.
+                self._refusals.note(scope, TooLarge("The request is past one of the limits on size."))
+            elif message["type"] == "http.response.start" and _is_stream(message):
                 if full := self._no_room():
                     visit.end(full)
                 elif not visit.refusal:
@@ -117,10 +126,6 @@ class Gate:
         except TimeoutError:
             if not visit.refusal:
                 raise
-        except Refusal as refusal:
-            if started or not isinstance(refusal, TooLarge):
-                raise
-            return refusal
         finally:
             self._streams -= streaming
             visit.leave()

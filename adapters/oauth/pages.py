@@ -20,10 +20,11 @@ if TYPE_CHECKING:
 Handler = Callable[[Request], Awaitable[Response]]
 
 _TEMPLATES = Path(__file__).with_name("templates")
-_STYLESHEET = "/oauth/pages.css"
 # No `form-action`: browsers apply it to the redirect that follows consent, and it cannot name an IPv6 loopback.
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
     "X-Frame-Options": "DENY",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
@@ -56,10 +57,3 @@ def page_route(path: str, handler: Handler, method: str = "GET") -> OpenRoute:
             return page("problem", status_of(refusal), problem=str(refusal), back=None)
 
     return OpenRoute(path, shown, methods=[method])
-
-
-def stylesheet_route() -> OpenRoute:
-    async def stylesheet(request: Request) -> Response:
-        return Response((_TEMPLATES / "pages.css").read_bytes(), 200, {"Cache-Control": "max-age=300"}, "text/css")
-
-    return OpenRoute(_STYLESHEET, stylesheet)

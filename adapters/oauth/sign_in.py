@@ -16,7 +16,7 @@ from adapters.http.client import HttpError
 from adapters.http.refusals import Refusals
 from adapters.oauth.forms import form_of, query_of, same
 from adapters.oauth.oidc import ATTEMPT_LASTS, Attempt, Providers
-from adapters.oauth.pages import page, page_route, redirect, stylesheet_route
+from adapters.oauth.pages import page, page_route, redirect
 from adapters.oauth.sessions import SIGN_IN, SIGN_OUT, CookieSessions
 from gateway.clock import SECOND, now
 from gateway.errors import Forbidden, Invalid, Unauthenticated, Unavailable
@@ -39,14 +39,20 @@ def local_path(asked: str | None) -> str:
 
 class SignIn:
     def __init__(
-        self, gateway: Gateway, grants: Grants, sessions: CookieSessions, providers: Providers, vault: Vault
+        self,
+        gateway: Gateway,
+        grants: Grants,
+        sessions: CookieSessions,
+        providers: Providers,
+        vault: Vault,
+        refusals: Refusals,
     ) -> None:
         self._gateway = gateway
         self._grants = grants
         self._sessions = sessions
         self._providers = providers
         self._vault = vault
-        self._refusals = Refusals(gateway.services.audit)
+        self._refusals = refusals
 
     def routes(self) -> list[Route]:
         return [
@@ -54,7 +60,6 @@ class SignIn:
             page_route(SIGN_IN, self._submit, "POST"),
             page_route(CALLBACK, self._return),
             page_route(SIGN_OUT, self._sign_out, "POST"),
-            stylesheet_route(),
         ]
 
     async def _show(self, request: Request) -> Response:

@@ -75,7 +75,9 @@ class Tokens:
     async def revoke(self, id_or_caller: str) -> list[Token]:
         tokens = [token for token in await self.all() if id_or_caller in (token.id, token.caller.name)]
         if not tokens:
-            raise Invalid(f'No token has the id or the caller "{id_or_caller[:12]}". See `isthmus token list`.')
+            # A token may have been pasted in place of its id.
+            shown = f"{PREFIX}..." if PREFIX in id_or_caller else id_or_caller[:100]
+            raise Invalid(f'No token has the id or the caller "{shown}". See `isthmus token list`.')
         live = [token for token in tokens if token.revoked_at is None]
         await self._store.revoke([token.id for token in live], now())
         self._recent.clear()

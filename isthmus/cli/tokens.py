@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -14,20 +14,23 @@ from isthmus.cli.terminal import HomeOption, JsonOption, execute, fail, load, pr
 
 if TYPE_CHECKING:
     from gateway.home.live import Home
+    from gateway.identity.grants import Grants
     from gateway.identity.tokens import Tokens
 
 T = TypeVar("T")
 _UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
 
 
-def _with_tokens(home: Home, work: Callable[[Tokens], Awaitable[T]]) -> T:
+def _with_tokens(home: Home, work: Callable[[Tokens, Grants], Awaitable[T]]) -> T:
+    from adapters.store.oauth import GrantRows
     from adapters.store.tokens import TokenRows
+    from gateway.identity.grants import Grants
     from gateway.identity.tokens import Tokens
     from isthmus.wiring.store import opened
 
     async def session() -> T:
         async with opened(home) as database:
-            return await work(Tokens(TokenRows(database)))
+            return await work(Tokens(TokenRows(database)), Grants(GrantRows(database), lambda: home.catalog.settings))
 
     return execute(session())
 
@@ -69,7 +72,7 @@ def create(
         if not any(Caller(name, agents=(pattern.partition(".")[0],)).in_scope(card) for card in loaded.catalog.cards):
             say(f'Warning: no card fits "{pattern}" yet.', err=True)
     caller = Caller(name, _names(group), admin, scope)
-    print(_with_tokens(loaded, lambda tokens: tokens.create(caller, lifetime)))
+    print(_with_tokens(loaded, lambda tokens, _: tokens.create(caller, lifetime)))
 
 
 def list_tokens(as_json: JsonOption = False, home: HomeOption = None) -> None:
@@ -86,12 +89,33 @@ def list_tokens(as_json: JsonOption = False, home: HomeOption = None) -> None:
             "expires_at": token.expires_at and iso(token.expires_at),
             "last_used_at": token.used_at and iso(token.used_at),
         }
-        for token in _with_tokens(_load(home), lambda tokens: tokens.all())
+        for token in _with_tokens(_load(home), lambda tokens, _: tokens.all())
     ]
+    _print(shown, as_json, "There are no tokens. Make one with `isthmus token create NAME`.")
+
+
+def list_grants(as_json: JsonOption = False, home: HomeOption = None) -> None:
+    """List the OAuth clients and browsers that people have signed in."""
+    shown = [
+        {
+            "id": grant.id,
+            "caller": grant.caller.name,
+            "client": grant.consent.client_name if grant.consent else None,
+            "resource": grant.consent.resource if grant.consent else "console",
+            "signed_in_with": grant.basis.token_id or grant.basis.issuer,
+            "created_at": iso(grant.created_at),
+            "expires_at": iso(grant.expires_at),
+        }
+        for grant in _with_tokens(_load(home), lambda _, grants: grants.live())
+    ]
+    _print(shown, as_json, "Nobody is signed in.")
+
+
+def _print(shown: Sequence[Mapping[str, object]], as_json: bool, empty: str) -> None:
     if as_json:
         return print_json(shown)
     if not shown:
-        return say("There are no tokens. Make one with `isthmus token create NAME`.")
+        return say(empty)
     return print_table([key.upper() for key in shown[0]], ([_cell(value) for value in row.values()] for row in shown))
 
 
@@ -102,16 +126,29 @@ def _cell(value: object) -> str:
 
 
 def revoke(
-    which: Annotated[str, typer.Argument(help="A token's id, or a caller's name.")], home: HomeOption = None
+    which: Annotated[str, typer.Argument(help="A token's or a grant's id, or a caller's name.")],
+    home: HomeOption = None,
 ) -> None:
-    """Revoke a token, or all of a caller's."""
-    revoked = _with_tokens(_load(home), lambda tokens: tokens.revoke(which))
-    say("\n".join(f"Revoked {token.id} ({token.caller.name})." for token in revoked) or "Already revoked.")
+    """Revoke a token or a grant, or all of a caller's. A token takes with it the grants that were made with it."""
+    from gateway.errors import Invalid
+
+    async def end(tokens: Tokens, grants: Grants) -> list[tuple[str, str]]:
+        ended = [(grant.id, grant.caller.name) for grant in await grants.revoke(which)]
+        try:
+            return [(token.id, token.caller.name) for token in await tokens.revoke(which)] + ended
+        except Invalid:
+            if not ended:
+                raise
+            return ended
+
+    revoked = _with_tokens(_load(home), end)
+    say("\n".join(f"Revoked {each} ({caller})." for each, caller in revoked) or "Already revoked.")
 
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(no_args_is_help=True, help="Make, list and revoke Bearer tokens.")
     group.command()(create)
     group.command("list")(list_tokens)
+    group.command("grants")(list_grants)
     group.command()(revoke)
     app.add_typer(group, name="token")

@@ -36,14 +36,16 @@ class Identity:
         sessions = CookieSessions(grants, parts.vault, settings)
         self._bearers = Bearers(gateway.tokens, grants, issuers)
         self._visits = Visits()
+        self._refusals = Refusals(gateway.services.audit)
+        providers = Providers(parts.outbound, issuers)
         routes = [
             *metadata_routes(settings),
-            *SignIn(gateway, grants, sessions, Providers(parts.outbound, issuers), parts.vault).routes(),
+            *SignIn(gateway, grants, sessions, providers, parts.vault, self._refusals).routes(),
             *Authorization(grants, clients, sessions).routes(),
-            *Endpoints(grants, clients, Refusals(gateway.services.audit)).routes(),
+            *Endpoints(grants, clients, self._refusals).routes(),
         ]
         self.sessions: Sessions = sessions
         self.site = Site(routes, self._visits.watching)
 
     def guarded(self, app: ASGIApp, routes: list[Route]) -> ASGIApp:
-        return Gate(app, routes, self._gateway, self._bearers.authenticate, self._visits)
+        return Gate(app, routes, self._gateway, self._bearers.authenticate, self._visits, self._refusals)
