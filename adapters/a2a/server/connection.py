@@ -18,12 +18,17 @@ from gateway.tasks.desk import Desk
 from gateway.tasks.task import TaskView
 
 HEARTBEAT_SECONDS = 15.0
+EVENTS = "text/event-stream"
 _HEADERS = (
-    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"content-type", f"{EVENTS}; charset=utf-8".encode()),
     (b"cache-control", b"no-store, no-transform"),
     # Without it, nginx holds events back until its buffer is full.
     (b"x-accel-buffering", b"no"),
 )
+
+
+def frame(data: bytes) -> bytes:
+    return b"data: %b\n\n" % data
 
 
 @asynccontextmanager
@@ -78,9 +83,9 @@ class EventStream(Response):
                     while task.state.running or task.status is self._found:
                         await write(self._frames(map(stream.event, await watch.next(HEARTBEAT_SECONDS))))
             except Unavailable as shutdown:
-                ending = b"event: error\ndata: %b\n\n" % self._call.failure(shutdown).body
+                ending = b"event: error\n" + frame(self._call.failure(shutdown).body)
         await write(ending, more=False)
 
     def _frames(self, events: Iterable[Object | None]) -> bytes:
         """With nothing to show, a comment, which keeps proxies from closing a quiet connection."""
-        return b"".join(b"data: %b\n\n" % self._call.reply(event) for event in events if event) or b": ping\n\n"
+        return b"".join(frame(self._call.reply(event)) for event in events if event) or b": ping\n\n"

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from adapters.a2a.server.connection import EVENTS, frame
 from adapters.a2a.server.operations import Asker, Operations
 from adapters.a2a.server.profiles import Profiles
 from adapters.a2a.wire import rest
@@ -33,6 +34,8 @@ _PLAIN: tuple[tuple[str, str, Operation], ...] = (
     # The client chose the id, so it may have a slash in it.
     ("POST", "/tasks/{id:path}/cancel", "cancel"),
     ("GET", "/tasks/{id:path}", "get"),
+    # In 0.2 the extended card was not a JSON-RPC method.
+    ("GET", "/agent/authenticatedExtendedCard", "card"),
 )
 _CARD_SECONDS = 60
 _NOT_JSON = ("text/", "multipart/", "application/xml")
@@ -47,8 +50,7 @@ def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> 
                 asker = Asker(request, caller_of(request), _agent(request), f"a2a {call.codec.generation}{binding}")
                 return await operations.answer(asker, call, asked)
             except Refusal as refusal:
-                status, headers, body = call.failure(_explained(refusal, call, request))
-                return Response(body, status, headers, "application/json")
+                return _refused(request, call, refusal)
 
         return answer
 
@@ -90,12 +92,16 @@ def _rest(operation: Operation, request: Request) -> Call:
     return RestCall(operation, request.path_params, request.query_params, _version(request))
 
 
-def _explained(refusal: Refusal, call: Call, request: Request) -> Refusal:
-    """JSON is taken whatever its label, for curl's sake. A 1.0 client that sent something else is told what to send."""
-    label = request.headers.get("content-type", "").lower()
-    if fault_of(refusal) is Fault.PARSE_ERROR and call.codec.generation == "1.0" and label.startswith(_NOT_JSON):
-        return ProtocolError(Fault.CONTENT_TYPE_NOT_SUPPORTED, f"{refusal} Send application/json.")
-    return refusal
+def _refused(request: Request, call: Call, refusal: Refusal) -> Response:
+    current, label = call.codec.generation == "1.0", request.headers.get("content-type", "").lower()
+    # JSON is taken whatever its label, for curl's sake. A 1.0 client that sent something else is told what to send.
+    if current and fault_of(refusal) is Fault.PARSE_ERROR and label.startswith(_NOT_JSON):
+        refusal = ProtocolError(Fault.CONTENT_TYPE_NOT_SUPPORTED, f"{refusal} Send application/json.")
+    status, headers, body = call.failure(refusal)
+    # An older client that asked for a stream can read nothing else, and would report only a wrong media type.
+    if not current and status == 200 and request.headers.get("accept") == EVENTS:
+        return Response(frame(body), media_type=EVENTS)
+    return Response(body, status, headers, "application/json")
 
 
 def _version(request: Request) -> str | None:

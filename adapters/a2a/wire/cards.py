@@ -31,7 +31,6 @@ class Profile(Struct, frozen=True):
     input_modes: tuple[str, ...] = ("text/plain", "application/json")
     output_modes: tuple[str, ...] = ("text/plain", "application/json")
     owner: str | None = None
-    oauth_metadata_url: str | None = None
 
 
 def card_for(profile: Profile, file_name: str, version: str | None) -> Object:
@@ -47,9 +46,6 @@ def card_for(profile: Profile, file_name: str, version: str | None) -> Object:
 def pure_card(profile: Profile) -> Object:
     """A card with only the fields of 1.0."""
     url = _endpoint(profile)
-    schemes: Object = {"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}}
-    if profile.oauth_metadata_url:
-        schemes["oauth"] = {"oauth2SecurityScheme": {"flows": {}, "oauth2MetadataUrl": profile.oauth_metadata_url}}
     skills = profile.skills or (Skill(profile.name, profile.name, profile.description),)
     return present(
         name=profile.name,
@@ -62,8 +58,8 @@ def pure_card(profile: Profile) -> Object:
             {"url": url, "protocolBinding": "JSONRPC", "protocolVersion": "0.3"},
         ],
         capabilities={"streaming": True, "pushNotifications": True, "extendedAgentCard": True},
-        securitySchemes=schemes,
-        securityRequirements=[{"schemes": {name: {"list": []}}} for name in schemes],
+        securitySchemes={"bearer": {"httpAuthSecurityScheme": {"scheme": "Bearer"}}},
+        securityRequirements=[{"schemes": {"bearer": {"list": []}}}],
         defaultInputModes=list(profile.input_modes),
         defaultOutputModes=list(profile.output_modes),
         skills=[_skill(skill, profile) for skill in skills],
@@ -73,16 +69,13 @@ def pure_card(profile: Profile) -> Object:
 def merged_card(profile: Profile) -> Object:
     """A card with the fields of every generation."""
     card = pure_card(profile)
-    schemes = card["securitySchemes"]
-    schemes["bearer"] |= {"type": "http", "scheme": "bearer"}
-    if oauth := schemes.get("oauth"):
-        oauth |= {"type": "oauth2", **oauth["oauth2SecurityScheme"]}
+    card["securitySchemes"]["bearer"] |= {"type": "http", "scheme": "bearer"}
     return card | {
         "url": _endpoint(profile),
         "protocolVersion": "0.3.0",
         "preferredTransport": "JSONRPC",
         "supportsAuthenticatedExtendedCard": True,
-        "security": [{name: []} for name in schemes],
+        "security": [{"bearer": []}],
         "authentication": {"schemes": ["Bearer"]},
     }
 

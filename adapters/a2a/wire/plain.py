@@ -3,7 +3,8 @@
 from typing import ClassVar
 
 from adapters.a2a.wire.codec import Object
-from adapters.a2a.wire.requests import Generation
+from adapters.a2a.wire.fields import Fields
+from adapters.a2a.wire.requests import Generation, GetCard, Operation, Request
 from adapters.a2a.wire.v01 import V01
 from gateway.clock import iso
 from gateway.tasks.events import Output
@@ -13,6 +14,9 @@ from gateway.tasks.task import Task, TaskView
 
 class Plain(V01):
     generation: ClassVar[Generation] = "plain"
+
+    def request(self, operation: Operation, params: Fields) -> Request:
+        return GetCard() if operation == "card" else super().request(operation, params)
 
     def task(self, view: TaskView, history_length: int | None = None, *, artifacts: bool = True) -> Object:
         return self._shown(view.task, view, artifacts)

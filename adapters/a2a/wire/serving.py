@@ -126,7 +126,8 @@ class PlainCall(JsonRpcCall):
         self._task_id = task_id
 
     def read(self, body: bytes, max_depth: int) -> Request:
-        value = _parsed(body, max_depth) if self._task_id is None else {"id": self._task_id}
+        bodiless = self._task_id is not None or self._operation == "card"
+        value = {"id": self._task_id} if bodiless else _parsed(body, max_depth)
         if isinstance(value, dict) and "jsonrpc" in value:
             self._enveloped = True
             return self._open(value)

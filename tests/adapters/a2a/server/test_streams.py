@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -105,3 +106,10 @@ def test_at_shutdown_a_stream_says_why_it_ends_and_a_wait_gives_the_task_to_come
             server.start()
             for task in (streamed, blocked.result()["id"]):
                 eventually(lambda task=task: content(waiter.get(task)) == ["released"])
+
+
+def test_an_older_client_that_reads_only_streams_is_refused_in_one(alice):
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tasks/resubscribe", "params": {"id": "none"}}
+    response = alice.post("/a2a/echo/", json=body, headers={"Accept": "text/event-stream"})
+    assert response.headers["Content-Type"].startswith("text/event-stream")
+    assert json.loads(response.text.removeprefix("data:"))["error"]["code"] == -32001

@@ -24,9 +24,7 @@ from tests.support.wire import DEPTH, PARTS, read, view_of
 # Protobuf rounds large integers.
 EXACT = (PARTS[0], Data({"small": 42}), *PARTS[2:])
 SEND = Send(Message("user", EXACT, "m", {"k": "v"}, ("urn:x",), ("t0",)), False, "t", None, "c", False, 2, {"k": "v"})
-PROFILE = Profile(
-    "echo", "Echoes.", "1", "https://a.example/echo", owner="desk", oauth_metadata_url="https://a.example"
-)
+PROFILE = Profile("echo", "Echoes.", "1", "https://a.example/echo", owner="desk")
 
 
 def events(codec, state):

@@ -148,7 +148,7 @@ def test_each_refusal_in_each_generation(refusal, old_code, code, rpc_status, st
     assert [failure.status for failure in failures] == [rpc_status, status, status]
     for failure in failures:
         assert json.loads(failure.body)["error"]["message"] == str(refusal)
-        assert failure.headers == ({"Retry-After": "3"} if status == 429 else {})
+        assert failure.headers == {429: {"Retry-After": "3"}, 503: {"Retry-After": "1"}}.get(status, {})
 
 
 @pytest.mark.parametrize(("length", "ids"), [(None, ["m1", "m2"]), (1, ["m2"]), (9, ["m1", "m2"]), (0, [])])
