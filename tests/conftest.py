@@ -9,6 +9,8 @@ from tests.support.postgres import database, postgres_url, store  # noqa: F401
 for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "ISTHMUS_", "OTEL_"))]:
     if not name.startswith("ISTHMUS_TEST_"):
         del os.environ[name]
+# Without this, importing the A2A SDK warns about its own tracing.
+os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 
 
 @pytest.fixture(scope="session")

@@ -188,13 +188,13 @@ class GuardedStream:
             self._stream = _redactor((), checkpoint.canary, False).stream()
 
     def feed(self, parts: Sequence[Part], last: bool) -> tuple[Part, ...]:
-        """What may go out now. Neighbouring text parts are read as one text."""
+        """What may go out now. Text continues from one chunk's last part into the next chunk's first."""
         checkpoint = self._checkpoint
         checkpoint.vet(parts)
         out: list[Part] = []
         for position, part in enumerate(parts):
             if isinstance(part, Text):
-                out += self._text(part, close=last and position == len(parts) - 1)
+                out += self._text(part, close=last or position < len(parts) - 1)
             else:
                 out += [*self._text(Text(""), close=True), *checkpoint.outgoing([part])]
         if last and not parts:

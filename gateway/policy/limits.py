@@ -81,7 +81,7 @@ class Limit:
         decisions = self.decisions
         if not self.negotiable or not all(decision.approved for decision in decisions):
             return None
-        by = tuple(dict.fromkeys(group for rule in self.job.policy.approvals for group in rule.by))
+        by = self.job.policy.approvers
         reason = f"Paused {why} Approving grants {self.show(self.base)} more."
         approval = Approval(new_id(), "limit", self.job.task.agent, reason, by=by, grant=self.base, limit=self.measure)
         return _key(self.measure, len(decisions)), approval

@@ -129,6 +129,8 @@ class Effective:
     budgets: tuple[Budget, ...]
     rates: tuple[Rate, ...]
     approvals: tuple[ApprovalRule, ...]
+    approvers: tuple[str, ...]
+    """The groups that may sign off a result or raise a limit, beside admins: every rule's, whatever its `when`."""
     models: tuple[Sourced[tuple[str, ...]], ...]
     """A model must fit every list."""
     policies: tuple[str, ...]
@@ -259,6 +261,7 @@ def _effective(in_force: _InForce, caller: Caller) -> Effective:
             for rule in _values(in_force, "approval")
             if rule.value.when != "never"
         ),
+        approvers=tuple(dict.fromkeys(group for rule in _values(in_force, "approval") for group in rule.value.by)),
         models=tuple(_values(in_force, "models")),
         policies=tuple(f"{policy.name}@{policy.digest}" for policy, _ in in_force),
     )

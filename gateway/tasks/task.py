@@ -186,7 +186,7 @@ def _joined(chunks: list[Artifact]) -> Artifact:
         for position, part in enumerate(chunk.parts):
             if position == 0 and isinstance(part, Text) and runs and isinstance(runs[-1][0], Text):
                 runs[-1][1].append(part.text)
-            else:
+            elif part != Text("") or not runs:
                 runs.append((part, [part.text] if isinstance(part, Text) else []))
     parts = tuple(replace(part, text="".join(texts)) if texts else part for part, texts in runs)
     return replace(chunks[0], parts=parts)

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from gateway.agents.claude.transcript import blocks
 from gateway.agents.offers import Offer
 from gateway.agents.schemas import violation
+from gateway.conversation.card import ConversationCard
 from gateway.errors import Invalid
 from gateway.runs.brief import Tool
 from gateway.runs.job import Job
-from gateway.tasks.parts import GATEWAY, Json, Part, Text, said
+from gateway.tasks.parts import ANSWER, GATEWAY, Json, Part, Text, said
 from gateway.tasks.states import State
 
 
@@ -70,9 +71,13 @@ class Toolbox:
 
     async def _call(self, key: str, offer: Offer, arguments: Json) -> tuple[Sequence[Part], bool]:
         child = await self._job.call(key, offer.agent, offer.parts(arguments))
+        parts = child.parts
+        if isinstance(self._job.services.catalog.card(offer.agent), ConversationCard):
+            # Its transcript and trace are for people. They would cost more than the answer, and show private turns.
+            parts = [part for artifact in child.artifacts if artifact.id == ANSWER for part in artifact.parts]
         if child.task.state is State.COMPLETED:
-            return [*child.parts, *([Text(child.note)] if child.note else [])], False
-        work = [] if child.task.status.stop_reason == "guard" else child.parts
+            return [*parts, *([Text(child.note)] if child.note else [])], False
+        work = [] if child.task.status.stop_reason == "guard" else parts
         return [Text(f"The call did not complete ({child.task.state}).", sender=GATEWAY), Text(child.note), *work], True
 
     async def _apply(self, key: str, tool: Tool, arguments: Json) -> tuple[Sequence[Part], bool]:

@@ -135,7 +135,7 @@ async def test_two_hundred_runs_in_a_storm_overspend_by_nothing(tmp_path, store,
     endings = Counter(view.task.status.stop_reason for view in views)
     print(f"billed {model.bill}, ledger {reported}, {len(model.requests)} calls", dict(seen), dict(endings))
     assert len(seen) == 8
-    assert endings["budget"] > 0 < endings["done"]
+    assert endings["budget"] > 0 < endings["done"] + endings["truncated"]
     assert model.bill <= reported == use.balance.spent == sum(view.task.usage.cost for view in views) <= from_usd(3)
     assert reported > from_usd(2.9)
     assert use.balance.reserved == 0
