@@ -31,7 +31,7 @@ def snippets_of(card: Card, base: str) -> list[Snippet]:
         return snippets
     text = next(iter(examples_of(card)), "Hello")
     body = quote(json.dumps({"message": {"role": "user", "parts": [{"type": "text", "text": text}]}}))
-    headers = f"-H {_BEARER} -H 'Content-Type: application/json'"
+    headers = f"-H {_BEARER} \\\n  -H 'Content-Type: application/json'"
     return [
         *snippets,
         Snippet("curl", f"curl {quote(f'{endpoint}tasks/send')} \\\n  {headers} \\\n  -d {body}"),

@@ -44,6 +44,8 @@ class Templates:
             markdown=lambda text: Markup(markdown.html(clipped(text))),
             revealed=lambda text: revealed(shown(text)),
             dollars=dollars,
+            cost=wording.cost,
+            aligned=wording.aligned,
             iso=iso,
             grouped="{:,}".format,
         )

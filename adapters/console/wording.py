@@ -4,7 +4,7 @@ import json
 from decimal import Decimal
 
 from gateway.clock import DAY, HOUR, MINUTE, SECOND, iso, now
-from gateway.policy.money import DOLLAR
+from gateway.policy.money import DOLLAR, dollars
 from gateway.tasks.events import Approval
 from gateway.tasks.parts import Data, File, Json, Part
 from gateway.tasks.states import State, StopReason
@@ -42,8 +42,10 @@ ACTIONS = {"block": ("Blocked", "bad"), "flag": ("Flagged", "wait"), "redact": (
 UNITS = {"cost": ("dollars", DOLLAR), "seconds": ("seconds", SECOND), "tokens": ("tokens", 1), "turns": ("turns", 1)}
 
 
-def state(task: Task) -> tuple[str, str]:
-    """A label and its tone."""
+def state(task: Task, root: Task | None = None) -> tuple[str, str]:
+    """A label and its tone. A child stays `working` in the store while its run is paused."""
+    if root and root.state.paused and task.state.running:
+        return "Paused", "wait"
     if task.state is State.INPUT_REQUIRED and (waiting := task.status.waiting):
         return ("Needs approval" if waiting.approval else "Needs an answer"), "wait"
     return STATES[task.state]
@@ -83,6 +85,16 @@ def file_note(file: File) -> str:
     )
 
 
+def cost(amount: int) -> str:
+    """To the cent from a dollar up, and below that to a hundredth of one, unless that would read as nothing."""
+    return dollars(round(amount, -7 if amount >= DOLLAR else -5) or amount)
+
+
+def aligned(amount: int) -> str:
+    """For a column, where the points must line up."""
+    return f"${Decimal(amount) / DOLLAR:,.4f}" if amount else "–"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -91,7 +103,7 @@ def duration(length: int) -> str:
     for size, unit in ((DAY, "d"), (HOUR, "h"), (MINUTE, "min")):
         if length >= size:
             return f"{length // size} {unit}"
-    return f"{length / SECOND:.1f} s"
+    return f"{length / SECOND:.1f} s" if length >= SECOND else f"{length} ms"
 
 
 def ago(at: int) -> str:

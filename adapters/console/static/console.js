@@ -3,12 +3,10 @@
 
 const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const parsed = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
-const FIELDS = "textarea, select, input:not([type=hidden])";
+const UNTOUCHED = "textarea, select, noscript";
 
-function hasDraft(node) {
-  if (node.nodeType !== Node.ELEMENT_NODE) return false;
-  return [...node.querySelectorAll("textarea")].some((field) => field.value);
-}
+// What somebody has typed, or has just been refused, stays even when the fresh page lacks it.
+const stays = (element) => element.id === "refusal" || [...element.querySelectorAll("textarea")].some((field) => field.value);
 
 // Nodes stay where they are, so focus, selection, typing and the scroll position survive.
 function patch(old, fresh) {
@@ -23,7 +21,7 @@ function patch(old, fresh) {
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  if (!old.matches(FIELDS)) patchChildren(old, fresh);
+  if (!old.matches(UNTOUCHED)) patchChildren(old, fresh);
 }
 
 function patchChildren(old, fresh) {
@@ -31,7 +29,7 @@ function patchChildren(old, fresh) {
   const kept = [];
   for (const node of [...old.childNodes]) {
     if (!node.id || wanted.has(node.id)) kept.push(node);
-    else if (!hasDraft(node)) node.remove();
+    else if (!stays(node)) node.remove();
   }
   let last = null;
   for (const node of [...fresh.childNodes]) {
@@ -91,6 +89,14 @@ async function load(slots) {
   }
 }
 
+// A slot keeps its `data-load` for as long as its remote is down, and so is asked about again.
+async function checkRemotes() {
+  for (let slots; (slots = [...document.querySelectorAll("[data-load]")]).length; await pause(5000)) {
+    // Three at a time, which leaves connections free for the next page while remotes are slow.
+    if (!document.hidden) await Promise.all([load(slots), load(slots), load(slots)]);
+  }
+}
+
 document.addEventListener("click", async ({ target }) => {
   if (!target.matches("[data-copy]")) return;
   const source = document.getElementById(target.dataset.copy);
@@ -114,7 +120,5 @@ document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
 
 const main = document.getElementById("main");
 for (const button of document.querySelectorAll("[data-copy]")) button.hidden = false;
-// Three at a time, which leaves connections free for the next page while remotes are slow.
-const slots = [...document.querySelectorAll("[data-load]")];
-for (let lane = 0; lane < 3; lane++) load(slots);
+checkRemotes();
 follow();
