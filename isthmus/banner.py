@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 
+from adapters.http.origins import exposure_warning
 from gateway.gateway import Gateway
 from isthmus.wiring.store import VARIABLE
 
@@ -20,7 +21,8 @@ def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str
     lines = [f"Isthmus is serving {gateway.home.path} on {local}", ""]
     lines += [f"  MCP      {url}/mcp", f"  Console  {url}/console"]
     lines += [f"  A2A      {url}/a2a/{card.name}/" for card in cards]
-    notes = [*map(str, gateway.catalog.warnings), *dict.fromkeys(filter(None, lacks.values()))]
+    cautions = [*lacks.values(), exposure_warning(address[0], gateway.settings)]
+    notes = [*map(str, gateway.catalog.warnings), *dict.fromkeys(filter(None, cautions))]
     lines += ["", *notes] if notes else []
     if token:
         lines += ["", "This admin token is shown only once:", "", f"  {token}"]

@@ -53,9 +53,9 @@ async def _copy(source: apsw.Connection, target: asyncpg.Connection[Any]) -> dic
     counts = {}
     for name in names:
         columns = [str(column) for (column,) in source.execute("SELECT name FROM pragma_table_info(?)", (name,))]
-        done = await target.copy_records_to_table(
-            name, records=source.execute(f"SELECT * FROM {name}"), columns=columns
-        )
+        # Not the cursor itself, which the driver would take for an asynchronous one.
+        records = (row for row in source.execute(f"SELECT * FROM {name}"))
+        done = await target.copy_records_to_table(name, records=records, columns=columns)
         counts[name] = int(done.split()[1])
     for table, last in source.execute("SELECT name, seq FROM sqlite_sequence WHERE seq > 0").fetchall():
         await target.execute(

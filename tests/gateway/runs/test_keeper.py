@@ -1,0 +1,143 @@
+"""Who runs what, with several gateways on one database."""
+
+import pytest
+
+from gateway.clock import now
+from gateway.errors import Unavailable
+from gateway.policy.ledger import Charge, Payer
+from gateway.runs.probation import HEAD_START, Probation, likeliest_first
+from gateway.tasks.custody import Custody, Fenced, Lease, Standing
+from gateway.tasks.events import Step
+from gateway.tasks.store import Change
+from tests.support.core import ALICE, core, outcome, until
+from tests.support.homes import claude_card, python_card
+from tests.support.model_server import Hang, Use
+
+pytestmark = pytest.mark.anyio
+
+CARDS = {name: python_card("waiter") for name in ("waiter", "spare")}
+
+
+async def standing(gateway, view):
+    return (await gateway.gateway.services.store.standings([view.task.id]))[view.task.id]
+
+
+async def test_a_replaced_owner_can_neither_write_nor_spend_nor_renew(store, tmp_path):
+    async with core(tmp_path, CARDS, settings={"lease_seconds": 3600}) as old, core(tmp_path) as new:
+        view = await old.start("waiter", str(tmp_path / "go"))
+        await until((tmp_path / "go.started").exists)
+        services, stale = old.gateway.services, Lease(view.task.id, 1)
+
+        def take(seized):
+            seized.change.custody = new.gateway.keeper.custody()
+            return True
+
+        await new.gateway.keeper.seize(view.task.id, take)
+        change = Change()
+        change.log(view.task, Step("late", True))
+        with pytest.raises(Fenced):
+            await services.store.commit(stale, 99, change)
+        charge = Charge(id="c", at=now(), payer=Payer("alice", (), ("waiter",)), tasks=(), model="", amount=1)
+        with pytest.raises(Fenced):
+            await services.budgets.ledger.reserve(stale, charge, 1, [])
+        await services.store.renew([stale], 0)
+        assert (await standing(new, view)).custody.due_at > now()
+
+        await until(lambda: not old.gateway.keeper.running)
+        (tmp_path / "go").touch()
+        assert (await old.settled(view)).text == "released"
+        assert "late" not in await services.store.steps(view.task.id)
+
+
+async def test_a_process_takes_over_only_what_it_has_the_card_and_the_key_for(store, tmp_path, model, monkeypatch):
+    cards = CARDS | {
+        "model": claude_card(model),
+        "boss": python_card("delegator", tools=["model"], options={"to": "model"}),
+    }
+    model.script(Hang())
+    async with core(tmp_path, cards) as first:
+        keyless = await first.start("boss")
+        await until(lambda: model.requests, 90)
+        cardless = await first.start("waiter", str(tmp_path / "go"))
+        await until((tmp_path / "go.started").exists)
+        runnable = await first.start("spare", str(tmp_path / "go"))
+    (tmp_path / "go").touch()
+    (tmp_path / "cards" / "waiter.yaml").unlink()
+    monkeypatch.delenv("TEST_MODEL_KEY")
+    async with core(tmp_path) as second:
+        assert outcome(await second.settled(runnable)) == ("completed", "done")
+        assert [(await standing(second, view)).custody.owner for view in (keyless, cardless)] == [None, None]
+    monkeypatch.setenv("TEST_MODEL_KEY", model.key)
+    async with core(tmp_path, cards) as third:
+        assert [(await third.settled(view)).text for view in (keyless, cardless)] == ["model said: OK", "released"]
+
+
+async def test_a_commit_whose_answer_was_lost_is_stored_once(store, tmp_path, model, monkeypatch):
+    cards = {"model": claude_card(model, tools=["asker"]), "asker": python_card("asker", price_per_call_usd=0.01)}
+    budget = {"budgets": [{"per": "all", "period": "month", "max_cost_usd": 10}]}
+    model.script(Use(("asker", {"message": "Hello"})), "Done.")
+    async with core(tmp_path, cards, {"default": budget}) as gateway:
+        services = gateway.gateway.services
+
+        def forgetful(write):
+            """Every write is stored, and its first caller is told that it was not."""
+            told = set()
+
+            async def call(lease, which, *rest):
+                result = await write(lease, which, *rest)
+                if (key := (lease, getattr(which, "id", which))) not in told:
+                    told.add(key)
+                    raise Unavailable("The connection was lost.")
+                return result
+
+            return call
+
+        monkeypatch.setattr(services.store, "commit", forgetful(services.store.commit))
+        monkeypatch.setattr(services.budgets.ledger, "reserve", forgetful(services.budgets.ledger.reserve))
+        done = await gateway.reply(await gateway.run("model"), "Ada")
+        assert (outcome(done), done.text, len(model.requests)) == (("completed", "done"), "Done.", 2)
+        spent = model.bill + 10_000_000
+        assert (await gateway.tasks.get(ALICE, done.task.id)).task.usage.cost == spent
+        assert await gateway.parts.database.rows("SELECT spent, reserved FROM accounts") == [(spent, 0)]
+
+
+async def test_no_model_is_called_until_its_reservation_is_stored(tmp_path, model, monkeypatch):
+    async with core(tmp_path, {"model": claude_card(model)}) as gateway:
+        refusals = []
+
+        async def away(*_):
+            refusals.append(True)
+            raise Unavailable("The database is away.")
+
+        with monkeypatch.context() as patch:
+            patch.setattr(gateway.gateway.services.budgets.ledger, "reserve", away)
+            view = await gateway.start("model")
+            await until(lambda: len(refusals) > 3, 90)
+            assert not model.requests
+        assert (await gateway.settled(view)).text == "OK"
+
+
+def orphan(root_id, attempts):
+    return Standing(root_id, "agent", 1, Custody(owner="dead", due_at=0, attempts=attempts), None)
+
+
+def test_runs_that_met_one_or_two_crashes_all_start_at_once():
+    probation = Probation()
+    assert all(probation.admits(orphan(name, attempts), 0, 5) for name in "abc" for attempts in (0, 1))
+
+
+def test_suspects_start_apart_the_likeliest_first():
+    due = sorted([orphan("a", 2), orphan("c", 2), orphan("b", 3)], key=likeliest_first, reverse=True)
+    assert [each.root_id for each in due] == ["b", "c", "a"]
+    probation = Probation()
+    assert [probation.admits(each, 0, 5) for each in due] == [True, False, False]
+    assert [probation.admits(each, HEAD_START, 5) for each in due[1:]] == [True, False]
+
+
+def test_a_last_attempt_runs_without_other_suspects_until_it_finishes_a_step():
+    probation = Probation()
+    assert probation.admits(orphan("a", 4), 0, 5)
+    probation.review({"a": orphan("a", 5)})
+    assert not probation.admits(orphan("b", 4), 100 * HEAD_START, 5)
+    probation.review({"a": orphan("a", 0)})
+    assert probation.admits(orphan("b", 4), 100 * HEAD_START, 5)
