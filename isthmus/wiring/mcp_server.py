@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from isthmus.wiring.parts import Parts
 
 if TYPE_CHECKING:
     from adapters.http.site import Site
+    from adapters.mcp.client.kind import McpKind
     from adapters.mcp.server.pipes import Pipes
     from adapters.mcp.server.server import Subscribe
 
@@ -33,4 +34,5 @@ async def on_pipes(parts: Parts, pipes: Pipes) -> None:
 
 
 def _changes(parts: Parts) -> list[Subscribe]:
-    return [lambda callback: parts.gateway.home.on_reload(lambda _: callback())]
+    remotes = cast("McpKind", parts.gateway.services.kinds["mcp"])
+    return [lambda callback: parts.gateway.home.on_reload(lambda _: callback()), remotes.on_change]

@@ -116,9 +116,7 @@ class Calls:
             if exchange.modern:
                 state = f"{view.task.id} {question_key(view)}"
                 return {"resultType": "input_required", "inputRequests": input_requests(view), "requestState": state}
-            response = await self._elicit(exchange, view)
-            view = await self._desk.get(exchange.caller, view.task.id) if response is None else view
-            if (answered := await self._answer(exchange, view, response)) is None:
+            if (answered := await self._answer(exchange, view, await self._elicit(exchange, view))) is None:
                 break
             view = answered
         return task_result(view, exchange.version)
@@ -149,11 +147,11 @@ class Calls:
 
     async def _answer(self, exchange: Exchange, view: TaskView, response: Json) -> TaskView | None:
         """The task after the user's response, or None if the question stands and goes to the model instead."""
-        if not (parts := answer_in(response)):
-            return None
         current = await self._desk.get(exchange.caller, view.task.id)
         if question_key(current) != question_key(view) or not current.task.state.paused:
             return current
+        if not (parts := answer_in(view, response)):
+            return None
         try:
             return await self._reply(exchange, view.task.id, parts)
         except WrongState:

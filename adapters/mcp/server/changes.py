@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 from collections.abc import Callable
 
 from mcp.server.subscriptions import ListenHandler, ServerEvent, ToolsListChanged
@@ -14,9 +15,10 @@ from adapters.mcp.server.exchange import Context
 class Changes:
     """It is the SDK's `SubscriptionBus`, with a way to publish from a plain callback."""
 
-    def __init__(self, most_streams: int) -> None:
+    def __init__(self) -> None:
         self._listeners: dict[object, Callable[[ServerEvent], None]] = {}
-        self._streams = ListenHandler(self, max_subscriptions=most_streams)
+        # The gate counts open streams.
+        self._streams = ListenHandler(self, max_subscriptions=sys.maxsize)
 
     def announce(self) -> None:
         self._tell(ToolsListChanged())

@@ -9,6 +9,7 @@ from gateway.tasks.parts import Data, File, Json, Part
 
 MEDIA_ROOM = 600_000
 """Bytes of files in one result. In base64 they stay under the megabyte at which clients refuse a message."""
+_MOST_FILES = 50
 
 # A model API refuses the whole request if it is shown an image of any other type.
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -42,24 +43,30 @@ class Attachments:
 
     def add(self, file: File, name: str, uri: str) -> bool:
         """Whether the file itself was attached, rather than a link."""
+        link = {"type": "resource_link", "uri": uri, "name": name, "mimeType": media_type(file)}
         if block := self._whole(file, uri):
             self.blocks.append(block)
-        elif self._version >= _LINKS_SINCE:
-            self.blocks.append({"type": "resource_link", "uri": uri, "name": name, "mimeType": media_type(file)})
+        elif self._version >= _LINKS_SINCE and self._fits(link):
+            self.blocks.append(link)
         return block is not None
 
+    def _fits(self, text: Json) -> bool:
+        """Takes the room for something that a model would read, if there is enough."""
+        if fits := (taken := size(text)) <= self._text_room:
+            self._text_room -= taken
+        return fits
+
     def _whole(self, file: File, uri: str) -> dict[str, Json] | None:
-        if file.content is None or len(file.content) > self._media_room:
+        if file.content is None or len(file.content) > self._media_room or len(self.blocks) >= _MOST_FILES:
             return None
         kind = media_type(file).partition(";")[0].strip().lower()
+        block: dict[str, Json]
         if kind in _PICTURES or (kind.startswith("audio/") and self._version >= _AUDIO_SINCE):
             block = {"type": kind.partition("/")[0], "mimeType": kind, "data": b64encode(file.content).decode()}
         else:
             resource = contents(uri, file)
-            if "text" in resource:
-                if (taken := size(resource["text"])) > self._text_room:
-                    return None
-                self._text_room -= taken
+            if "text" in resource and not self._fits(resource):
+                return None
             block = {"type": "resource", "resource": resource}
         self._media_room -= len(file.content)
         return block

@@ -43,7 +43,7 @@ class Endpoint:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         # Left on, it cuts the older era's streams at the signal, before open calls can give out their task ids.
-        AppStatus.disable_automatic_graceful_drain()
+        AppStatus.enable_automatic_graceful_drain = False
         async with self._transport.run():
             yield
             self._server.changes.close()

@@ -54,7 +54,7 @@ class TaskMethods:
         check_json(response, self._gateway.settings.limits.json_depth)
         # Someone may have answered or canceled it meanwhile, and a response to a past question is to be ignored.
         with suppress(WrongState):
-            if parts := answer_in(response):
+            if parts := answer_in(view, response):
                 request = Request(agent=None, message=Message("user", parts), task_id=task_id, via=exchange.via)
                 await self._desk.send(exchange.caller, request)
             else:

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from mcp_types.methods import parse_server_request
+from mcp_types.version import LATEST_HANDSHAKE_VERSION
+from pydantic import ValidationError
+
 from adapters.mcp.server.exchange import Exchange
-from gateway.tasks.parts import Data, Json, Part, Text
+from adapters.mcp.server.outputs import status_of
+from gateway.tasks.parts import Data, Json, Part, Text, data_of
 from gateway.tasks.states import State
 from gateway.tasks.task import TaskView
 
@@ -28,18 +33,37 @@ def question_key(view: TaskView) -> str:
 
 def form(view: TaskView) -> dict[str, Json]:
     """The params of `elicitation/create`."""
-    return {"mode": "form", "message": f"{view.task.agent} asks: {view.note}", "requestedSchema": _FREE_TEXT}
+    schema = _own_schema(view) or _FREE_TEXT
+    return {"mode": "form", "message": f"{view.task.agent} asks: {view.note}", "requestedSchema": schema}
 
 
 def input_requests(view: TaskView) -> dict[str, Json]:
     return {question_key(view): {"method": "elicitation/create", "params": form(view)}}
 
 
-def answer_in(response: Json) -> tuple[Part, ...]:
+def answer_in(view: TaskView, response: Json) -> tuple[Part, ...]:
     """Empty if the user declined, dismissed the form or left it blank."""
-    content = response.get("content") if isinstance(response, dict) and response.get("action") == "accept" else None
-    if not isinstance(content, dict):
+    if not isinstance(response, dict) or response.get("action") != "accept":
         return ()
-    if content.keys() <= {"answer"} and isinstance(text := content.get("answer", ""), str):
+    if not isinstance(content := response.get("content") or {}, dict):
+        return ()
+    if (
+        _own_schema(view) is None
+        and content.keys() <= {"answer"}
+        and isinstance(text := content.get("answer", ""), str)
+    ):
         return (Text(text),) if text.strip() else ()
     return (Data(content),)
+
+
+def _own_schema(view: TaskView) -> Json:
+    """The fields that the question asks for in a data part `{"schema": ...}`, if a form can show them."""
+    data = data_of(status_of(view).parts)
+    if not (isinstance(data, dict) and isinstance(schema := data.get("schema"), dict)):
+        return None
+    try:
+        params = {"mode": "form", "message": "", "requestedSchema": schema}
+        parse_server_request("elicitation/create", LATEST_HANDSHAKE_VERSION, params)
+    except ValidationError:
+        return None
+    return schema

@@ -37,7 +37,6 @@ _TURNS = 8_000
 _ONE_TURN = 3_500
 _NOTE = 2_000
 _LIST = 3_000
-_MOST_FILES = 50
 
 
 def task_result(view: TaskView, version: str, *, as_error: bool = True) -> Result:
@@ -76,11 +75,11 @@ def task_result(view: TaskView, version: str, *, as_error: bool = True) -> Resul
         steps.append(f"For every turn, call {_reading(task, TRANSCRIPT)}.")
     shown["next"] = " ".join(filter(None, steps)) or None
     failed = as_error and task.state.finished and not completed
-    return _result(_prose(shown), shown, attachments.blocks[:_MOST_FILES], failed)
+    return _result(_prose(shown), shown, attachments.blocks, failed)
 
 
 def page_result(view: TaskView, version: str, artifact: str | None, offset: int) -> Result:
-    task, attachments = view.task, Attachments(version, 0)
+    task, attachments = view.task, Attachments(version, _LIST)
     output = None if artifact is None else find(view, artifact)
     whole = _text_of(view) if output is None else as_text(output.parts)
     if not 0 <= offset <= len(whole):
@@ -92,7 +91,7 @@ def page_result(view: TaskView, version: str, artifact: str | None, offset: int)
         if binaries:
             shown["files"] = _first([_file(view, piece, part, attachments) for piece, part in binaries])
     shown["next"] = _read_on(task, output and output.key, offset + len(text), len(whole)) or _next_step(task)
-    return _result(_prose(shown), shown, attachments.blocks[:_MOST_FILES])
+    return _result(_prose(shown), shown, attachments.blocks)
 
 
 def list_result(views: Sequence[TaskView]) -> Result:

@@ -58,7 +58,7 @@ class GatewayServer(Server[Any]):
         )
         self._gateway = gateway
         self._sessions = sessions
-        self.changes = Changes(gateway.settings.limits.open_streams)
+        self.changes = Changes()
         security = RequestStateSecurity(
             keys=[state_key], ttl=_STATE_SECONDS, bind_principal=lambda context: self._caller(context).name
         )
