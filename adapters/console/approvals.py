@@ -39,4 +39,4 @@ def _amount(text: str) -> Decimal | None:
 
 async def approval_file(visit: Visit) -> Response:
     pending = await visit.gateway.approvals.get(visit.viewer, visit.request.path_params["id"])
-    return part_download(visit, "request", pending.approval.parts)
+    return await part_download(visit, "request", pending.approval.parts)

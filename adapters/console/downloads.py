@@ -1,5 +1,6 @@
 """Files leave the console only as downloads, so that a browser never runs one as a page of this site."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from urllib.parse import quote
@@ -14,14 +15,14 @@ from gateway.tasks.parts import Data, File, Part
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
-def part_download(visit: Visit, stem: str, parts: Sequence[Part]) -> Response:
+async def part_download(visit: Visit, stem: str, parts: Sequence[Part]) -> Response:
     """The part that the path names. `stem` names it if it has no name of its own."""
     shown = visit.gateway.oversight.shown
     part = {str(position): part for position, part in enumerate(parts)}.get(visit.request.path_params["part"])
     if part is None or (isinstance(part, File) and part.content is None):
         raise Unknown("The gateway holds no such file.")
     text = wording.source(part) or ""
-    redacted = shown(text)
+    redacted = await asyncio.to_thread(shown, text)
     if isinstance(part, File):
         return attachment((redacted == text and part.content) or redacted.encode(), shown(part.name or stem))
     return attachment(redacted.encode(), f"{shown(stem)}.{'json' if isinstance(part, Data) else 'txt'}")

@@ -9,7 +9,8 @@ _SCHEMES = ("http://", "https://", "mailto:")
 class Markdown(MarkdownIt):
     def __init__(self) -> None:
         super().__init__("commonmark", {"html": False, "breaks": True})
-        self.enable(["table", "strikethrough"]).disable("image")
+        # One long reference, used many times, would make a page a thousand times the size of its text.
+        self.enable(["table", "strikethrough"]).disable(["image", "reference"])
         self.core.ruler.push("fit_the_page", _fit_the_page)
 
     def validateLink(self, url: str) -> bool:

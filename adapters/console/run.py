@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -130,7 +131,7 @@ async def cancel(visit: Visit) -> Response:
 async def transcript(visit: Visit) -> Response:
     run = await _load(visit)
     task = run.view.task
-    text = visit.gateway.oversight.shown(transcript_of(task, run.turns))
+    text = await asyncio.to_thread(visit.gateway.oversight.shown, transcript_of(task, run.turns))
     return attachment(text.encode(), f"{task.agent}-{task.id}.txt")
 
 
@@ -143,4 +144,4 @@ async def run_file(visit: Visit) -> Response:
     }.get(where["holder"], [])
     if (held := {str(position): each for position, each in enumerate(holders)}.get(where["position"])) is None:
         raise Unknown("This run has no such file.")
-    return part_download(visit, *held)
+    return await part_download(visit, *held)
