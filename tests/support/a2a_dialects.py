@@ -4,6 +4,7 @@ import base64
 import json
 import uuid
 from contextlib import contextmanager
+from itertools import chain
 
 DIALECTS = ("0.1", "plain", "0.3", "1.0", "rest")
 _METHODS = {
@@ -31,10 +32,9 @@ _PATHS = {
 
 
 class Refused(Exception):
-    def __init__(self, response):
-        error = response.json()["error"]
-        super().__init__(error["message"])
-        self.response, self.status, self.code = response, response.status_code, error["code"]
+    def __init__(self, response, body):
+        super().__init__(body["error"]["message"])
+        self.response, self.status, self.code, self.body = response, response.status_code, body["error"]["code"], body
 
 
 def rpc(http, path, method, params=None):
@@ -44,7 +44,7 @@ def rpc(http, path, method, params=None):
 def result(response):
     body = response.json()
     if "error" in body:
-        raise Refused(response)
+        raise Refused(response, body)
     assert response.status_code == 200
     return unwrapped(body)
 
@@ -145,8 +145,10 @@ class Dialect:
         response = self.http.send(self.request(operation, params), stream=True)
         try:
             if not response.headers["content-type"].startswith("text/event-stream"):
-                response.read()
-                raise Refused(response)
-            yield (unwrapped(json.loads(line[5:])) for line in response.iter_lines() if line.startswith("data:"))
+                raise Refused(response, json.loads(response.read()))
+            events = (json.loads(line[5:]) for line in response.iter_lines() if line.startswith("data:"))
+            if "error" in (first := next(events)):
+                raise Refused(response, first)
+            yield map(unwrapped, chain([first], events))
         finally:
             response.close()

@@ -17,7 +17,7 @@ from adapters.a2a.server.profiles import Profiles
 from adapters.a2a.wire import rest
 from adapters.a2a.wire.cards import CARD_FILES, card_for
 from adapters.a2a.wire.errors import Fault, ProtocolError, fault_of
-from adapters.a2a.wire.requests import Operation
+from adapters.a2a.wire.requests import Operation, Send, Subscribe
 from adapters.a2a.wire.serving import Call, JsonRpcCall, PlainCall, RestCall
 from adapters.http.bodies import read_body, refusal_response
 from adapters.http.site import OpenRoute, base_url, caller_of, challenge, visitor_of
@@ -44,13 +44,14 @@ _NOT_JSON = ("text/", "multipart/", "application/xml")
 def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> list[Route]:
     def endpoint(opener: Opener, binding: str) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
-            call, limits = opener(request), gateway.settings.limits
+            call, limits, asked = opener(request), gateway.settings.limits, None
             try:
                 asked = call.read(await read_body(request, limits), limits.json_depth)
                 asker = Asker(request, caller_of(request), _agent(request), f"a2a {call.codec.generation}{binding}")
                 return await operations.answer(asker, call, asked)
             except Refusal as refusal:
-                return _refused(request, call, refusal)
+                streaming = isinstance(asked, Subscribe) or (isinstance(asked, Send) and asked.stream)
+                return _refused(request, call, refusal, streaming)
 
         return answer
 
@@ -92,14 +93,14 @@ def _rest(operation: Operation, request: Request) -> Call:
     return RestCall(operation, request.path_params, request.query_params, _version(request))
 
 
-def _refused(request: Request, call: Call, refusal: Refusal) -> Response:
+def _refused(request: Request, call: Call, refusal: Refusal, streaming: bool) -> Response:
     current, label = call.codec.generation == "1.0", request.headers.get("content-type", "").lower()
     # JSON is taken whatever its label, for curl's sake. A 1.0 client that sent something else is told what to send.
     if current and fault_of(refusal) is Fault.PARSE_ERROR and label.startswith(_NOT_JSON):
         refusal = ProtocolError(Fault.CONTENT_TYPE_NOT_SUPPORTED, f"{refusal} Send application/json.")
     status, headers, body = call.failure(refusal)
     # An older client that asked for a stream can read nothing else, and would report only a wrong media type.
-    if not current and status == 200 and request.headers.get("accept") == EVENTS:
+    if streaming and not current and status == 200:
         return Response(frame(body), media_type=EVENTS)
     return Response(body, status, headers, "application/json")
 

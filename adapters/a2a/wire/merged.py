@@ -7,6 +7,7 @@ from adapters.a2a.wire.codec import Object
 from adapters.a2a.wire.requests import Operation
 from adapters.a2a.wire.v01 import V01, with_fasta2a_files
 from adapters.a2a.wire.v03 import V03
+from gateway.errors import Refusal, UnknownTask
 from gateway.tasks.events import Output
 from gateway.tasks.parts import Artifact
 from gateway.tasks.task import Task, TaskView
@@ -23,6 +24,13 @@ class Merged(V03):
     def task(self, view: TaskView, history_length: int | None = None, *, artifacts: bool = True) -> Object:
         shown = super().task(view, history_length, artifacts=artifacts)
         return with_fasta2a_files(shown) if view.task.alias else shown
+
+    def error(self, refusal: Refusal) -> Object:
+        error = super().error(refusal)
+        # 0.1 fixes this error's words, and fasta2a cannot read it with any others.
+        if isinstance(refusal, UnknownTask):
+            error |= {"message": "Task not found", "data": {"detail": str(refusal)}}
+        return error
 
     def so_far(self, view: TaskView, history_length: int | None) -> list[Object]:
         # A 0.1 client reads the task as a status event, and would miss any artifacts inside it.

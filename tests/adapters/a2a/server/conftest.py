@@ -12,6 +12,7 @@ CARDS = {
     **{name: python_card(name) for name in ("asker", "counter", "streamer", "waiter", "failer", "crasher", "recaller")},
     **{name: python_card(name, file=OWN) for name in ("halves", "flood")},
     "echo": python_card("echo", visibility="public", owner="desk", skills=[{"id": "repeat", "examples": ["Hi"]}]),
+    "code-review": {"kind": "python", "description": "Reviews.", "entry": "isthmus.review:agent"},
     "greeter": python_card("asker", visibility="public"),
     "hidden": python_card("echo", visibility="internal"),
     "limited": python_card("echo"),

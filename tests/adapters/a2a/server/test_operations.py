@@ -123,7 +123,7 @@ def test_anothers_task_looks_exactly_like_none(speak, bob):
         for action in actions:
             real, unreal = refusal(action, task), refusal(action, missing)
             assert real.code == code(other, -32001, 404)
-            assert (real.status, real.response.text.replace(task, missing)) == (unreal.status, unreal.response.text)
+            assert (real.status, str(real.body).replace(task, missing)) == (unreal.status, str(unreal.body))
     assert state(mine.get(task)) == "input-required"
 
 

@@ -92,24 +92,27 @@ def test_a_reader_that_stalls_holds_up_nothing_and_loses_nothing(alice):
 
 
 def test_at_shutdown_a_stream_says_why_it_ends_and_a_wait_gives_the_task_to_come_back_to(tmp_path):
-    with Server(write_home(tmp_path, {"waiter": python_card("waiter")})) as server, ThreadPoolExecutor(1) as pool:
-        with httpx2.Client(base_url=server.url, headers=server.headers(), timeout=60) as http:
-            waiter = Dialect("0.3", http, "waiter")
-            blocked = pool.submit(waiter.send, str(tmp_path / "go"))
-            eventually((tmp_path / "go.started").exists)
-            with waiter.stream(str(tmp_path / "go")) as stream:
-                streamed = next(stream)["id"]
-                assert server.stop() == 0
-                assert f"Task {streamed} is kept" in list(stream)[-1]["error"]["message"]
-            assert state(blocked.result()) == "working"
-            (tmp_path / "go").touch()
-            server.start()
-            for task in (streamed, blocked.result()["id"]):
-                eventually(lambda task=task: content(waiter.get(task)) == ["released"])
+    with (
+        Server(write_home(tmp_path, {"waiter": python_card("waiter")})) as server,
+        httpx2.Client(base_url=server.url, headers=server.headers(), timeout=60) as http,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        waiter = Dialect("0.3", http, "waiter")
+        blocked = pool.submit(waiter.send, str(tmp_path / "go"))
+        eventually((tmp_path / "go.started").exists)
+        with waiter.stream(str(tmp_path / "go")) as stream:
+            streamed = next(stream)["id"]
+            assert server.stop() == 0
+            assert f"Task {streamed} is kept" in list(stream)[-1]["error"]["message"]
+        assert state(blocked.result()) == "working"
+        (tmp_path / "go").touch()
+        server.start()
+        for task in (streamed, blocked.result()["id"]):
+            eventually(lambda task=task: content(waiter.get(task)) == ["released"])
 
 
 def test_an_older_client_that_reads_only_streams_is_refused_in_one(alice):
     body = {"jsonrpc": "2.0", "id": 1, "method": "tasks/resubscribe", "params": {"id": "none"}}
-    response = alice.post("/a2a/echo/", json=body, headers={"Accept": "text/event-stream"})
+    response = alice.post("/a2a/echo/", json=body)
     assert response.headers["Content-Type"].startswith("text/event-stream")
     assert json.loads(response.text.removeprefix("data:"))["error"]["code"] == -32001

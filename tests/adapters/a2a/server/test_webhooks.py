@@ -128,9 +128,9 @@ def test_a_task_has_room_for_ten(alice, receiver):
 @pytest.fixture(scope="module")
 def own(tmp_path_factory):
     """A server that may be stopped and whose settings may be changed."""
-    with Server(write_home(tmp_path_factory.mktemp("webhooks"), {"echo": python_card("echo")})) as server:
-        with httpx2.Client(base_url=server.url, headers=server.headers(), timeout=60) as http:
-            yield server, http
+    server = Server(write_home(tmp_path_factory.mktemp("webhooks"), {"echo": python_card("echo")}))
+    with server, httpx2.Client(base_url=server.url, headers=server.headers(), timeout=60) as http:
+        yield server, http
 
 
 def allow(own, receiver, wanted):
