@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -66,16 +65,16 @@ def field_of(parts: Sequence[Part], name: str) -> Json:
     return data.get(name) if isinstance(data, dict) else None
 
 
-def context_of(job: Job, seat: Seat) -> str:
+def context_of(seed: str, seat: Seat) -> str:
     """The same for every turn and follow-up, so that a seat that keeps its own memory finds it."""
-    digest = hashlib.sha256(repr((job.task.caller.name, job.task.context_id, job.card.name, seat.key)).encode())
-    return str(uuid.UUID(bytes=digest.digest()[:16], version=4))
+    return str(uuid.uuid5(uuid.UUID(seed), seat.key))
 
 
 async def call(job: Job, key: str, seat: Seat, parts: Sequence[Part], brief: Brief, duties: str = "") -> Response:
     """`duties` are what a remote agent is told, since it has no use for the brief."""
     if seat.kind == "a2a":
-        parts = for_remote(parts, duties)
+        works_alone = seat.role == "member" and isinstance(job.card, ConversationCard) and job.card.one_pass
+        parts = for_remote(parts, duties, bare=works_alone)
     child = await job.call(key, seat.agent, parts, brief)
     task = child.task
     if not job.has(SPENT + key):

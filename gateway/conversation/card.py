@@ -115,6 +115,11 @@ class ConversationCard(Profile):
         return {"panel": len(self.members) + 1, "pipeline": len(self.members)}.get(self.flow, 1)
 
     @property
+    def one_pass(self) -> bool:
+        """Whether each member works once on its input, rather than talking with the others."""
+        return self.flow in ("panel", "pipeline")
+
+    @property
     def turn_limit(self) -> int:
         return self.max_turns or max(USUAL_TURNS, self._fewest_turns)
 

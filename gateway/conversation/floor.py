@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
+import uuid
 from collections.abc import Sequence
 from functools import partial
 
@@ -26,6 +27,9 @@ from gateway.runs.job import Job
 from gateway.tasks.parts import File, Json, Message, Part, Text, data_of, said
 
 Audience = tuple[str, ...] | None
+
+_SEED = "~seed"
+"""What the members' contexts are derived from. It is random, so that no caller can name one and read or plant turns."""
 
 
 class Floor:
@@ -61,11 +65,14 @@ class Floor:
     # The caller
 
     async def open(self, to: Audience) -> None:
-        job = self._job
+        job, seed = self._job, str(uuid.uuid4())
         for view in await job.earlier():
             steps = await job.run.read(partial(job.services.store.steps, view.task.id))
+            seed = steps.get(_SEED, seed)
             for minute in stored(steps, MINUTE, Minute):
                 self.table.apply(minute)
+        if not job.has(_SEED):
+            job.record(_SEED, seed)
         await self._heard("opening", job.message, to, opening=True)
 
     async def listen(self, *, closing: bool) -> bool:
@@ -158,23 +165,23 @@ class Floor:
         )
 
     def _countdown(self, number: int) -> list[str]:
-        if self.card.flow in ("panel", "pipeline"):
+        if self.card.one_pass:
             return []
         allowed = (limit.left - 1 for limit in limits(self._job, "turns") if not limit.negotiable)
         left = max(min([self.card.turn_limit - number, *allowed]), 0)
         return [prompts.ending_soon(left)] if left < len(self.card.members) else []
 
     async def _call(self, key: str, seat: Seat, notes: list[str], brief: Brief, number: int) -> Response:
-        parts: list[Part] = [*seat.pending, *(map(note, notes) if seat.model else ())]
+        parts: list[Part] = [*(seat.pending or [note(prompts.GO_ON)]), *(map(note, notes) if seat.model else ())]
         duties = prompts.duties(self.card, seat)
         brief = dataclasses.replace(
             brief,
-            context_id=context_of(self._job, seat),
+            context_id=context_of(self._job.recall(_SEED), seat),
             history=seat.history if seat.kind in ("claude", "python") else None,
             instructions=prompts.instructions(self.card, seat, self._cast.descriptions),
             gate=self._gates.during(number),
         )
-        return await call(self._job, key, seat, parts or [note(prompts.GO_ON)], brief, duties)
+        return await call(self._job, key, seat, parts, brief, duties)
 
     def _announce(self, turn: Turn, response: Response) -> None:
         if turn.failure:

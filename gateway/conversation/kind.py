@@ -28,8 +28,7 @@ class ConversationKind(Kind[ConversationCard]):
         try:
             ending = await _converse(floor)
             parts = _answer(job, floor, ending)
-            if card.sign_off:
-                await _sign_off(job, parts)
+            note = f"Signed off by {await _sign_off(job, parts)}." if card.sign_off else None
         except Stopped as stop:
             _salvage(job, floor, Ending(stop.reason, detail=str(stop)))
             raise
@@ -38,7 +37,7 @@ class ConversationKind(Kind[ConversationCard]):
                 _salvage(job, floor, Ending("run_limit", detail="It was cut off."))
             raise
         _release(job, floor, ending, parts)
-        return Answer(stop_reason=cast(Completion, ending.reason))
+        return Answer(stop_reason=cast(Completion, ending.reason), note=note)
 
 
 async def _converse(floor: Floor) -> Ending:
@@ -69,13 +68,15 @@ def _answer(job: Job, floor: Floor, ending: Ending) -> tuple[Part, ...]:
     return result.answer(floor.card, floor.minutes, lead)
 
 
-async def _sign_off(job: Job, parts: tuple[Part, ...]) -> None:
+async def _sign_off(job: Job, parts: tuple[Part, ...]) -> str:
+    """Who approved it."""
     by = tuple(dict.fromkeys(group for rule in job.policy.approvals for group in rule.by))
     reason = f'The result of "{job.task.agent}" needs a sign-off.'
     held = job.out.checkpoint.outgoing(parts)
     decision = await job.approve("sign-off", Approval(new_id(), "sign_off", job.task.agent, reason, held, by))
     if not decision.approved:
         raise Stopped("denied", f"The result was not signed off: {decision.refusal}")
+    return decision.by
 
 
 def _salvage(job: Job, floor: Floor, ending: Ending) -> None:

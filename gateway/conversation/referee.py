@@ -58,7 +58,7 @@ class Referee:
         return None
 
     def _stall(self, turn: Turn) -> Ending | None:
-        if self._card.flow in ("panel", "pipeline"):
+        if self._card.one_pass:
             return None
         parts = [*turn.parts, *(part for post in turn.posts for part in post.parts)]
         parts += [Text(write.text) for write in turn.writes]

@@ -46,7 +46,7 @@ def outcome(card: ConversationCard, minutes: Minutes, ending: Ending) -> str:
 
 
 def answer(card: ConversationCard, minutes: Minutes, lead: str) -> tuple[Part, ...]:
-    """`lead`, the last substantive answer, and what the member with the verdict said of it."""
+    """`lead`, the last substantive answer, and what the members with a verdict to give last said of it."""
     turns = _turns(minutes)
     best = _best(card, turns)
     if best is None:
@@ -54,10 +54,13 @@ def answer(card: ConversationCard, minutes: Minutes, lead: str) -> tuple[Part, .
     texts = [lead, text_of(best.parts) or wording(best.parts)]
     if best.note:
         texts.append(f"(This answer is incomplete. {best.note})")
-    judging = {rule.member for rule in card.keywords} - {best.seat}
-    later = [turn for turn in turns if turn.number > best.number and turn.seat in judging and not turn.failure]
-    if later and _substantive(later[-1]):
-        texts.append(f"{later[-1].speaker}, in turn {later[-1].number}:\n{quotation(wording(later[-1].parts))}")
+    judging = card.members if card.seeks_consensus else [rule.member for rule in card.keywords]
+    later = {turn.seat: turn for turn in turns if turn.number > best.number and not turn.failure}
+    texts += [
+        f"{turn.speaker}, in turn {turn.number}:\n{quotation(wording(turn.parts))}"
+        for turn in later.values()
+        if turn.seat in judging and _substantive(turn)
+    ]
     others = (msgspec.structs.replace(part, sender=None) for part in best.parts if not isinstance(part, Text))
     return (Text("\n\n".join(filter(None, texts))), *others)
 
@@ -70,8 +73,9 @@ def _best(card: ConversationCard, turns: list[Turn]) -> Turn | None:
     judging = {rule.member for rule in card.keywords} - {card.members[0]}
 
     def merit(turn: Turn) -> tuple[int, ...]:
-        if card.flow in ("panel", "pipeline"):
-            return not turn.failure, turn.seat == card.answer_from, turn.number
+        if card.one_pass:
+            only_a_verdict = bool(turn.verdicts) and not _substantive(turn)
+            return not turn.failure, not only_a_verdict, turn.seat == card.answer_from, turn.number
         wanted = turn.seat == card.answer_from if card.answer_from else turn.seat not in judging
         return _substantive(turn), not turn.failure, wanted, not turn.whispered, not _assents(turn), turn.number
 

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 
 from msgspec.structs import replace
 
 from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import Heard, Minute, Role, Summary, Turn, Write, quotation, signed, wording
-from gateway.tasks.parts import GATEWAY, File, Message, Part, Text, text_of
+from gateway.conversation.minutes import Heard, Minute, Role, Summary, Turn, Write, signed, wording
+from gateway.tasks.parts import GATEWAY, File, Message, Part, Text
 
 _BYTES_IN_A_TOKEN = 4
 _KEPT = 2
@@ -26,17 +25,14 @@ def seat_key(role: Role, agent: str) -> str:
     return agent if role == "member" else f"{role}:{agent}"
 
 
-def for_remote(parts: Sequence[Part], instructions: str) -> list[Part]:
-    """`sender` does not cross the wire. It goes in metadata, and also in the text where there are several."""
-    runs = [(sender or "caller", list(run)) for sender, run in groupby(parts, lambda part: part.sender)]
-    shown: list[Part] = [
-        replace(part, metadata={**(part.metadata or {}), "sender": sender}) for sender, run in runs for part in run
+def for_remote(parts: Sequence[Part], duties: str, *, bare: bool) -> list[Part]:
+    """A remote agent gets text that has a `sender` quoted under a label. With `bare`, one sender's goes as it is."""
+    bare = bare and len({part.sender for part in parts}) == 1
+    named = [(part, part.sender or "caller") for part in (*parts, *([note(duties)] if duties else ()))]
+    return [
+        replace(part, sender=None if bare else sender, metadata={**(part.metadata or {}), "sender": sender})
+        for part, sender in named
     ]
-    if len(runs) > 1:
-        labelled = [f"{sender} said:\n{quotation(text)}" for sender, run in runs if (text := text_of(run))]
-        others = [part for part in shown if not isinstance(part, Text)]
-        shown = [Text("\n\n".join(labelled)), *others] if labelled else shown
-    return [*shown, note(instructions)] if instructions else shown
 
 
 @dataclass
@@ -133,7 +129,7 @@ class Table:
         match minute:
             case Heard():
                 for seat in self.seats.values() if minute.opening else ():
-                    seat.begin(afresh=self._card.flow in ("panel", "pipeline"))
+                    seat.begin(afresh=self._card.one_pass)
                 for seat in self._audience(minute.to):
                     seat.hear(minute.parts)
             case Summary() if minute.seat in self.seats:

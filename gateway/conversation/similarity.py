@@ -10,17 +10,21 @@ ONE_VOICE = 0.7
 
 # Chinese and Japanese have no spaces, so there each character is a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
-_CLAUSE_END = re.compile(r"[.!?,;\n\u2014\u3002\uff0c\uff01]")
 _YIELDING = re.compile(
-    r"\b(?:i (?:\w+ )?(?:defer|agree|concur)|defer to|(?:up|over|back) to you|after you"
-    r"|you (?:\w+ )?(?:decide|go first)"
-    r"|your (?:call|turn|lead|judge?ment)|what do you think|(?:whatever|as) you (?:think|say|prefer|wish)|go ahead"
-    r"|nothing (?:\w+ )?to add|no further|thanks?|sounds good|(?:good|great) point|i insist|leave (?:it|this|that) to"
-    r"|you(?:'re| are) (?:right|welcome))\b|同意|谢谢|你决定|听你的|没有补充"
+    r"\b(?:i (?:(?!not|never)\w+ )?(?:defer|agree|concur|insist)|defer to|(?:up|over|back|that|this|it) to you"
+    r"|after you|you (?:\w+ )?(?:decide|go first)|your (?:call|turn|lead|judge?ment)|what do you think|go ahead"
+    r"|(?:whatever|as) you (?:think|say|prefer|wish)|nothing (?:\w+ )?to add|no further|thanks?|sounds good"
+    r"|(?:good|great|excellent) points?|you(?:'re| are) (?:right|welcome))\b"
+    r"|我?(?:完全)?(?<!不)同意|谢谢你?|你来?决定|听你的|我?没有补充"
 )
+_COURTESY = re.compile(
+    r"\b(?:i|m|ll|you|your|my|me|we|a|an|the|this|that|it|s|is|are|to|on|of|for|with|and|so|no|yes|have|has|will|here"
+    r"|please|really|completely|fully|entirely|absolutely|happy|leave|best|very|much|too|well|said|what|everything"
+    r"|expertise|judge?ment|colleague|analysis|assessment|view|points?|thoughts?|comments?|feedback|matter|one)\b"
+)
+_OBJECTION = re.compile(r"\d|\b(?:but|however|except|unless|not)\b|但")
 _LONGEST_YIELD = 300
-_FILLER_WORDS = 3
-_YIELDING_WORDS = 12
+_STRAY_WORDS = 2
 
 
 def phrases(text: str) -> Phrases:
@@ -35,8 +39,7 @@ def similarity(one: Phrases, other: Phrases) -> float:
 
 def defers(text: str) -> bool:
     """Whether a turn only thanks, agrees or hands the floor on. It knows English and some Chinese."""
-    if len(text) > _LONGEST_YIELD or any(character.isdigit() for character in text):
+    if len(text) > _LONGEST_YIELD or _OBJECTION.search(text := text.casefold()):
         return False
-    clauses = [(clause, len(_WORD.findall(clause))) for clause in _CLAUSE_END.split(text.casefold())]
-    rest = sum(size for clause, size in clauses if size > _YIELDING_WORDS or not _YIELDING.search(clause))
-    return not text.strip() or (rest <= _FILLER_WORDS and _YIELDING.search(text.casefold()) is not None)
+    rest, yields = _YIELDING.subn(" ", text)
+    return not text.strip() or (yields > 0 and len(_WORD.findall(_COURTESY.sub(" ", rest))) <= _STRAY_WORDS)

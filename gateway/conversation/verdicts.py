@@ -10,16 +10,18 @@ APPROVED = "APPROVED"
 # A label is known by its words, as no list could hold all that negate or condition what follows ("If fixed:").
 _LABELS = (
     "verdict|decision|status|result|outcome|conclusion|recommendation|assessment|answer|review|reviewer|ruling|vote|"
-    "judge?ment|overall|summary|response|sign-?off|bottom line|tl;dr|结论|决定|结果|状态|判定|意见"
+    "judge?ment|overall|summary|response|sign-?off|bottom line|tl;dr|approval|rating|call|"
+    "结论|决定|结果|状态|判定|意见"
 )
 _QUALIFIERS = "here is|here's|my|our|the|final|overall|review|reviewer|reviewer's|risk|compliance|approval|最终|审核"
 _LABEL = re.compile(rf"(?:(?:{_QUALIFIERS}) ?){{0,4}}(?:{_LABELS}|final)(?: is)?")
 _AFTER_LABEL = re.compile(r"[:\uff1a\u2013\u2014\u2192=]| - ")
 # Quotation marks, question marks, `>`, `~` and crosses are left out on purpose: they take the word back.
-_TRIM = " \t*_`#-+.!,;:()[]\u2013\u2014\u2022\u3002\uff01\u3010\u3011\u2705\u2713\u2714\ufe0f\U0001f44d"
+_TRIM = " \t*_`#-.!,;:()[]\u2013\u2014\u2022\u3002\uff01\u3010\u3011\u2705\u2713\u2714\ufe0f\U0001f44d"
 _SENTENCE_END = re.compile(r"(?<=[^.][.!?])(?<!\b[a-z]\.)(?<!\bvs\.)[*_]{0,3} +|(?<=[\u3002\uff01\uff1f])")
-_RUNS_ON = re.compile(r"(?:\b(?:not|never|be|been|is|say|write|as|than|until|unless|if)|n't)$")
-_CONDITION = re.compile(r"(?:only |but )?(?:if|unless|once|provided|subject to|pending)\b")
+_RUNS_ON = re.compile(r"(?:\b(?:not|never|be|been|say|write|until|unless)|n't)$")
+_SUPPOSES = re.compile(r"\b(?:if|once|when|until|unless|would|will|not|never|says?|said|writes?|wrote|quote|example)\b")
+_CONDITION = re.compile(r"(?:but )?(?:only (?:if|once|when)|unless|provided|subject to)\b")
 _EDGE = 400
 """How much of each end of a line is looked at, in characters."""
 
@@ -79,5 +81,5 @@ def _leads_in(line: str) -> bool:
     """Whether the line after this one finishes its sentence, as after "Once it is fixed I will say:"."""
     line = line[-_EDGE:].rstrip(" \t*_")
     if line.endswith((":", "\uff1a")):
-        return not _is_label(_sentences(line)[-1])
+        return _SUPPOSES.search(_sentences(line)[-1]) is not None
     return _RUNS_ON.search(line) is not None

@@ -33,13 +33,23 @@ DESK = TALK + "members: [trader, helper]\n"
         (DESK + "gates: {tool: broker.buy, approver: files}", 4, "not a member"),
         (DESK + "gates: {tool: files.write, approver: helper}", 4, '"visibility: internal" to cards/files.yaml'),
         (DESK + "gates: {tool: broker.get_price, approver: helper}", 4, "holds nothing"),
+        (DESK + "answer_from: files", 4, "not a member"),
+        (DESK + "flow: pipeline\nmax_turns: 1", 5, "this pipeline takes 2 turns"),
+        (DESK + "flow: panel\naggregator: helper\nstop: {consensus: true}", 6, "not used by a panel"),
+        (DESK + "flow: pipeline\nwhisper: true", 5, "decides who hears what"),
+        (TALK + "members: [helper, x]", 3, "x -> x"),
     ],
-    ids=range(21),
+    ids=range(26),
 )
 def test_a_card_that_does_not_fit_the_others(tmp_path, text, line, words):
     [problem] = refused(tmp_path, OTHERS | {"cards/x.yaml": text})
     assert problem.startswith(f"cards/x.yaml:{line}: ")
     assert words in problem
+
+
+def test_no_member_can_pass_for_the_caller(tmp_path):
+    [problem] = refused(tmp_path, {"cards/caller.yaml": PYTHON, "cards/x.yaml": TALK + "members: caller"})
+    assert "Rename it" in problem
 
 
 def test_each_circle_is_reported(tmp_path):
