@@ -147,17 +147,16 @@ class Calls:
 
     async def _answer(self, exchange: Exchange, view: TaskView, response: Json) -> TaskView | None:
         """The task after the user's response, or None if the question stands and goes to the model instead."""
-        current = await self._desk.get(exchange.caller, view.task.id)
-        if question_key(current) != question_key(view) or not current.task.state.paused:
-            return current
-        if not (parts := answer_in(view, response)):
-            return None
-        try:
-            return await self._reply(exchange, view.task.id, parts)
-        except WrongState:
-            return await self._desk.get(exchange.caller, view.task.id)
-        except Invalid:
-            return None
+        with suppress(Invalid, Unavailable):
+            current = await self._desk.get(exchange.caller, view.task.id)
+            if question_key(current) != question_key(view) or not current.task.state.paused:
+                return current
+            if parts := answer_in(view, response):
+                try:
+                    return await self._reply(exchange, view.task.id, parts)
+                except WrongState:
+                    return await self._desk.get(exchange.caller, view.task.id)
+        return None
 
     async def _reply(self, exchange: Exchange, task_id: str, parts: tuple[Part, ...]) -> TaskView:
         request = Request(agent=None, message=Message("user", parts), task_id=task_id, via=exchange.via)

@@ -75,7 +75,7 @@ def task_result(view: TaskView, version: str, *, as_error: bool = True) -> Resul
         steps.append(f"For every turn, call {_reading(task, TRANSCRIPT)}.")
     shown["next"] = " ".join(filter(None, steps)) or None
     failed = as_error and task.state.finished and not completed
-    return _result(_prose(shown), shown, attachments.blocks, failed)
+    return _result(_content(shown, attachments), shown, failed)
 
 
 def page_result(view: TaskView, version: str, artifact: str | None, offset: int) -> Result:
@@ -91,7 +91,7 @@ def page_result(view: TaskView, version: str, artifact: str | None, offset: int)
         if binaries:
             shown["files"] = _first([_file(view, piece, part, attachments) for piece, part in binaries])
     shown["next"] = _read_on(task, output and output.key, offset + len(text), len(whole)) or _next_step(task)
-    return _result(_prose(shown), shown, attachments.blocks)
+    return _result(_content(shown, attachments), shown)
 
 
 def list_result(views: Sequence[TaskView]) -> Result:
@@ -110,7 +110,7 @@ def list_result(views: Sequence[TaskView]) -> Result:
         for view in views
     ]
     lines = [_facts(row, list(row)) for row in rows]
-    return _result("\n".join(lines) or "You have no tasks.", {"tasks": rows})
+    return _result([_text("\n".join(lines) or "You have no tasks.")], {"tasks": rows})
 
 
 def error_result(error: Exception) -> Result:
@@ -118,11 +118,21 @@ def error_result(error: Exception) -> Result:
     shown: Result = {"error": str(error)}
     if isinstance(error, RateLimited):
         shown["retry_after_seconds"] = error.retry_after
-    return _result(str(error), shown, failed=True)
+    return _result([_text(str(error))], shown, failed=True)
 
 
-def _result(text: str, shown: Result, blocks: Sequence[Json] = (), failed: bool = False) -> Result:
-    content = [{"type": "text", "text": text}, *blocks]
+def _text(text: str) -> Result:
+    return {"type": "text", "text": text}
+
+
+def _content(shown: Result, attachments: Attachments) -> list[Result]:
+    """An answer is a block of its own, word for word. Otherwise the id matters most, and some read only one block."""
+    if shown["state"] == State.COMPLETED and shown["text"]:
+        return [_text(shown["text"]), *attachments.blocks, _text(_details(shown))]
+    return [_text("\n\n".join(filter(None, (shown["text"], _details(shown))))), *attachments.blocks]
+
+
+def _result(content: list[Result], shown: Result, failed: bool = False) -> Result:
     return {"resultType": "complete", "content": content, "structuredContent": shown, "isError": failed}
 
 
@@ -209,8 +219,8 @@ def _facts(shown: Result, keys: Sequence[str]) -> str:
     return " | ".join(f"{key}: {shown[key]}" for key in keys if shown.get(key) is not None)
 
 
-def _prose(shown: Result) -> str:
-    sections = [shown["text"], shown.get("note"), *map(spoken, shown.get("turns", ()))]
+def _details(shown: Result) -> str:
+    sections = [shown.get("note"), *map(spoken, shown.get("turns", ()))]
     if "work_so_far" in shown:
         sections.append(f"Work so far:\n{shown['work_so_far']}")
     sections += [

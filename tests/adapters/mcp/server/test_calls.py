@@ -33,13 +33,13 @@ async def test_every_visible_card_is_a_tool_beside_the_five_that_drive_tasks(cli
 async def test_an_answer_has_the_promised_keys_and_its_text_says_the_same(client):
     data = {"small": 42, "large": 2**53 + 1, "nothing": None}
     result = await client.call_tool("echo", {"message": "héllo 世界", "data": data, "context_id": None})
-    shown, text = result.structured_content, result.content[0].text
+    shown, (answer, details) = result.structured_content, result.content
     assert set(shown) == KEYS
     assert (shown["state"], shown["stop_reason"], shown["text"]) == ("completed", "done", "héllo 世界")
     assert json.dumps(shown["data"]) == json.dumps(data)
-    assert text.startswith("héllo 世界")
+    assert answer.text == "héllo 世界"
     for fact in (shown["task_id"], shown["context_id"], "completed", "cost_usd: 0.0", str(2**53 + 1)):
-        assert fact in text
+        assert fact in details.text
 
 
 async def test_a_context_continues(client):
@@ -89,7 +89,7 @@ async def test_a_rejection_is_an_error(client):
 
 async def test_files_are_native_content_or_resources_and_never_base64_in_text(client):
     result = await client.call_tool("gallery", {"message": "show"})
-    text, image, audio, pdf, csv, large, far = result.content
+    _, image, audio, pdf, csv, large, far, text = result.content
     assert (image.type, image.mime_type, base64.b64decode(image.data)) == ("image", "image/png", mcp_agents.PNG)
     assert (audio.type, base64.b64decode(audio.data)) == ("audio", mcp_agents.WAV)
     assert base64.b64decode(pdf.resource.blob) == mcp_agents.PDF
@@ -105,7 +105,7 @@ async def test_files_are_native_content_or_resources_and_never_base64_in_text(cl
 
 async def test_files_go_in_as_text_or_base64(client):
     files = [{"name": "a.txt", "text": "words"}, {"name": "a.png", "base64": base64.b64encode(mcp_agents.PNG).decode()}]
-    _, words, image = (await client.call_tool("echo", {"message": "take", "files": files})).content
+    _, words, image, _ = (await client.call_tool("echo", {"message": "take", "files": files})).content
     assert (words.resource.text, base64.b64decode(image.data)) == ("words", mcp_agents.PNG)
 
 
@@ -119,7 +119,7 @@ async def test_a_long_result_is_paged_and_nothing_is_lost(client, unit):
     while True:
         shown = result.structured_content
         assert len(json.dumps(shown, ensure_ascii=False).encode()) < 45_000
-        assert len(result.content[0].text.encode()) < 45_000
+        assert sum(len(block.text.encode()) for block in result.content) < 45_000
         pages.append(shown["text"])
         if not shown["next"]:
             break

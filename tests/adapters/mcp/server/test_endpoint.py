@@ -107,7 +107,7 @@ def test_malformed_requests_get_errors_that_name_the_cause(server):
 def test_the_oldest_revision_gets_only_content_that_it_knows(server):
     result = reply_in(post(server, calling("gallery", message="show"), session(server, "2024-11-05")))["result"]
     assert {block["type"] for block in result["content"]} == {"text", "image", "resource"}
-    assert "https://files.example/far.txt" in result["content"][0]["text"]
+    assert "https://files.example/far.txt" in result["content"][-1]["text"]
 
 
 def test_a_task_begun_over_mcp_is_answered_over_a2a(server):
