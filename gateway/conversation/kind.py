@@ -70,10 +70,10 @@ def _answer(job: Job, floor: Floor, ending: Ending) -> tuple[Part, ...]:
 
 async def _sign_off(job: Job, parts: tuple[Part, ...]) -> str:
     """Who approved it."""
-    by = tuple(dict.fromkeys(group for rule in job.policy.approvals for group in rule.by))
     reason = f'The result of "{job.task.agent}" needs a sign-off.'
     held = job.out.checkpoint.outgoing(parts)
-    decision = await job.approve("sign-off", Approval(new_id(), "sign_off", job.task.agent, reason, held, by))
+    approval = Approval(new_id(), "sign_off", job.task.agent, reason, held, job.policy.approvers)
+    decision = await job.approve("sign-off", approval)
     if not decision.approved:
         raise Stopped("denied", f"The result was not signed off: {decision.refusal}")
     return decision.by

@@ -35,7 +35,7 @@ def desk(tmp_path_factory, model_server, remote):
         "signed": talk("ann", "bob", stop=APPROVAL, sign_off=True),
         "journal": talk("diarist", max_turns=1),
     }
-    policies = {"signers": {"match": {"agents": ["signed"]}, "approval": {"when": "tainted", "by": ["risk"]}}}
+    policies = {"signers": {"match": {"agents": ["signed"]}, "approval": {"when": "never", "by": ["risk"]}}}
     with served(tmp_path_factory.mktemp("home"), model_server, cards, policies, {"lease_seconds": 3}) as running:
         yield running
 
