@@ -133,7 +133,8 @@ async def test_unsafe_redirects_cannot_be_registered(connector):
 
 async def test_a_confidential_client_must_show_its_secret(site, connector):
     secret = (await connector.register(token_endpoint_auth_method=None)).json()["client_secret"]
-    assert error(await connector.redeem(code := await connector.code())) == (401, "invalid_client")
+    code = await connector.code()
+    assert error(await connector.redeem(code)) == (401, "invalid_client")
     tokens = (await connector.redeem(code, client_secret=secret)).json()
     form = {"grant_type": "refresh_token", "refresh_token": tokens["refresh_token"]}
     assert (await site.http.post("/oauth/token", data=form, auth=(connector.id, "no"))).status_code == 401

@@ -1,0 +1,48 @@
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from tests.support.homes import isthmus, python_card, write_home
+from tests.support.oauth import web
+
+PAGE = (Path(__file__).parents[3] / "docs" / "authentication.md").read_text(encoding="utf-8")
+
+
+def test_the_commands_in_the_docs(tmp_path):
+    home = write_home(tmp_path, {"code-review": python_card("echo")})
+    runs = [isthmus(home, *shlex.split(line)) for line in re.findall(r"^isthmus (token .*)", PAGE, re.MULTILINE)]
+    created, listed, grants, revoked = [run.stdout for run in runs]
+    assert [run.returncode for run in runs] == [0] * 4
+    assert re.fullmatch(r"isth_\S{43}\n", created) and created.strip() not in listed
+    assert "Nobody" in grants and "(ci)" in revoked
+    [token] = json.loads(isthmus(home, "token", "list", "--json").stdout)
+    assert (token["status"], token["agents"], token["groups"]) == ("revoked", ["code-review"], ["bots"])
+    assert token["expires_at"] > token["created_at"]
+
+    pasted = isthmus(home, "token", "revoke", created.strip())
+    assert pasted.returncode == 2 and created[5:12] not in pasted.stderr
+
+
+@pytest.mark.parametrize("arguments", [["corp:dana"], ["dana", "--group", "corp:ops"], ["LOCAL"]])
+def test_a_token_cannot_take_a_reserved_name(tmp_path, arguments):
+    made = isthmus(write_home(tmp_path, {"echo": python_card("echo")}), "token", "create", *arguments)
+    assert (made.returncode, made.stdout) == (2, "")
+
+
+@pytest.mark.anyio
+async def test_a_tokens_scope_and_last_use(tmp_path):
+    async with web(tmp_path, cards={"other": python_card("echo")}) as site:
+        token = await site.token(agents=("ech*",))
+        assert [each.used_at for each in await site.gateway.tokens.all()] == [None]
+        assert [(await site.send(token, agent)).status_code for agent in ("echo", "other")] == [200, 404]
+        assert all(each.used_at for each in await site.gateway.tokens.all())
+
+
+@pytest.mark.anyio
+async def test_the_routes_in_the_docs_exist(tmp_path):
+    async with web(tmp_path) as site:
+        routes = re.findall(r"^\| `(GET|POST) (/\S+)`", PAGE, re.MULTILINE)
+        assert [(await site.http.request(*route)).status_code for route in routes] == [200] * 3 + [400] * 4
