@@ -135,6 +135,7 @@ def bridge(tmp_path_factory, model_server):
 def test_nothing_is_lost_on_the_way(bridge, name, tmp_path):
     server, far_ends = bridge
     with opened(server, name) as way, ThreadPoolExecutor(24) as pool:
+        eventually(lambda: all(way.offers(far.answer()[0]) for far in far_ends), PATIENCE)
         cells = {
             f"{far.name}, {behaviour.__name__}": pool.submit(behaviour, way, far, tmp_path / uuid.uuid4().hex[:12])
             for behaviour in BEHAVIOURS

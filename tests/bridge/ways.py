@@ -75,6 +75,9 @@ class A2A:
     def cancel(self, agent, task):
         return self._seen(self._speak(agent).cancel(task))
 
+    def offers(self, agent):
+        return self._http.get(f"/a2a/{agent.partition('.')[0]}/.well-known/agent-card.json").is_success
+
     def _speak(self, agent):
         return _Dialect(self._dialect, self._http, agent.partition(".")[0])
 
@@ -134,6 +137,10 @@ class Mcp:
 
     def cancel(self, agent, task):
         return self._call("task_cancel", {"task_id": task})
+
+    def offers(self, agent):
+        listed = self._portal.call(partial(self._client.list_tools, cache_mode="bypass"))
+        return agent.replace(".", "__") in [tool.name for tool in listed.tools]
 
     def _settled(self, seen):
         return seen if seen.state != "working" else settled(self, None, seen.id)

@@ -8,7 +8,6 @@ import asyncio
 import json
 import socket
 import threading
-import warnings
 from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
@@ -45,9 +44,7 @@ class Remote:
 
             app = OldRemote(self.url, generation, streaming)
         elif app is None:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Legacy A2A tracing")
-                from tests.support.sdk_remote import sdk_remote
+            from tests.support.sdk_remote import sdk_remote
 
             app = sdk_remote(self.url, generation, streaming)
         self.app = app

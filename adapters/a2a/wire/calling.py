@@ -12,6 +12,7 @@ from adapters.a2a.wire.fields import present
 from adapters.a2a.wire.generations import CODECS
 from adapters.a2a.wire.requests import Cancel, Generation, Get, Operation, Send, Subscribe
 from adapters.a2a.wire.rest import ROUTES
+from adapters.a2a.wire.v01 import with_fasta2a_files
 from gateway.tasks.parts import new_id
 
 Binding = Literal["JSONRPC", "HTTP+JSON"]
@@ -49,6 +50,8 @@ def http_request(interface: Interface, request: Send | Get | Cancel | Subscribe)
     operation: Operation
     if isinstance(request, Send):
         operation, params = "stream" if request.stream else "send", codec.send_params(request)
+        if interface.generation == "0.1":
+            with_fasta2a_files({"status": {"message": params["message"]}})
     elif isinstance(request, Get):
         operation, params = "get", present(id=request.task_id, historyLength=request.history_length)
     else:

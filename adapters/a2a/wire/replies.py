@@ -123,7 +123,8 @@ class Replies:
             state, message = read_state(status.get("state")), _note(result.required_child("status"))
         else:
             state, message = read_state(status), _note(result)
-        speaks = state is not None and (state.paused or (state is State.COMPLETED and not self._texts))
+        # Some servers keep their agent's last words only in the history.
+        speaks = state is not None and not state.running and not (state is State.COMPLETED and self._texts)
         if message is None and speaks and (history := result.children("history")):
             message = _message(history[-1]) if read_role(history[-1]) == "agent" else None
         if message and state is State.COMPLETED and self._repeats_an_artifact(message):
