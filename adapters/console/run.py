@@ -12,7 +12,7 @@ from adapters.console.agents import start
 from adapters.console.downloads import attachment, part_download
 from adapters.console.story import Turn, branches_of, transcript_of, turns_of
 from adapters.console.visit import Visit
-from gateway.errors import Invalid, Refusal, Unknown, WrongState
+from gateway.errors import Forbidden, Invalid, Refusal, Unknown, WrongState
 from gateway.tasks.task import Task, TaskView
 
 MOST_STEPS = 200
@@ -44,9 +44,16 @@ class _Run:
         return turns_of(self.view, asker)
 
 
+async def _view(visit: Visit) -> TaskView:
+    view = await visit.gateway.oversight.run(visit.viewer, visit.request.path_params["id"])
+    # A child holds what no protocol gives the caller: an internal card's output, or a result not yet signed off.
+    if view.task.parent_id and not visit.viewer.admin:
+        raise Forbidden("Only an admin can read what was said in a step of a run.")
+    return view
+
+
 async def _load(visit: Visit) -> _Run:
-    oversight, viewer = visit.gateway.oversight, visit.viewer
-    view = await oversight.run(viewer, visit.request.path_params["id"])
+    oversight, viewer, view = visit.gateway.oversight, visit.viewer, await _view(visit)
     root = await oversight.run(viewer, view.task.root_id) if view.task.parent_id else view
     return _Run(view, root, await oversight.tree(viewer, root.task.id))
 
@@ -136,8 +143,7 @@ async def transcript(visit: Visit) -> Response:
 
 
 async def run_file(visit: Visit) -> Response:
-    where = visit.request.path_params
-    view = await visit.gateway.oversight.run(visit.viewer, where["id"])
+    where, view = visit.request.path_params, await _view(visit)
     holders = {
         "messages": [("message", message.parts) for message in view.history],
         "artifacts": [(artifact.name or artifact.id, artifact.parts) for artifact in view.artifacts],

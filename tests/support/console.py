@@ -41,6 +41,13 @@ def console_server(path, model):
                 "members": ["writer", "critic"],
                 "stop": [{"keyword": "APPROVED", "from": "critic"}],
             },
+            "signed": {
+                "kind": "conversation",
+                "description": "Its result is held.",
+                "members": ["writer", "critic"],
+                "max_turns": 2,
+                "sign_off": True,
+            },
             "tools": {
                 "kind": "mcp",
                 "description": "Some tools.",

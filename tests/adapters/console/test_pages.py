@@ -245,6 +245,20 @@ def test_an_approver_sees_the_request_but_not_the_run_and_refuses_with_a_note(vi
     assert "It may have been decided" in risk.submit(approval, decision="approved").text
 
 
+def test_a_result_that_waits_for_a_sign_off_cannot_be_read_through_its_steps(visitor, alice, model):
+    model.script("The unsigned draft.", "Fine.")
+    admin = visitor(*ADMIN)
+    run, approval = held(alice, admin, "signed", "Write a note.")
+    step = link(admin.get(run).text, r'class="name" href="([^"]+)"')
+    for path in (step, f"{step}/transcript", f"{step}/artifacts/0/0"):
+        assert "The unsigned draft." in admin.get(path).text
+        assert alice.get(path).status_code == 403
+    assert "unsigned" not in alice.get(run).text + alice.get(f"{run}/transcript").text
+    assert "Sign off the result of signed" in words(admin.get("/console/approvals").text)
+    admin.submit(approval, decision="approved")
+    assert "The unsigned draft." in alice.once(run, "Signed off by admin")
+
+
 def test_a_limit_is_raised_by_the_amount_given_and_the_spend_adds_up(visitor):
     payer, admin = visitor("payer"), visitor(*ADMIN)
     assert "Nothing spent" in payer.get("/console/spend").text
@@ -256,7 +270,6 @@ def test_a_limit_is_raised_by_the_amount_given_and_the_spend_adds_up(visitor):
     page = payer.once(run, "Completed")
     assert "$0.375 of $0.75" in words(page)
     assert re.findall(r'<rect x="([\d.]+)%" width="16.67%"', page) == ["0.0", "16.67", "33.33"]
-    assert "spender again" in words(payer.get(link(page, r'class="name" href="([^"]+)"')).text)
 
     for by, name in (("agent", "priced"), ("caller", "payer"), ("model", "Fixed prices")):
         assert f"{name} 3 0 0 $0.3750" in words(payer.get(f"/console/spend?by={by}&days=7").text)
