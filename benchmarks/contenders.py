@@ -1,0 +1,154 @@
+"""Starting each gateway, in an environment of its own, in front of one upstream agent. All stay on loopback."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import certifi
+
+from benchmarks.load import A2A, MODERN, OLDER, Mcp
+from tests.support.homes import ISTHMUS, isthmus, write_home
+from tests.support.postgres import PostgresServer, free_port
+
+ROOT = Path(__file__).parents[1]
+LITELLM = ("litellm[proxy]==1.108.22", "a2a-sdk>=1.1,<2")
+CONTEXTFORGE = ("mcp-contextforge-gateway==1.1.0",)
+
+
+@dataclass
+class Running:
+    pids: list
+    """The gateway first, then its database server if it has one."""
+    ready_seconds: float
+    ways: dict = field(default_factory=dict)
+
+
+def environment(name, packages, python):
+    """The `bin` folder of a peer's environment. uv finds the Python; set PYTHON312 if it cannot."""
+    folder, uv = ROOT / ".cache" / "peers" / name, shutil.which("uv") or sys.exit("Installing the peers needs uv.")
+    if not (folder / "installed").exists():
+        subprocess.run([uv, "venv", "-q", "--clear", "--python", python, folder], check=True)
+        subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", folder, *packages], check=True)
+        (folder / "installed").touch()
+    return folder / "bin"
+
+
+def _ask(url, token="", body=None):
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+    request = urllib.request.Request(url, body and json.dumps(body).encode(), headers if token else {})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as response:
+        return response.read()
+
+
+@contextmanager
+def _process(command, folder, ready_url, env=None):
+    """Yields the process, and the seconds until it first answered `ready_url`."""
+    start, bare = time.perf_counter(), {"PATH": os.defpath, "HOME": str(folder), **(env or {})}
+    with (folder / "output").open("w") as output:
+        process = subprocess.Popen([*map(str, command)], cwd=folder, env=bare, stdout=output, stderr=output)
+    try:
+        while True:
+            assert process.poll() is None and time.perf_counter() - start < 180, (folder / "output").read_text()
+            try:
+                _ask(ready_url)
+                break
+            except OSError:
+                time.sleep(0.02)
+        yield process, time.perf_counter() - start
+    finally:
+        process.terminate()
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            process.kill()
+
+
+@contextmanager
+def upstream(folder):
+    port = free_port()
+    command = [sys.executable, "-m", "uvicorn", "benchmarks.upstream:app", "--app-dir", ROOT, "--port", port]
+    url = f"http://127.0.0.1:{port}/"
+    with _process([*command, "--no-access-log", "--lifespan", "off", "--timeout-keep-alive", 75], folder, url):
+        yield url
+
+
+@contextmanager
+def ours(folder, remote, *, postgres=False, cards=()):
+    """As shipped: the starter home with its policy, a token, the guards, the audit trail, the log, durable commits."""
+    isthmus(folder, "init", folder)
+    write_home(folder, {"up": {"kind": "a2a", "description": "Echoes.", "url": remote}, **dict(cards)})
+    with PostgresServer(durable=True) if postgres else nullcontext() as database:
+        env = {"ISTHMUS_DATABASE": database.create()} if database else {}
+        token, url = (
+            isthmus(folder, "token", "create", "bench", env=env).stdout.strip(),
+            f"http://127.0.0.1:{free_port()}",
+        )
+        command = [*ISTHMUS, "serve", "--home", folder, "--port", url.rpartition(":")[2]]
+        env |= {"TEST_MODEL_KEY": os.environ.get("TEST_MODEL_KEY", "")}
+        with _process(command, folder, f"{url}/readyz", env) as (process, seconds):
+            ways = {"A2A": A2A(f"{url}/a2a/up/", token)}
+            ways |= {f"MCP {era}": Mcp(f"{url}/mcp", token, era, "up", "message") for era in (MODERN, OLDER)}
+            yield Running([process.pid, *([database.process.pid] if database else [])], seconds, ways)
+
+
+@contextmanager
+def litellm(folder, remote):
+    programs, key, port = environment("litellm", LITELLM, sys.executable), f"sk-{secrets.token_hex(24)}", free_port()
+    agent = {"agent_name": "up", "agent_card_params": {"name": "up", "url": remote, "protocolVersion": "1.0"}}
+    (folder / "config.yaml").write_text(json.dumps({"general_settings": {"master_key": key}, "agents": [agent]}))
+    level = {"level": "ERROR"}
+    quiet = {"version": 1, "disable_existing_loggers": False, "loggers": {"uvicorn": level, "uvicorn.access": level}}
+    (folder / "log.json").write_text(json.dumps(quiet))
+    offline = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+    env = {f"LITELLM_LOCAL_{name}": "True" for name in offline}
+    env |= {"LITELLM_TELEMETRY_DISABLED": "true", "LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION"}
+    env |= {"AWS_EC2_METADATA_DISABLED": "true"}
+    command = [programs / "litellm", "--config", "config.yaml", "--log_config", "log.json", "--num_workers", 1]
+    url = f"http://127.0.0.1:{port}"
+    with _process(
+        [*command, "--host", "127.0.0.1", "--port", port], folder, f"{url}/health/liveliness", env
+    ) as started:
+        yield Running([started[0].pid], started[1], {"A2A": A2A(f"{url}/a2a/up", key)})
+
+
+@contextmanager
+def contextforge(folder, remote):
+    """Tuned: it builds a TLS context for each call, so it is given a bundle of one certificate to load."""
+    programs, port = environment("contextforge", CONTEXTFORGE, os.environ.get("PYTHON312", "3.12")), free_port()
+    bundle = Path(certifi.where()).read_text(encoding="utf-8")
+    (folder / "one.pem").write_text(re.search(r"-----BEGIN.*?END CERTIFICATE-----\n", bundle, re.DOTALL)[0])
+    keys = "JWT_SECRET_KEY AUTH_ENCRYPTION_SECRET BASIC_AUTH_PASSWORD PLATFORM_ADMIN_PASSWORD DEFAULT_USER_PASSWORD"
+    rates = "RATE_LIMIT_LOW_RPM RATE_LIMIT_MEDIUM_RPM RATE_LIMIT_HIGH_RPM TOOL_RATE_LIMIT"
+    env = {name: f"Aa1!{secrets.token_urlsafe(36)}" for name in keys.split()} | dict.fromkeys(rates.split(), "1000000")
+    env |= {"SSRF_ALLOW_LOCALHOST": "true", "CACHE_TYPE": "memory", "RATE_LIMITING_REDIS_ENABLED": "false"}
+    env |= {"MCPGATEWAY_CATALOG_ENABLED": "false", "LOG_LEVEL": "ERROR", "SSL_CERT_FILE": str(folder / "one.pem")}
+    env |= {"MCP_INBOUND_PROTOCOL_MODE": "auto"}
+    command = [programs / "mcpgateway", "--host", "127.0.0.1", "--port", port, "--workers", 1, "--no-access-log"]
+    url = f"http://127.0.0.1:{port}"
+    mint = [
+        programs / "python",
+        "-m",
+        "mcpgateway.utils.create_jwt_token",
+        "--username",
+        "admin@example.com",
+        "--admin",
+    ]
+    minted = subprocess.run([*mint, "--exp", "600"], cwd=folder, env=env, capture_output=True, text=True, check=True)
+    token = minted.stdout.split()[-1]
+    # Its first start makes its database. The second is the one that is timed, as ours is.
+    with _process(command, folder, f"{url}/health", env):
+        agent = {"name": "up", "endpoint_url": remote, "agent_type": "jsonrpc", "protocol_version": "1.0"}
+        _ask(f"{url}/v1/a2a", token, {"agent": agent, "visibility": "public"})
+    with _process(command, folder, f"{url}/health", env) as (process, seconds):
+        ways = {"A2A": A2A(f"{url}/v1/a2a/up/jsonrpc", token)}
+        ways |= {f"MCP {era}": Mcp(f"{url}/mcp/", token, era, "a2a-up", "query") for era in (MODERN, OLDER)}
+        yield Running([process.pid], seconds, ways)

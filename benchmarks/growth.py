@@ -1,0 +1,200 @@
+"""Whether Isthmus stays light as things grow: long answers and conversations, many streams, many calls. And its start.
+
+python -m benchmarks.growth [--only stdio chunks turns streams soak]
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import aiohttp
+
+from benchmarks import contenders
+from benchmarks.load import OLDER, cpu_seconds, drive, megabytes
+from isthmus import Run
+from tests.support.homes import ISTHMUS, claude_card, isthmus, python_card
+from tests.support.model_server import ModelServer, Say
+
+BARE_SERVER = """
+import anyio, mcp_types as types
+from mcp.server import Server
+from mcp.server.stdio import stdio_server
+
+async def tools(context, params):
+    return types.ListToolsResult(tools=[types.Tool(name="echo", input_schema={"type": "object"})])
+
+async def main():
+    server = Server("bare", on_list_tools=tools)
+    async with stdio_server() as (read, write):
+        await server.run(read, write, server.create_initialization_options())
+
+anyio.run(main)
+"""
+STREAMS = 2000
+EVENTS = 10
+_released = asyncio.Event()
+
+
+async def member(run: Run):
+    return " ".join(os.urandom(3).hex() for _ in range(60))
+
+
+async def gated(run: Run):
+    """Holds its stream open until somebody says "go"."""
+    if run.text == "go":
+        return _released.set()
+    await _released.wait()
+    for number in range(EVENTS):
+        await run.progress(f"event {number}")
+    return "done"
+
+
+def _to_tool_list(command):
+    params = {"protocolVersion": OLDER, "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as process:
+        for message in (
+            {"id": 1, "method": "initialize", "params": params},
+            {"method": "notifications/initialized"},
+            {"id": 2, "method": "tools/list"},
+        ):
+            print(json.dumps({"jsonrpc": "2.0", **message}), file=process.stdin, flush=True)
+            reply = json.loads(process.stdout.readline()) if "id" in message else None
+        assert reply["result"]["tools"]
+        return time.perf_counter() - start
+
+
+def stdio(folder, remote):
+    isthmus(folder, "init", folder)
+    commands = ([*ISTHMUS, "mcp", "--home", folder], [sys.executable, "-c", BARE_SERVER])
+    ours, bare = (
+        statistics.median(times) for times in zip(*([*map(_to_tool_list, commands)] for _ in range(9)), strict=True)
+    )
+    print(f"`isthmus mcp`, start to tool list: {ours:.2f} s, {ours / bare:.2f} times a bare SDK server's (target 1.5)")
+
+
+async def _stream(session, way, agent, text, opened=None):
+    """The events of one streamed call."""
+    url, request = way.url.replace("/up/", f"/{agent}/"), way.request(text, "SendStreamingMessage")
+    events, buffer = [], b""
+    async with session.post(url, json=request, headers=way.headers) as response:
+        async for chunk in response.content.iter_any():
+            *lines, buffer = (buffer + chunk).split(b"\n")
+            events += [json.loads(line[5:])["result"] for line in lines if line.startswith(b"data:")]
+            if opened is not None and events:
+                opened.add(text)
+    assert events[-1]["statusUpdate"]["status"]["state"] == "TASK_STATE_COMPLETED", events[-1]
+    return events
+
+
+def _session():
+    return aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(total=600))
+
+
+def _cost_of_each(running, what, size, call, count):
+    """Ten small ones against one large one, so that both do as much work."""
+
+    async def spend(each, times):
+        async with _session() as session:
+            before = cpu_seconds(*running.pids)
+            for _ in range(times):
+                assert count(await _stream(session, running.ways["A2A"], *call(each))) == each
+            return (cpu_seconds(*running.pids) - before) / (each * times) * 1e6
+
+    _, small, large = (asyncio.run(spend(*plan)) for plan in ((size // 10, 1), (size // 10, 30), (size, 3)))
+    print(f"{what}: {large:.0f} µs each at {size:,}, {large / small:.2f} times that at {size // 10:,} (target 2)")
+
+
+def chunks(folder, remote):
+    def words(events):
+        updates = [event["artifactUpdate"]["artifact"] for event in events if "artifactUpdate" in event]
+        return "".join(artifact["parts"][0]["text"] for artifact in updates).count("\n")
+
+    with ModelServer() as model:
+        os.environ["TEST_MODEL_KEY"] = model.key
+        model.respond = lambda request: Say(chunks=["word\n"] * int(request.last_text.splitlines()[1]))
+        cards = {"streamer": python_card("streamer"), "writer": claude_card(model, max_tokens=40000)}
+        with contenders.ours(folder, remote, cards=cards) as running:
+            _cost_of_each(running, "Chunks from a python agent", 10_000, lambda n: ("streamer", str(n)), words)
+            _cost_of_each(running, "Chunks from a model", 10_000, lambda n: ("writer", str(n)), words)
+
+
+def turns(folder, remote):
+    def spoken(events):
+        statuses = [event["statusUpdate"]["status"] for event in events if "statusUpdate" in event]
+        return sum("speaker" in status.get("message", {}).get("metadata", {}) for status in statuses)
+
+    cards = {name: python_card("member", __file__) for name in "ab"}
+    cards |= {
+        f"talk-{n}": {"kind": "conversation", "description": "Talk.", "members": ["a", "b"], "max_turns": n}
+        for n in (30, 300)
+    }
+    with contenders.ours(folder, remote, cards=cards) as running:
+        _cost_of_each(running, "Turns of a conversation", 300, lambda n: (f"talk-{n}", "Begin."), spoken)
+
+
+def streams(folder, remote):
+    async def open_all(running):
+        way, opened = running.ways["A2A"], set()
+        await drive(way, 4, [], calls=200)
+        async with _session() as session:
+            before = megabytes(*running.pids)
+            readers = [asyncio.create_task(_stream(session, way, "gated", str(n), opened)) for n in range(STREAMS)]
+            while len(opened) < STREAMS and not any(reader.done() for reader in readers):
+                await asyncio.sleep(0.2)
+            await asyncio.sleep(1)
+            each = (megabytes(*running.pids) - before) * 1000 / STREAMS
+            await _stream(session, way, "gated", "go")
+            for events in await asyncio.gather(*readers):
+                messages = [
+                    event["statusUpdate"]["status"].get("message") for event in events if "statusUpdate" in event
+                ]
+                assert [message["parts"][0]["text"] for message in messages if message] == [
+                    f"event {n}" for n in range(EVENTS)
+                ]
+        print(
+            f"{STREAMS:,} open streams, each with its own working task: {each:.0f} KB each (target 100), every event delivered"
+        )
+
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 4 * STREAMS), hard))
+    with contenders.ours(folder, remote, cards={"gated": python_card("gated", __file__)}) as running:
+        asyncio.run(open_all(running))
+
+
+def soak(folder, remote):
+    with contenders.ours(folder, remote) as running:
+        sizes, ways = [], list(running.ways.values())[:2]
+        for _ in range(10):
+            for way in ways:
+                asyncio.run(drive(way, 32, [], calls=5000))
+            sizes.append(megabytes(*running.pids))
+    print(
+        f"100,000 calls, half A2A and half MCP, no errors. MB after each 10,000: {', '.join(f'{size:.0f}' for size in sizes)}"
+    )
+
+
+MEASURES = {measure.__name__: measure for measure in (stdio, chunks, turns, streams, soak)}
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=MEASURES)
+    with tempfile.TemporaryDirectory() as scratch, contenders.upstream(Path(scratch)) as remote:
+        for name in parser.parse_args(arguments).only or MEASURES:
+            (folder := Path(scratch, name)).mkdir()
+            MEASURES[name](folder, remote)
+
+
+if __name__ == "__main__":
+    main()
