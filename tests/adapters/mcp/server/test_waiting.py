@@ -1,10 +1,14 @@
 """Work that outlasts a call, elicitation, conversations and a remote's tools."""
 
 import asyncio
+import sys
+from pathlib import Path
 
 import pytest
 from mcp_types import ElicitResult
 
+from adapters.mcp.server.tools import offer_named
+from tests.support.core import ALICE, core
 from tests.support.mcp_agents import FORM
 from tests.support.mcp_clients import ERAS, call, connected, settled, soon
 
@@ -111,7 +115,6 @@ async def test_a_remote_tool_keeps_its_schema_under_a_name_that_fits(hasty, era)
 @pytest.mark.parametrize("era", ERAS)
 async def test_a_sign_in_is_explained_with_its_link_and_is_never_a_form(hasty, era):
     async with connected(hasty, "http", era, elicitation_callback=(user := User())) as client:
-        await remote_tools(client)
         shown = await settled(client, await call(client, "remote__private"))
     assert (shown["state"], user.forms) == ("auth-required", [])
     assert "https://login.example/start" in shown["text"]
@@ -148,3 +151,18 @@ async def test_a_conversation_is_followed_turn_by_turn_joined_and_read(hasty):
         transcript = (await call(client, "task_read", task_id=task_id, artifact="transcript"))["text"]
         assert "Quite another opinion." in transcript
         assert (await client.read_resource(f"isthmus://tasks/{task_id}/transcript")).contents[0].text == transcript
+
+
+async def test_a_call_waits_for_its_own_remote_to_start_and_for_no_other(tmp_path):
+    late = f"import runpy, time; time.sleep(5); runpy.run_path({str(Path(__file__).with_name('remote_server.py'))!r})"
+    cards = {
+        "late": {"kind": "mcp", "description": "Slow to start.", "command": [sys.executable, "-c", late]},
+        "other": {
+            "kind": "mcp",
+            "description": "Unused.",
+            "command": [sys.executable, "-c", f"open({str(tmp_path / 'ran')!r}, 'w')"],
+        },
+    }
+    async with core(tmp_path, cards) as rig:
+        assert (await offer_named(rig.gateway, ALICE, "late__private")).agent == "late.private"
+    assert not (tmp_path / "ran").exists()
