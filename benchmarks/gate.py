@@ -52,9 +52,8 @@ async def main(folder):
                 await asyncio.sleep(2)
                 started = time.process_time()
                 await asyncio.sleep(SECONDS)
-                print(
-                    f"{OPEN:,} open requests, {count:,} tokens: {(time.process_time() - started) / SECONDS:.1%} of a core"
-                )
+                share = (time.process_time() - started) / SECONDS
+                print(f"{OPEN:,} open requests, {count:,} tokens: {share:.1%} of a core")
                 for task in held:
                     task.cancel()
                 await asyncio.wait(held)

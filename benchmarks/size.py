@@ -43,7 +43,7 @@ def megabytes(process, field):
 
 
 def measure(make, size):
-    """Median wall milliseconds, mean CPU milliseconds of the server, and the megabytes by which its peak memory rose."""
+    """Median wall ms, the server's mean CPU ms, and the megabytes by which its peak memory rose."""
     with (
         tempfile.TemporaryDirectory() as folder,
         Server(write_home(Path(folder), {"echo": python_card("echo")})) as server,

@@ -1,6 +1,8 @@
 """Through a real server. Tokens are revoked from another process."""
 
 import asyncio
+import html
+import re
 import socket
 from contextlib import AsyncExitStack
 
@@ -10,6 +12,7 @@ from mcp import Client
 from mcp.client.oauth import BearerAuth
 
 from adapters.http import visits
+from adapters.http.heads import MOST_BYTES
 from adapters.http.refusals import PER_MINUTE
 from gateway.identity.recent import TRUSTED_FOR
 from tests.support.core import until
@@ -134,3 +137,19 @@ async def test_refusals_are_audited_at_a_bounded_rate_and_without_the_token(tmp_
 async def test_a_token_in_the_query_is_not_taken(tmp_path):
     async with web(tmp_path) as site:
         assert (await site.http.get("/approvals", params={"access_token": await site.token()})).status_code == 401
+
+
+def test_an_endless_header_is_refused(server):
+    with socket.create_connection(("127.0.0.1", server.port), 20) as connection, connection.makefile("rb") as answer:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nX: ".ljust(MOST_BYTES + 1, b"x"))
+        assert b" 431 " in answer.readline()
+
+
+async def test_revoking_ends_a_console_page_that_waits_for_news(tmp_path):
+    async with web(tmp_path, cards={"asker": python_card("asker")}) as site:
+        await sign_in(site.http, token := await site.token())
+        page = await site.http.get(f"/console/runs/{(await site.send(token, 'asker')).json()['id']}")
+        waiting = asyncio.create_task(site.http.get(html.unescape(re.search(r'data-live="(.+?)"', page.text)[1])))
+        assert not (await asyncio.wait([waiting], timeout=0.5))[0]
+        await site.gateway.tokens.revoke("alice")
+        assert "revoked" in (await waiting).text
