@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import uvicorn
 
+from adapters.http.heads import BoundedHeads
 from gateway.gateway import Gateway
 from gateway.home.live import Home
 from gateway.identity.callers import Caller
@@ -25,6 +26,7 @@ class _Server(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 app,
+                http=BoundedHeads,
                 lifespan="off",
                 ws="none",
                 log_config=None,

@@ -8,9 +8,12 @@ import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import psutil
 import pytest
 
+from isthmus.wiring.files import load_home
+from isthmus.wiring.web import App
 from tests.support import crash_agents
 from tests.support.crash_agents import notes
 from tests.support.homes import Server, claude_card, eventually, isthmus, python_card, write_home
@@ -40,6 +43,17 @@ def test_a_port_in_use_is_named(tmp_path):
         port = taken.getsockname()[1]
         refused = isthmus(write_home(tmp_path, CARDS), "serve", "--port", port)
     assert (refused.returncode, f"Cannot listen on 127.0.0.1:{port}" in refused.stderr) == (2, True)
+
+
+@pytest.mark.anyio
+async def test_a_server_that_is_shutting_down_is_alive_but_not_ready(tmp_path):
+    app = App(load_home(write_home(tmp_path, CARDS)))
+    async with app.running() as parts, httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as http:
+        assert (await http.get("http://127.0.0.1/readyz")).status_code == 200
+        await parts.gateway.wind_down()
+        assert (await http.get("http://127.0.0.1/healthz")).status_code == 200
+        refused = await http.get("http://127.0.0.1/readyz")
+        assert (refused.status_code, "shutting down" in refused.text) == (503, True)
 
 
 def workers_of(server):

@@ -23,7 +23,7 @@ ENTRY = "tests.support.agents"
 CARDS = {
     "echo": f"kind: python\ndescription: Echoes.\nentry: {ENTRY}:echo\nprice_per_call_usd: 0.01\n",
     "asker": f"kind: python\ndescription: Asks.\nentry: {ENTRY}:asker\nprice_per_call_usd: 0.02\n",
-    "boss": f"kind: python\ndescription: Delegates.\nentry: {ENTRY}:delegator\ntools: [asker]\noptions: {{to: asker}}\n",
+    "boss": f"kind: python\ndescription: Calls.\nentry: {ENTRY}:delegator\ntools: [asker]\noptions: {{to: asker}}\n",
 }
 POLICIES = {"default": "budgets:\n  - {per: caller, period: month, max_cost_usd: 1}\n"}
 SETTINGS = "retention_days: 100000\nwait_days: 100000\n"

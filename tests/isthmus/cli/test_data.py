@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import subprocess
 from contextlib import closing
 
 import apsw
@@ -13,7 +14,7 @@ from adapters.store.schema import VERSION, tables
 from isthmus.wiring.store import connected
 from tests.support.core import ALICE, core
 from tests.support.homes import isthmus, python_card, write_home
-from tests.support.postgres import sql
+from tests.support.postgres import shared_server, sql
 from tests.support.replicas import rows
 from tests.support.stored_home import restore
 
@@ -60,6 +61,15 @@ async def test_a_copy_has_every_row_and_carries_on_in_postgres(tmp_path, version
     assert (again.returncode, "is not empty" in again.stderr) == (2, True)
     shutil.rmtree(home / ".isthmus")
     monkeypatch.setenv("ISTHMUS_DATABASE", postgres_url)
+    await carries_on(home, contents)
+
+
+async def test_a_dump_of_postgres_restores(tmp_path, postgres_url, monkeypatch):
+    contents, server, dump = restore(VERSION, home := tmp_path / "home"), shared_server(), tmp_path / "isthmus.dump"
+    assert isthmus(home, "copy", "--to", postgres_url).returncode == 0
+    subprocess.run([server.programs / "pg_dump", "--format=custom", "--file", dump, postgres_url], check=True)
+    subprocess.run([server.programs / "pg_restore", "--dbname", restored := server.create(), dump], check=True)
+    monkeypatch.setenv("ISTHMUS_DATABASE", restored)
     await carries_on(home, contents)
 
 
