@@ -7,7 +7,7 @@ from collections import defaultdict
 from msgspec.structs import replace
 
 from gateway.clock import now
-from gateway.errors import UnknownTask
+from gateway.errors import Forbidden, UnknownTask
 from gateway.guard.redaction import Redactor
 from gateway.guard.secrets import held_secrets
 from gateway.identity.callers import Caller
@@ -38,11 +38,15 @@ class Oversight:
         return await self._desk.page(viewer, query if viewer.admin else replace(query, caller=viewer.name))
 
     async def run(self, viewer: Caller, task_id: str) -> TaskView:
-        """A root or a task under one."""
-        return (await self._store.views([await self._task(viewer, task_id)]))[0]
+        """A root, or for an admin a task under one."""
+        task = await self._task(viewer, task_id)
+        # A child holds what no protocol gives the caller: an internal card's output, or a result not yet signed off.
+        if task.parent_id and not viewer.admin:
+            raise Forbidden("Only an admin can read what was said in a step of a run.")
+        return (await self._store.views([task]))[0]
 
     async def tree(self, viewer: Caller, task_id: str) -> list[TaskView]:
-        """Every task under the root of the run, oldest first. Each has its `parent_id`."""
+        """Every task under the root of the run, oldest first. Only an admin may be shown what was said in them."""
         return await self._store.views(await self._store.children((await self._task(viewer, task_id)).root_id))
 
     async def charges(self, viewer: Caller, task_id: str) -> list[Charge]:

@@ -12,7 +12,7 @@ from adapters.console.agents import start
 from adapters.console.downloads import attachment, part_download
 from adapters.console.story import Turn, branches_of, transcript_of, turns_of
 from adapters.console.visit import Visit
-from gateway.errors import Forbidden, Invalid, Refusal, Unknown, WrongState
+from gateway.errors import Invalid, Refusal, Unknown, WrongState
 from gateway.tasks.task import Task, TaskView
 
 MOST_STEPS = 200
@@ -45,11 +45,7 @@ class _Run:
 
 
 async def _view(visit: Visit) -> TaskView:
-    view = await visit.gateway.oversight.run(visit.viewer, visit.request.path_params["id"])
-    # A child holds what no protocol gives the caller: an internal card's output, or a result not yet signed off.
-    if view.task.parent_id and not visit.viewer.admin:
-        raise Forbidden("Only an admin can read what was said in a step of a run.")
-    return view
+    return await visit.gateway.oversight.run(visit.viewer, visit.request.path_params["id"])
 
 
 async def _load(visit: Visit) -> _Run:
