@@ -162,9 +162,7 @@ def streams(folder, remote):
                 assert [message["parts"][0]["text"] for message in messages if message] == [
                     f"event {n}" for n in range(EVENTS)
                 ]
-        print(
-            f"{STREAMS:,} open streams, each with its own working task: {each:.0f} KB each (target 100), every event delivered"
-        )
+        print(f"{STREAMS:,} streams, each on its own task: {each:.0f} KB each (target 100), every event delivered")
 
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(hard, 4 * STREAMS), hard))
@@ -178,10 +176,8 @@ def soak(folder, remote):
         for _ in range(10):
             for way in ways:
                 asyncio.run(drive(way, 32, [], calls=5000))
-            sizes.append(megabytes(*running.pids))
-    print(
-        f"100,000 calls, half A2A and half MCP, no errors. MB after each 10,000: {', '.join(f'{size:.0f}' for size in sizes)}"
-    )
+            sizes.append(round(megabytes(*running.pids)))
+    print(f"100,000 calls, half A2A and half MCP, no errors. MB after each 10,000: {sizes}")
 
 
 MEASURES = {measure.__name__: measure for measure in (stdio, chunks, turns, streams, soak)}

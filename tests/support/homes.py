@@ -5,13 +5,21 @@ with Server(home, env={"TEST_MODEL_KEY": model.key}) as server:
     httpx2.post(f"{server.url}/a2a/echo/", headers=server.headers("alice"), ...)
 """
 
+import asyncio
 import json
 import os
 import re
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from adapters.store.tokens import TokenRows
+from gateway.identity.callers import Caller
+from gateway.identity.tokens import Tokens
+from isthmus.wiring.files import load_home
+from isthmus.wiring.store import connected, location
 
 AGENTS = Path(__file__).with_name("agents.py")
 ISTHMUS = [sys.executable, "-P", "-m", "isthmus"]
@@ -94,12 +102,21 @@ class Server:
         return self._output.read_text(encoding="utf-8")
 
     def token(self, caller="alice", *options):
-        """Made with `isthmus token create`, once for each caller and options."""
+        """Made once for each caller and `isthmus token create` options. Without any, no process need be started."""
         if (caller, options) not in self._tokens:
-            made = isthmus(self.home, "token", "create", caller, *options, env=self.env)
-            assert made.returncode == 0, made.stderr
-            self._tokens[caller, options] = made.stdout.strip()
+            if options:
+                made = isthmus(self.home, "token", "create", caller, *options, env=self.env)
+                assert made.returncode == 0, made.stderr
+                self._tokens[caller, options] = made.stdout.strip()
+            else:
+                with ThreadPoolExecutor(1) as thread:
+                    self._tokens[caller, options] = thread.submit(asyncio.run, self._create_token(caller)).result()
         return self._tokens[caller, options]
+
+    async def _create_token(self, caller):
+        where = self.env.get("ISTHMUS_DATABASE") or location(load_home(self.home, settings_only=True))
+        async with connected(where) as database:
+            return await Tokens(TokenRows(database)).create(Caller(caller))
 
     def headers(self, caller="alice", *options):
         return {"Authorization": f"Bearer {self.token(caller, *options)}"}
