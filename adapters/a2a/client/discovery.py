@@ -19,7 +19,7 @@ from gateway.errors import Invalid, Stopped
 from gateway.json import loads
 
 FRESH_SECONDS = 300
-_FETCH_SECONDS = 30
+FETCH_SECONDS = 30
 _CARD_BYTES = 1024 * 1024
 
 
@@ -81,10 +81,10 @@ class Discovery:
 
     async def _fetch(self) -> RemoteCard:
         try:
-            async with asyncio.timeout(_FETCH_SECONDS):
+            async with asyncio.timeout(FETCH_SECONDS):
                 found = await self._search()
         except TimeoutError:
-            raise HttpError(f"Its Agent Card did not come within {_FETCH_SECONDS} s.", permanent=True) from None
+            raise HttpError(f"Its Agent Card did not come within {FETCH_SECONDS} s.", permanent=True) from None
         if endpoint := self._remote.card.endpoint:
             interfaces = dict.fromkeys(replace(interface, url=endpoint) for interface in found.interfaces)
             return replace(found, interfaces=tuple(interfaces), elsewhere=())

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Mapping
 
 from adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT
-from adapters.a2a.client.discovery import Discovery
+from adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
 from adapters.a2a.client.link import Link
 from adapters.a2a.client.relay import Relay
 from adapters.a2a.client.remote import TROUBLE, Remote
@@ -59,8 +59,8 @@ class A2AKind(Kind[A2ACard]):
         except TROUBLE as trouble:
             raise Stopped("error", explained(card, trouble)) from None
 
-    async def abilities(self, card: A2ACard) -> list[Ability]:
-        skills = (await self.describe(card, PATIENCE_SECONDS)).skills
+    async def abilities(self, card: A2ACard, *, patient: bool = False) -> list[Ability]:
+        skills = (await self.describe(card, FETCH_SECONDS if patient else PATIENCE_SECONDS)).skills
         return [Ability(name=skill.id, title=skill.name, description=skill.description) for skill in skills]
 
     async def abandon(self, card: A2ACard, task_id: str, steps: Mapping[str, Json]) -> None:

@@ -7,6 +7,7 @@ import msgspec
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from adapters.a2a.wire.calling import Interface, http_request
 from adapters.a2a.wire.cards import Profile, merged_card
@@ -136,4 +137,11 @@ def test_parts_go_there_and_back_unchanged(binding, generation, sent):
     received = call.read(body, DEPTH).message.parts
     update = Replies(generation, DEPTH).read(call.reply(call.codec.sent(view_of(parts=received))))
     # As text, because 42 == 42.0.
+    if generation == "0.1":  # fasta2a refuses a file that has no type.
+        sent = tuple(
+            replace(part, media_type="application/octet-stream")
+            if isinstance(part, File) and not part.media_type
+            else part
+            for part in sent
+        )
     assert repr(update.outputs[0].artifact.parts) == repr(sent)
