@@ -1,0 +1,88 @@
+"""The manual's examples. Pages whose commands need a remote, a browser or a database have tests of their own."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from isthmus.home import write_starters
+from isthmus.wiring.files import load_home
+from tests.support.homes import Server
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return [text for language, text in found if language in languages]
+
+
+def home_with_files_of(page, home):
+    write_starters(home)
+    for text in blocks(page, "yaml", "python"):
+        if named := re.match(r"# ((?:cards|policies)/\S+\.(?:yaml|py)|isthmus\.yaml)", text):
+            (home / named[1]).write_text(text, encoding="utf-8")
+        else:
+            assert text not in blocks(page, "yaml"), f"A YAML block must start with its file's name:\n{text}"
+    return home
+
+
+def shell(script, folder):
+    user = {name: str(folder / "user") for name in ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")}
+    env = {**os.environ, **user, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(["sh", "-ec", script], cwd=folder, env=env, input="", capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@each_page
+def test_a_pages_files_make_a_sound_home(page, tmp_path):
+    assert load_home(home_with_files_of(page, tmp_path)).catalog.warnings == ()
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "says"),
+    [
+        ("commands", '"score": 95'),
+        ("observability", "The chain holds: 2 records."),
+        ("policies", "policies/interns.yaml:3"),
+        ("python-agents", "100/100"),
+    ],
+)
+def test_a_pages_commands_run(name, says, tmp_path):
+    page = ROOT / "docs" / f"{name}.md"
+    assert says in shell("".join(blocks(page, "sh")), home_with_files_of(page, tmp_path))
+
+
+def test_the_readmes_commands_run(tmp_path):
+    _, start, install, call, edit = blocks(PAGES[0], "sh")
+    assert "90/100" in shell(start, tmp_path)
+    home = tmp_path / "my-agents"
+    shell(install, home)
+    [config] = (home / "user").rglob("claude_desktop_config.json")
+    assert str(home) in json.loads(config.read_text())["mcpServers"]["isthmus"]["args"]
+    with Server(home) as server:
+        task = json.loads(shell(call.replace("http://127.0.0.1:8700", server.url), home))["result"]
+    assert (task["id"], task["artifacts"][0]["parts"][1]["data"]["score"]) == ("first", 95)
+    assert "policies/frugal.yaml:3" in shell(edit, home_with_files_of(PAGES[0], home))
