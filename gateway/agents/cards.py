@@ -33,7 +33,6 @@ __all__ = [
     "McpCard",
     "OAuth",
     "PythonCard",
-    "dump_card",
     "load_card",
 ]
 
@@ -186,10 +185,6 @@ KINDS: dict[str, type[Card]] = {
 }
 
 
-def dump_card(card: Card) -> bytes:
-    return card.stored()
-
-
-def load_card(stored: bytes) -> Card:
+def load_card(stored: bytes, home: Path) -> Card:
     keys = json.loads(stored)
-    return KINDS[keys["kind"]].model_validate(keys)
+    return KINDS[keys["kind"]].model_validate({**keys, "directory": (home / keys["file"]).parent})

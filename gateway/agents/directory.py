@@ -86,8 +86,7 @@ class Directory:
 
     async def _vetted(self, card: Card, guard: Guard, patient: bool = False) -> list[tuple[Ability, str | None]]:
         """A remote describes itself straight into a model's prompt, so its words are screened like any others."""
-        kind = self._services.kinds[card.kind]
-        abilities = await (kind.abilities(card, patient=True) if patient else kind.abilities(card))
+        abilities = await self._services.kinds[card.kind].abilities(card, patient=patient)
         if guard.injection.value == "off":
             return [(ability, None) for ability in abilities]
         seen, rules = self._screened.get(card.name, (None, []))

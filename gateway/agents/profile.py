@@ -58,7 +58,7 @@ class Profile(Section):
 
     @cached_property
     def digest(self) -> str:
-        """Changes with anything that `dump_card` stores, and not with comments or layout."""
+        """Changes with anything that is stored, and not with comments or layout."""
         return hashlib.sha256(self.stored()).hexdigest()[:16]
 
     @cached_property
@@ -71,4 +71,5 @@ class Profile(Section):
         return {}
 
     def stored(self) -> bytes:
-        return self.model_dump_json(by_alias=True, exclude_none=True).encode()
+        """Without its directory, so that a home can be moved, or mounted elsewhere on each replica."""
+        return self.model_dump_json(by_alias=True, exclude_none=True, exclude={"directory"}).encode()

@@ -1,13 +1,16 @@
 """Every version of a card that a task began with, so that an edit never changes a task under way."""
 
-from gateway.agents.cards import Card, dump_card, load_card
+from pathlib import Path
+
+from gateway.agents.cards import Card, load_card
 from gateway.clock import HOUR, now
 from gateway.errors import Stopped
 from gateway.tasks.store import TaskStore
 
 
 class Shelf:
-    def __init__(self, store: TaskStore) -> None:
+    def __init__(self, store: TaskStore, home: Path) -> None:
+        self._home = home
         self._store = store
         self._kept: dict[str, Card] = {}
         self._stored_at: dict[str, int] = {}
@@ -15,7 +18,7 @@ class Shelf:
     async def keep(self, card: Card) -> None:
         """Stores the card again now and then, which tells pruning that it is still in use."""
         if now() - self._stored_at.get(card.digest, 0) > HOUR:
-            await self._store.keep_card(card.digest, dump_card(card))
+            await self._store.keep_card(card.digest, card.stored())
             self._stored_at[card.digest] = now()
         self._kept[card.digest] = card
 
@@ -24,5 +27,5 @@ class Shelf:
             stored = await self._store.card(digest)
             if stored is None:
                 raise Stopped("error", "The card that this task began with is no longer stored.")
-            self._kept[digest] = load_card(stored)
+            self._kept[digest] = load_card(stored, self._home)
         return self._kept[digest]

@@ -39,7 +39,7 @@ class Services:
 
     def __post_init__(self) -> None:
         self.feeds = Feeds(self.store)
-        self.shelf = Shelf(self.store)
+        self.shelf = Shelf(self.store, self.home.path)
         self.listeners: list[Callable[[Change], None]] = []
         """Told of each change that this process stores."""
         self._errands: set[asyncio.Task[None]] = set()

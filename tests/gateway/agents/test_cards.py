@@ -1,4 +1,4 @@
-from gateway.agents.cards import dump_card, load_card
+from gateway.agents.cards import load_card
 from tests.support.home_files import PYTHON, TALK, loaded
 
 
@@ -7,10 +7,10 @@ def test_a_stored_card_comes_back_whole(tmp_path):
     boss = PYTHON + "options: {big: 12345678901234567890, none: null}\nprice_per_call_usd: 0.10"
     catalog = loaded(tmp_path, {"cards/talk.yml": text, "cards/boss.yaml": boss})
     for card in catalog.cards.values():
-        stored = load_card(dump_card(card))
+        stored = load_card(card.stored(), tmp_path)
         assert (stored, stored.digest) == (card, card.digest)
-    talk = load_card(dump_card(catalog.cards["talk"]))
-    assert (talk.name, talk.file, talk.directory) == ("talk", "cards/talk.yml", tmp_path / "cards")
+    talk = load_card(catalog.cards["talk"].stored(), tmp_path / "moved")
+    assert (talk.name, talk.file, talk.directory) == ("talk", "cards/talk.yml", tmp_path / "moved/cards")
     assert talk.callees == ("helper", "files.read", "boss")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gateway.agents.cards import dump_card, load_card
+from gateway.agents.cards import load_card
 from gateway.home.explain import explain
 from gateway.home.loader import load_catalog
 from gateway.home.problems import HomeError
@@ -101,7 +101,7 @@ def loads_or_is_refused(file, content):
             assert all(str(problem).isprintable() and len(str(problem)) < 1000 for problem in error.problems)
             return False
     for name, card in catalog.cards.items():
-        assert load_card(dump_card(card)) == card
+        assert load_card(card.stored(), Path(folder)) == card
         run = catalog.policy(Caller("ci", ("a",)), (name,)).run
         assert 0 <= run.cost.value < 2**63
         assert run.seconds.value > 0

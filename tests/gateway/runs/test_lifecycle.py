@@ -154,3 +154,12 @@ async def test_shutting_down_hands_a_working_task_to_the_next_process(tmp_path):
     async with core(tmp_path) as second:
         assert (await second.settled(view)).text == "waiter said: released"
         assert [child.state for child in await second.children(view)] == ["completed"]
+
+
+async def test_a_paused_task_goes_on_after_its_home_has_moved(tmp_path):
+    (tmp_path / "old/cards").mkdir(parents=True)
+    (tmp_path / "old/cards/agent.py").write_text("async def agent(run): return (await run.ask('Well?')).text")
+    async with core(tmp_path / "old", {"mine": python_card("agent", "agent.py")}) as first:
+        asked = await first.run("mine")
+    async with core((tmp_path / "old").rename(tmp_path / "new")) as second:
+        assert (await second.reply(asked, "Fine.")).text == "Fine."
