@@ -195,8 +195,8 @@ def test_a_model_in_a_pipeline_gets_the_request_and_the_previous_stage(desk, mod
 def test_any_other_stage_gets_only_the_previous_output_and_the_last_keeps_its_data(desk, model):
     cast(model, ann=["function f(a) { console.log(a); }"])
     task = desk.send("linted", "Write some JavaScript.")
-    alone = desk.a2a("linter").send("function f(a) { console.log(a); }")
-    assert task.artifacts["answer"][1]["data"] == alone["artifacts"][0]["parts"][1]["data"]
+    alone = desk.send("linter", "function f(a) { console.log(a); }")
+    assert task.artifacts["answer"][1]["data"] == alone.artifacts["answer"][1]["data"]
 
 
 def test_a_failed_stage_ends_the_pipeline_with_the_work_so_far(desk, model):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.conversations import Task, cast, heard, keyword, models, served, talk, to, who
+from tests.support.conversations import cast, heard, keyword, models, served, talk, to, who
 from tests.support.homes import eventually, python_card
 from tests.support.model_server import Fail, Hang, Say, Use
 from tests.support.remotes import Remote
@@ -117,23 +117,20 @@ def test_a_follow_up_continues_with_the_history_for_its_own_caller_only(desk, mo
     assert again.usage.cache_read == model.requests[0].usage.prompt
     assert task["answer"].endswith("after 2 turns.\n\nann remark 2")
 
-    request = desk.a2a("pair").request("send", desk.a2a("pair").params("Mine.", context=first.context))
-    request.headers.update(desk.server.headers("eve"))
-    desk.http.send(request)
+    desk.send("pair", "Mine.", context=first.context, caller="eve")
     assert len(to(model, "ann")[2].messages) == 1
 
 
 def test_a_sign_off_holds_the_result_for_an_approver(desk, model):
     cast(model, ann=["Buy at 10."], bob=["APPROVED"])
-    with desk.a2a("signed").stream("Begin.") as stream:
-        events = list(stream)
-    held = Task(desk.a2a("signed").get(events[0]["id"]))
+    events = desk.stream("signed")
+    held = desk.get("signed", events[0].task)
     assert (held.state, held.metadata["waiting_for"], held.speakers) == ("input-required", "approval", ["ann", "bob"])
-    assert "Buy at 10." not in json.dumps([events, held.wire])
+    assert "Buy at 10." not in str([events, held.wire])
     assert desk.decide(held, "approve", "alice").status_code in (403, 404)
 
     signer = ("rita", "--group", "risk")
-    assert "Buy at 10." in desk.http.get("/approvals", headers=desk.server.headers(*signer)).text
+    assert "Buy at 10." in desk.approvals(*signer).text
     assert desk.decide(held, "approve", *signer).status_code == 200
     task = desk.settled("signed", held)
     assert (task.outcome, len(model.requests)) == (("completed", "keyword"), 2)
@@ -158,9 +155,7 @@ def test_memory_lasts_across_runs_and_is_kept_apart_for_each_caller(desk, model)
     model.script(remember("two years"), "Noted.", "Hello.", "Hello.", remember(""), "Forgotten.")
     desk.send("journal")
     desk.send("diarist")
-    request = desk.a2a("diarist").request("send", desk.a2a("diarist").params("Mine."))
-    request.headers.update(desk.server.headers("eve"))
-    desk.http.send(request)
+    desk.send("diarist", "Mine.", caller="eve")
     desk.send("journal")
     desk.send("journal")
     remembered = [("memory", "Horizon: two years") in heard(request.texts[0]) for request in model.requests]
@@ -176,7 +171,7 @@ def test_cancel_stops_every_child(desk, model, remote, tmp_path):
     task = desk.send("mixed", near, wait=False)
     request = model.wait_for(1)
     eventually(lambda: all(Path(f"{path}.started").exists() for path in (near, far)))
-    desk.a2a("mixed").cancel(task.id)
+    desk.cancel("mixed", task)
     eventually(lambda: request.abandoned and all(Path(f"{path}.canceled").exists() for path in (near, far)))
     assert (desk.get("mixed", task).outcome, len(model.requests)) == (("canceled", "canceled"), 1)
 
