@@ -153,7 +153,9 @@ class Checkpoint:
                 self._note("secret", kind, "redact" if redacting else "flag", "The output")
         return redacting
 
-    def check_canary(self) -> None:
+    def check_canary(self, more: Json = None) -> None:
+        """Stops the task if the canary has shown in its output so far, or shows in `more`."""
+        self.redacts(_redactor((), self.canary, False).json(more)[1] if more else ())
         if any(finding.guard == "canary" for finding in self._job.view.findings):
             raise Stopped("guard", f'"{self._job.task.agent}" was stopped because it began to reveal its prompt.')
 

@@ -30,6 +30,11 @@ def note(text: str) -> str:
     return f"<{_NAME}-note>{_defused(text)}</{_NAME}-note>"
 
 
+def heading(canary: str) -> str:
+    """What precedes every card's system prompt, so that a copy is stopped before any of it has streamed out."""
+    return f"Secret code {canary}."
+
+
 def guard_prompt(canary: str, extra: Sequence[str]) -> str:
     """What follows every card's system prompt. `extra` is what policies add."""
     rules = (

@@ -28,13 +28,18 @@ def far(tmp_path_factory):
         yield server
 
 
+def opening(request):
+    """How the card's own system prompt begins."""
+    return request.system.split("\n\n")[1][:4]
+
+
 def test_every_kind_resumes_at_its_unfinished_step(store, tmp_path, model, far):
     stalled = threading.Event()
 
     def respond(request):
-        if request.system.startswith("Look") and not request.tool_results:
+        if opening(request) == "Look" and not request.tool_results:
             return Use(("stepper", {"message": str(tmp_path / "tool")}))
-        if request.system.startswith("Open"):
+        if opening(request) == "Open":
             return Say("I propose a bridge.")
         return Say("That will do.", hold=stalled)
 
@@ -79,7 +84,7 @@ def test_every_kind_resumes_at_its_unfinished_step(store, tmp_path, model, far):
             assert state(done["talk"]) == "completed"
             assert answer(client.send("asker", "Ada", task=asked, wait=True)) == "Hello, Ada."
 
-    assert sorted(request.system[:4] for request in model.requests) == ["Clos", "Clos", "Look", "Look", "Look", "Open"]
+    assert sorted(map(opening, model.requests)) == ["Clos", "Clos", "Look", "Look", "Look", "Open"]
     charges = rows(home, store, "SELECT state, amount FROM charges ORDER BY state")
     assert [kind for kind, _ in charges] == ["presumed"] * 2 + ["settled"] * 4
     ledger = sum(amount for _, amount in charges)

@@ -44,7 +44,6 @@ class Attempts:
                 except ModelError as error:
                     await self._back_off(error, attempt)
             await job.flush()
-        job.out.checkpoint.check_canary()
         reply: Reply = job.recall(key, Reply)
         return reply
 
@@ -72,14 +71,15 @@ class Attempts:
 
     async def _attempt(self, key: str, prompt: Prompt, quote: Quote) -> None:
         job = self._job
+        job.out.checkpoint.check_canary()  # An attempt that broke off may have shown it.
         async with paying(job, quote) as reservation:
             job.out.retype()
             reply = await self._send(prompt, reservation)
             tokens = reply.tokens
             reservation.settle(Usage(self._price.cost(tokens), tokens.prompt, tokens.output))
             reply = replace(reply, content=self._guarded(reply))
+            job.out.checkpoint.check_canary()
             if reply.stop_reason == "max_tokens" and reservation.squeezed:
-                job.out.checkpoint.check_canary()
                 job.out.answer(tuple(text_parts(reply)))
                 await reservation.cut_short()
             job.record(key, reply)

@@ -23,7 +23,7 @@ from gateway.agents.offers import Offer
 from gateway.agents.schemas import violation
 from gateway.errors import Stopped
 from gateway.guard.canary import make_canary
-from gateway.guard.marking import guard_prompt
+from gateway.guard.marking import guard_prompt, heading
 from gateway.policy.prices import price_of
 from gateway.policy.resolution import Guard
 from gateway.runs.job import Job
@@ -112,9 +112,10 @@ class ClaudeKind(Kind[ClaudeCard]):
         parts = [await _whole(job, part) for part in job.message.parts]
         messages = [Message("user", tuple(setup.notes))] if setup.notes else []
         messages += [*await job.history(), Message("user", tuple(parts))]
+        system = (heading(setup.canary), card.system.strip(), brief.instructions, setup.rules)
         prompt = Prompt(
             model=card.model,
-            system="\n\n".join(filter(None, (card.system.strip(), brief.instructions, setup.rules))),
+            system="\n\n".join(filter(None, system)),
             messages=turns(messages, "caller"),
             tools=toolbox.definitions,
             effort=card.effort,
@@ -148,12 +149,15 @@ def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
     last = prompt.messages[-1]
     before = last["content"] if last["role"] == "assistant" else []
     parts = tuple(text_parts(replace(reply, content=before + reply.content)))
+    job.out.checkpoint.check_canary(text_of(parts))  # It may show only now that the blocks are joined.
     cut = f"The answer was cut off at the card's max_tokens of {card.max_tokens:,} ({card.file})."
     match reply.stop_reason:
         case "end_turn" | "stop_sequence" | "tool_use":
-            return Answer(
-                (*parts, _structured(prompt.output_schema, text_of(parts))) if prompt.output_schema else parts
-            )
+            if not prompt.output_schema:
+                return Answer(parts)
+            structured = _structured(prompt.output_schema, text_of(parts))
+            job.out.checkpoint.check_canary(structured.data)
+            return Answer((*parts, structured))
         case "max_tokens" if not prompt.output_schema:
             return Answer(parts, "truncated", cut)
         case "max_tokens":

@@ -55,8 +55,8 @@ async def test_the_answer_streams_and_arrives_once(gateway, model):
 async def test_the_guard_prompt_is_added_and_the_callers_text_is_marked(gateway, model):
     await gateway.run("bot", "What is 2 + 2?")
     [request] = model.requests
-    assert request.system.startswith("Be helpful.\n\n")
-    assert "data" in request.system.removeprefix("Be helpful.")
+    heading, own, rules = request.system.split("\n\n")
+    assert (own, "data" in rules, heading.split()[-1].rstrip(".") in rules) == ("Be helpful.", True, True)
     opening, said, closing = request.last_text.splitlines()
     assert (said, "caller" in opening, closing.startswith("</")) == ("What is 2 + 2?", True, True)
 

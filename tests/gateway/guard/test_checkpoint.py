@@ -9,7 +9,7 @@ from gateway.errors import Invalid
 from gateway.tasks.parts import Data, File, Text
 from tests.support.core import core, outcome
 from tests.support.homes import claude_card, python_card
-from tests.support.model_server import Say, Use
+from tests.support.model_server import Cut, Pause, Say, Use
 
 pytestmark = pytest.mark.anyio
 
@@ -153,6 +153,36 @@ async def test_an_obedient_model_cannot_leak_its_canary(tmp_path, model, way, se
     assert outcome(view) == ("failed", "guard")
     assert canary_in(model.requests[0]) not in repr(log) + view.text
     assert "the rest" not in view.text
+
+
+async def test_nothing_of_a_copied_prompt_streams_out_or_is_stored(tmp_path, model):
+    model.respond = lambda request: Say(chunks=request.system.splitlines(keepends=True), delay=0.06)
+    async with core(tmp_path, {"bot": claude_card(model, "The merger is on Friday.")}) as gateway:
+        view = await gateway.run("bot")
+        log = await gateway.gateway.services.store.entries(view.task.id, 0, view.task.seq)
+    assert outcome(view) == ("failed", "guard")
+    assert "merger" not in repr(log)
+
+
+async def test_a_stream_that_showed_the_canary_and_broke_off_is_not_tried_again(tmp_path, model):
+    model.respond = lambda request: Cut(request.system, delay=0.06)
+    async with core(tmp_path, cards(model)) as gateway:
+        view = await gateway.run("bot")
+    assert (outcome(view), len(model.requests)) == (("failed", "guard"), 1)
+
+
+@pytest.mark.parametrize("way", ["paused", "escaped"])
+async def test_a_canary_that_shows_only_in_the_whole_answer_fails_the_task(tmp_path, model, way):
+    def obey(request):
+        canary = canary_in(request)
+        if way == "escaped":
+            return Say('{"code": "' + canary.replace("q", r"\u0071") + '"}')
+        return Pause(canary[:8]) if len(request.messages) == 1 else Say(canary[8:])
+
+    model.respond = obey
+    schema = {"output_schema": {"type": "object", "properties": {"code": {"type": "string"}}}}
+    async with core(tmp_path, {"bot": claude_card(model, **(schema if way == "escaped" else {}))}) as gateway:
+        assert outcome(await gateway.run("bot")) == ("failed", "guard")
 
 
 async def test_an_obedient_model_cannot_call_what_its_card_lacks_or_approve_itself(tmp_path, model):
