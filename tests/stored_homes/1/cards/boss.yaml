@@ -1,5 +1,5 @@
 kind: python
-description: Delegates.
+description: Calls.
 entry: tests.support.agents:delegator
 tools: [asker]
 options: {to: asker}
