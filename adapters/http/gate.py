@@ -14,9 +14,9 @@ from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from adapters.http.bodies import bounded, refusal_response
-from adapters.http.origins import Origins, cors_headers, preflight_headers
+from adapters.http.origins import Headers, Origins, cors_headers, preflight_headers
 from adapters.http.refusals import Refusals
-from adapters.http.site import OpenRoute, challenge, path_of, resource_of
+from adapters.http.site import OpenRoute, challenge, is_mcp, path_of, resource_of
 from adapters.http.visits import Visit, Visits
 from gateway.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, Unknown
 from gateway.gateway import Gateway
@@ -47,15 +47,15 @@ class Gate:
         self._visits = visits
         self._origins = Origins(gateway.settings)
         self._refusals = refusals
-        self._streams = 0
+        self._streams: set[Visit] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._origins.settings is not (settings := self._gateway.settings):
             self._origins = Origins(settings)
         headers: dict[bytes, bytes] = dict(reversed(scope["headers"]))
         shared = b"origin" in headers and self._origins.shares_with(headers[b"origin"].decode("latin-1"))
-        if shared:
-            send = partial(_with_cors, send, headers[b"origin"])
+        if settings.cors_origins:
+            send = partial(_with_headers, send, cors_headers(headers[b"origin"] if shared else None))
         scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
         visit = scope["visit"] = self._visits.begin()
@@ -65,12 +65,13 @@ class Gate:
                 allowed = preflight_headers(headers.get(b"access-control-request-headers", b""))
                 return await Response(None, 204, allowed)(scope, receive, send)
             await self._admit(scope, token, visit)
-            # Known in advance for most streams, and then refused before any task is started.
-            if _STREAM in headers.get(b"accept", b"") and (full := self._no_room()):
-                raise full
+            # Taken now, since a refusal after a task has started would lose its id. A stranger gets no stream.
+            if "caller" in scope and (_STREAM in headers.get(b"accept", b"") or is_mcp(scope)):
+                self._claim_stream(visit)
         except Refusal as refusal:
             visit.leave()
             return await self._refuse(refusal, scope, token, receive, send)
+        scope["claim_stream"] = partial(self._claim_stream, visit)
         limited = bounded(receive, headers.get(b"content-length", b""), settings.limits.body_bytes)
         if unanswered := await self._serve(visit, scope, limited, send):
             await self._refuse(unanswered, scope, token, receive, send)
@@ -112,10 +113,11 @@ class Gate:
                 # The route gives this answer itself, in its own protocol.
                 self._refusals.note(scope, TooLarge("The request is past one of the limits on size."))
             elif message["type"] == "http.response.start" and _is_stream(message):
-                if full := self._no_room():
+                try:
+                    self._claim_stream(visit)
+                except Unavailable as full:
                     visit.end(full)
-                elif not visit.refusal:
-                    self._streams, streaming = self._streams + 1, True
+                streaming = not visit.refusal
             if not visit.refusal:
                 started, finished = True, message["type"] == "http.response.body" and not message.get("more_body")
                 await send(message)
@@ -127,16 +129,16 @@ class Gate:
             if not visit.refusal:
                 raise
         finally:
-            self._streams -= streaming
+            self._streams.discard(visit)
             visit.leave()
         if visit.refusal and streaming and not finished:
             await send({"type": "http.response.body"})
         return None if started else visit.refusal
 
-    def _no_room(self) -> Unavailable | None:
-        if self._streams < (most := self._gateway.settings.limits.open_streams):
-            return None
-        return Unavailable(f"This process already holds {most:,} streams open (limits.open_streams).")
+    def _claim_stream(self, visit: Visit) -> None:
+        if visit not in self._streams and len(self._streams) >= (most := self._gateway.settings.limits.open_streams):
+            raise Unavailable(f"This process already holds {most:,} streams open (limits.open_streams).")
+        self._streams.add(visit)
 
     async def _refuse(self, refusal: Refusal, scope: Scope, token: str, receive: Receive, send: Send) -> None:
         if not isinstance(refusal, Unknown):
@@ -150,7 +152,7 @@ def _is_stream(start: Message) -> bool:
     return any(name == b"content-type" and value.startswith(_STREAM) for name, value in start.get("headers", ()))
 
 
-async def _with_cors(send: Send, origin: bytes, message: Message) -> None:
+async def _with_headers(send: Send, headers: Headers, message: Message) -> None:
     if message["type"] == "http.response.start":
-        message = {**message, "headers": [*message.get("headers", ()), *cors_headers(origin)]}
+        message = {**message, "headers": [*message.get("headers", ()), *headers]}
     await send(message)

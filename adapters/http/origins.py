@@ -53,13 +53,11 @@ class Origins:
         return any(fnmatchcase(host, name) or authority.lower() == name for name in self._names)
 
 
-def cors_headers(origin: bytes) -> Headers:
+def cors_headers(origin: bytes | None) -> Headers:
     """Credentials are never allowed, so another origin's page cannot read what a cookie would show."""
-    return [
-        (b"access-control-allow-origin", origin),
-        (b"access-control-expose-headers", _EXPOSED),
-        (b"vary", b"Origin"),
-    ]
+    shared = [(b"access-control-allow-origin", origin), (b"access-control-expose-headers", _EXPOSED)] if origin else []
+    # Without an origin too, or a cache would give that answer, which no page may read, to a page.
+    return [*shared, (b"vary", b"Origin")]
 
 
 def preflight_headers(requested: bytes) -> dict[str, str]:

@@ -39,10 +39,19 @@ def visitor_of(request: HTTPConnection) -> Caller | None:
     return request.scope.get("caller")
 
 
+def claim_stream(request: HTTPConnection) -> None:
+    """Takes one of `limits.open_streams` until the request ends, or raises `Unavailable`. Call before starting work."""
+    request.scope["claim_stream"]()
+
+
 def path_of(scope: Scope) -> str:
     """The path as the routes see it, without the prefix of a mount."""
     path: str = scope["path"]
     return path.removeprefix(scope.get("root_path", ""))
+
+
+def is_mcp(scope: Scope) -> bool:
+    return path_of(scope).rstrip("/") == MCP_PATH
 
 
 def base_url(request: HTTPConnection, settings: Settings) -> str:
@@ -67,4 +76,4 @@ def challenge(request: HTTPConnection, settings: Settings, *, bad_token: bool = 
 
 
 def _resource_path(request: HTTPConnection) -> str:
-    return MCP_PATH if path_of(request.scope).rstrip("/") == MCP_PATH else ""
+    return MCP_PATH if is_mcp(request.scope) else ""

@@ -111,6 +111,20 @@ async def test_open_streams_are_limited_and_closing_one_makes_room(server, http,
             await asyncio.sleep(0.05)
 
 
+async def test_of_a_crowd_that_asks_for_streams_at_once_those_refused_start_no_task(tmp_path):
+    async with web(tmp_path, {"limits": {"open_streams": 2}}, {"waiter": python_card("waiter")}) as site:
+        headers = bearer(await site.token()) | {"Accept": "text/event-stream"}
+        calls = [
+            asyncio.create_task(site.http.post(STREAM, json=waiting_for(tmp_path / "a"), headers=headers))
+            for _ in range(6)
+        ]
+        await until(lambda: sum(call.done() for call in calls) == 4)
+        assert "limits.open_streams" in (await site.http.post("/mcp", headers=headers | {"Accept": "*/*"})).text
+        (tmp_path / "a").touch()
+        assert sorted(each.status_code for each in await asyncio.gather(*calls)) == [200] * 2 + [503] * 4
+        assert len(await site.parts.database.scan("SELECT id FROM tasks")) == 2
+
+
 @pytest.mark.parametrize("path", ["/a2a/echo/", "/mcp", "/approvals/x/approve", "/oauth/register", "/oauth/sign-in"])
 @pytest.mark.parametrize(
     "start", [b"Content-Length: 9999999999\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\nffffff\r\n"]

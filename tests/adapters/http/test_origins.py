@@ -66,3 +66,9 @@ async def test_cors_is_for_listed_origins_and_follows_the_settings(tmp_path):
 )
 def test_serving_beyond_loopback_without_https_warns(host, public_url, warns):
     assert bool(exposure_warning(host, Settings(public_url=public_url))) == warns
+
+
+async def test_a_cache_is_told_that_answers_depend_on_the_origin_even_when_none_was_sent(tmp_path):
+    async with web(tmp_path, {"cors_origins": ["https://app.example.com"]}) as site:
+        headers = (await site.http.get("/.well-known/agent-card.json")).headers
+    assert "Origin" in headers["vary"] and "access-control-allow-origin" not in headers
