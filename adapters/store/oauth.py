@@ -4,7 +4,7 @@ import msgspec
 
 from adapters.store.database import Database, Transaction
 from gateway.clock import now
-from gateway.identity.clients import IDLE_LASTS, UNUSED_LASTS, Client
+from gateway.identity.clients import IDLE_LASTS, UNUSED_HOLDS, UNUSED_LASTS, Client
 from gateway.identity.grants import Found, Grant, Secret, Use
 
 # Grants rest on tokens and keep their clients registered, so all three change under one lock.
@@ -92,7 +92,14 @@ class ClientRows:
         async def work(transaction: Transaction) -> bool:
             [(count,)] = await transaction.rows("SELECT count(*) FROM oauth_clients WHERE expires_at > $1", now())
             if count >= most:
-                return False
+                oldest = await transaction.rows(
+                    "SELECT id FROM oauth_clients WHERE expires_at > $1 AND expires_at <= $2 "
+                    "ORDER BY expires_at LIMIT 1",
+                    *(now(), now() + UNUSED_LASTS - UNUSED_HOLDS),
+                )
+                if not oldest:
+                    return False
+                transaction.put("DELETE FROM oauth_clients WHERE id = $1", oldest[0][0])
             transaction.put("DELETE FROM oauth_clients WHERE expires_at <= $1", now())
             transaction.put(
                 "INSERT INTO oauth_clients (id, body, expires_at) VALUES ($1, $2, $3)",

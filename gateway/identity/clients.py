@@ -5,10 +5,12 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.clock import DAY
+from gateway.clock import DAY, MINUTE
 
 UNUSED_LASTS = DAY
 """How long a registration is kept if nobody allows its client anything."""
+UNUSED_HOLDS = 15 * MINUTE
+"""How long it is sure of its place, when the limit is reached: time for a person to sign in and consent."""
 IDLE_LASTS = 90 * DAY
 """How long it is kept after its last grant has run out."""
 
@@ -33,7 +35,7 @@ class Client(Struct, frozen=True):
 
 class ClientStore(Protocol):
     async def add(self, client: Client, most: int) -> bool:
-        """False if `most` are registered already."""
+        """False if `most` are registered already, and none is unused and old enough to give way."""
 
     async def get(self, client_id: str) -> Client | None: ...
 

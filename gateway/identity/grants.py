@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable
-from typing import Literal, Protocol
+from typing import Literal, Protocol, get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -116,10 +116,11 @@ class Grants:
     async def redeem(self, secret: str, use: Literal["code", "refresh"], check: Callable[[Consent], None]) -> Issued:
         """Spends a code or a refresh token, unless `check` raises. Spending one twice ends its grant."""
         found = await self._find(hashed(secret), use)
+        assert found.grant.consent
+        # First, or anybody who read a spent code in a browser's history could end its grant.
+        check(found.grant.consent)
         if not found.spent:
             grant = self._standing(found)
-            assert grant.consent
-            check(grant.consent)
             access, stored_access = _mint("access", min(now() + ACCESS_LASTS, grant.expires_at))
             refresh, stored_refresh = _mint("refresh", grant.expires_at)
             if await self._store.exchange(grant, hashed(secret), [stored_access, stored_refresh]):
@@ -132,6 +133,11 @@ class Grants:
         found = await self._store.find(hashed(secret), "access" if secret.startswith(ACCESS_PREFIX) else "refresh")
         if found and found.grant.consent and found.grant.consent.client_id == client_id:
             await self.revoke(found.grant.id)
+
+    async def id_of(self, secret: str) -> str | None:
+        use = next((each for each in get_args(Use) if secret.startswith(f"{PREFIX}{each}_")), None)
+        found = await self._store.find(hashed(secret), use) if use else None
+        return found.grant.id if found else None
 
     async def live(self) -> list[Grant]:
         return await self._store.live()

@@ -65,6 +65,8 @@ class Tokens:
             # No colon, so that nothing local can pass for an issuer's subject or group.
             if not _NAME.fullmatch(name):
                 raise Invalid(f"{name!r} cannot name a {kind}: use up to 64 letters, digits and _ . @ + -")
+        if not all(pattern.isprintable() for pattern in caller.agents or ()):
+            raise Invalid("An agent's name must be printable text.")
         secret, at = PREFIX + secrets.token_urlsafe(32), now()
         token = Token(f"tok_{secrets.token_hex(6)}", caller, at, None if lifetime is None else at + lifetime)
         return secret if await self._store.add(token, hashed(secret), first=first) else None
@@ -72,12 +74,16 @@ class Tokens:
     async def all(self) -> list[Token]:
         return await self._store.all()
 
+    async def id_of(self, secret: str) -> str | None:
+        token = await self._store.by_hash(hashed(secret))
+        return token.id if token else None
+
     async def revoke(self, id_or_caller: str) -> list[Token]:
         tokens = [token for token in await self.all() if id_or_caller in (token.id, token.caller.name)]
         if not tokens:
-            # A token may have been pasted in place of its id.
+            # It may be most of a token.
             shown = f"{PREFIX}..." if PREFIX in id_or_caller else id_or_caller[:100]
-            raise Invalid(f'No token has the id or the caller "{shown}". See `isthmus token list`.')
+            raise Invalid(f'No token or live grant fits "{shown}". See `isthmus token list` and `token grants`.')
         live = [token for token in tokens if token.revoked_at is None]
         await self._store.revoke([token.id for token in live], now())
         self._recent.clear()

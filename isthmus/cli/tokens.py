@@ -126,21 +126,24 @@ def _cell(value: object) -> str:
 
 
 def revoke(
-    which: Annotated[str, typer.Argument(help="A token's or a grant's id, or a caller's name.")],
+    which: Annotated[str, typer.Argument(help="A token, a token's or a grant's id, or a caller's name.")],
     home: HomeOption = None,
 ) -> None:
     """Revoke a token or a grant, or all of a caller's. A token takes with it the grants that were made with it."""
     from gateway.errors import Invalid
 
     async def end(tokens: Tokens, grants: Grants) -> list[tuple[str, str]]:
-        ended = [(grant.id, grant.caller.name) for grant in await grants.revoke(which)]
+        target = await tokens.id_of(which) or await grants.id_of(which) or which
+        ended = [(grant.id, grant.caller.name) for grant in await grants.revoke(target)]
         try:
-            return [(token.id, token.caller.name) for token in await tokens.revoke(which)] + ended
+            return [(token.id, token.caller.name) for token in await tokens.revoke(target)] + ended
         except Invalid:
             if not ended:
                 raise
             return ended
 
+    if not which.isprintable():
+        fail("A token, an id or a name must be printable text.")
     revoked = _with_tokens(_load(home), end)
     say("\n".join(f"Revoked {each} ({caller})." for each, caller in revoked) or "Already revoked.")
 

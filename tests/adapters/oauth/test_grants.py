@@ -223,3 +223,27 @@ async def test_discovery_holds_under_a_path_prefix(tmp_path):
             assert (found["issuer"], found["token_endpoint"]) == (base, f"{base}/oauth/token")
         for path in ("/.well-known/oauth-authorization-server/mcp", "/.well-known/x", "/mcp/.well-known/x"):
             assert (await site.http.get(path)).status_code == 404
+
+
+async def test_a_spent_secret_ends_its_grant_only_in_the_hands_of_its_client(site, connector):
+    first = (await connector.redeem(code := await connector.code(resource=BASE))).json()
+    second = (await connector.refresh(first)).json()
+    await (other := Connector(site.http)).register()
+    replays = [connector.redeem(code, code_verifier=VERIFIER[::-1]), other.redeem(code), other.refresh(first)]
+    assert [error(each) for each in await asyncio.gather(*replays)] == [(400, "invalid_grant")] * 3
+    assert await connector.status(second) == 200
+
+
+@on_each_store
+async def test_a_flood_of_registrations_gives_way_oldest_first(tmp_path, later):
+    async with web(tmp_path, {"limits": {"registered_clients": 3}}) as site:
+        await sign_in(site.http, await site.token())
+        used, older, newer, wanted = (Connector(site.http) for _ in range(4))
+        await used.connect()
+        for unused in (older, newer):
+            await unused.register()
+            later(MINUTE)
+        assert (await wanted.register()).status_code == 429
+        later(15 * MINUTE)
+        assert (await wanted.register()).status_code == 201
+        assert [(await each.ask()).status_code for each in (used, older, newer, wanted)] == [200, 400, 200, 200]

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import shlex
@@ -6,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.homes import isthmus, python_card, write_home
-from tests.support.oauth import web
+from tests.support.oauth import Connector, sign_in, web
 
 PAGE = (Path(__file__).parents[3] / "docs" / "authentication.md").read_text(encoding="utf-8")
 
@@ -22,14 +23,28 @@ def test_the_commands_in_the_docs(tmp_path):
     assert (token["status"], token["agents"], token["groups"]) == ("revoked", ["code-review"], ["bots"])
     assert token["expires_at"] > token["created_at"]
 
-    pasted = isthmus(home, "token", "revoke", created.strip())
+    pasted = isthmus(home, "token", "revoke", created[:-2])
     assert pasted.returncode == 2 and created[5:12] not in pasted.stderr
 
 
-@pytest.mark.parametrize("arguments", [["corp:dana"], ["dana", "--group", "corp:ops"], ["LOCAL"]])
-def test_a_token_cannot_take_a_reserved_name(tmp_path, arguments):
+@pytest.mark.parametrize(
+    "arguments", [["corp:dana"], ["dana", "--group", "corp:ops"], ["LOCAL"], ["a", "--agents", "\x1b"]]
+)
+def test_a_token_cannot_take_a_reserved_or_unprintable_name(tmp_path, arguments):
     made = isthmus(write_home(tmp_path, {"echo": python_card("echo")}), "token", "create", *arguments)
     assert (made.returncode, made.stdout) == (2, "")
+
+
+@pytest.mark.anyio
+async def test_a_token_that_was_found_lying_about_is_revoked_by_its_text(tmp_path):
+    async with web(tmp_path) as site:
+        kept, leaked = await site.token(), await site.token()
+        await sign_in(site.http, kept)
+        granted = (await Connector(site.http).connect())["access_token"]
+        for secret, kind in [(leaked, "tok"), (granted, "grant")]:
+            revoked = await asyncio.to_thread(isthmus, tmp_path, "token", "revoke", secret)
+            assert re.fullmatch(rf"Revoked {kind}_\w+ \(alice\)\.\n", revoked.stdout)
+        assert [(await site.send(each)).status_code for each in (kept, leaked, granted)] == [200, 401, 401]
 
 
 @pytest.mark.anyio
