@@ -20,6 +20,9 @@ from gateway.tasks.states import State
 
 log = logging.getLogger(__name__)
 
+OVERTIME = 30.0
+"""Seconds that a step in hand gets to finish when a run pauses to ask for more time."""
+
 
 def input_problem(card: Card, message: Message) -> str | None:
     data = data_of(message.parts)
@@ -89,6 +92,7 @@ async def _admit(job: Job) -> None:
         job.record("~turn")
     if not job.has("~cleared"):
         await _clear(job)
+    job.passed(job.message)
     if card.price_per_call_usd and not job.has("~paid"):
         price = from_usd(card.price_per_call_usd)
         async with paying(job, Quote(what=f'calling "{task.agent}"', fixed=price)) as reservation:
@@ -130,7 +134,7 @@ async def _timed(job: Job) -> AsyncIterator[None]:
         await limit.reached(why())
     if limit.negotiable and (request := limit.request(why())):
         loop = asyncio.get_running_loop()
-        timer = loop.call_later(limit.left / 1000, job.run.request_pause, job, job.awaiting(*request))
+        timer = loop.call_later(limit.left / 1000, job.run.request_pause, job, job.awaiting(*request), OVERTIME)
         try:
             yield
         finally:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import logging
+import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NoReturn, TypeVar
@@ -44,7 +45,8 @@ class Execution:
         self._dormant = dormant
         self._active: dict[Job, asyncio.Task[object] | None] = {}
         self._pausing: tuple[Job, Status] | None = None
-        self._grace: float | None = None
+        self._cut_off_at = math.inf
+        """When the steps in hand are no longer waited for, on the event loop's clock."""
         self._interrupted = asyncio.Event()
         self._settlement = asyncio.Event()
 
@@ -72,12 +74,10 @@ class Execution:
         text = "A call to %s cost %s, more than the %s reserved for it. It was charged in full."
         log.error(text, model, dollars(cost), dollars(reserved), extra={"task_id": self.journal.lease.root_id})
 
-    def request_pause(self, job: Job, status: Status) -> None:
+    def request_pause(self, job: Job, status: Status, grace: float = math.inf) -> None:
         """The first request wins. Any other is made again when the run resumes."""
-        if self._pausing is None:
-            self._pausing = (job, status)
-            self.pace.stop()
-            self._interrupted.set()
+        self._pausing = self._pausing or (job, status)
+        self.hand_over(grace)
 
     async def pause(self, job: Job, status: Status) -> NoReturn:
         self.request_pause(job, status)
@@ -110,7 +110,7 @@ class Execution:
             self.journal.change.records.append(starting(task, card, job.policy))
             parent.record(key, task.id)
         await self._perform_child(job)
-        return job.view
+        return job.release()
 
     async def _view(self, task: Task) -> TaskView:
         return (await self.read(lambda: self.services.store.views([task])))[0]
@@ -155,7 +155,8 @@ class Execution:
         self._interrupted.set()
 
     def hand_over(self, grace: float) -> None:
-        self._grace = grace
+        """Starts no further step, and gives those in hand `grace` seconds."""
+        self._cut_off_at = min(self._cut_off_at, asyncio.get_running_loop().time() + grace)
         self.pace.stop()
         self._interrupted.set()
 
@@ -179,16 +180,20 @@ class Execution:
         finally:
             main.cancel()
             self.journal.close()
+            if all(agent and agent.done() for agent in self._active.values()):
+                for job in self._active:
+                    job.release()
 
     async def _let_steps_finish(self, main: asyncio.Task[Status]) -> None:
         quiet = asyncio.create_task(self.pace.quiet())
         quiet.add_done_callback(lambda _: self._interrupted.set())
         try:
-            while not (quiet.done() or main.done() or self.journal.closed or self._grace is not None):
+            while not (quiet.done() or main.done() or self.journal.closed):
                 self._interrupted.clear()
-                await self._interrupted.wait()
-            if self._grace and not (main.done() or self.journal.closed):
-                await asyncio.wait([quiet, main], timeout=self._grace, return_when=asyncio.FIRST_COMPLETED)
+                async with asyncio.timeout_at(None if self._cut_off_at == math.inf else self._cut_off_at):
+                    await self._interrupted.wait()
+        except TimeoutError:
+            pass
         finally:
             quiet.cancel()
 

@@ -20,7 +20,7 @@ from gateway.policy.resolution import Effective
 from gateway.runs.brief import Brief
 from gateway.runs.outlet import Outlet
 from gateway.tasks.events import Approval, Decision, Event, Received, Status, Step, Usage, Waiting
-from gateway.tasks.parts import Json, Message, Part, Text
+from gateway.tasks.parts import Json, Message, Part, digest, said
 from gateway.tasks.states import State
 from gateway.tasks.task import TaskView
 
@@ -32,7 +32,7 @@ T = TypeVar("T")
 REMEMBERED = 200
 """How many earlier tasks of a context an agent is shown."""
 PRELIMINARY = "~"
-"""Starts the keys of steps that are not work, such as approvals. A task stopped after only these is `rejected`."""
+"""Starts the keys of steps that are not work, such as approvals, and so need not be read back."""
 
 
 class Job:
@@ -50,7 +50,6 @@ class Job:
         self.steps = steps
         self.chain: tuple[Job, ...] = (*parent.chain, self) if parent else (self,)
         self.path = tuple(job.task.agent for job in self.chain)
-        self.ran = self.task.usage != Usage() or any(not key.startswith(PRELIMINARY) for key in steps)
         self.reserved = Usage()
         self.out = Outlet(self)
         self._last = next((key for key in reversed(steps) if not key.startswith(PRELIMINARY)), None)
@@ -61,6 +60,14 @@ class Job:
     def message(self) -> Message:
         """The message that started the task."""
         return self.view.history[0]
+
+    @property
+    def ran(self) -> bool:
+        return self.task.ran
+
+    @ran.setter
+    def ran(self, ran: bool) -> None:
+        self.task.ran = ran
 
     @property
     def tool(self) -> str | None:
@@ -80,6 +87,14 @@ class Job:
     @property
     def seconds_worked(self) -> float:
         return time.monotonic() - self._clock
+
+    def release(self) -> TaskView:
+        """Gives up what was said, once the agent has stopped.
+
+        A job is in reference cycles, and the collector counts objects rather than bytes, so it can be long in coming.
+        """
+        view, self.view, self.steps = self.view, TaskView(self.task), {}
+        return view
 
     # The log
 
@@ -101,6 +116,13 @@ class Job:
             if not job.task.tainted:
                 job.task.tainted = True
                 self.run.journal.change.tasks[job.task.id] = job.task
+
+    def passed(self, message: Message) -> None:
+        """Lets later tasks of the context see a message. An answer to a child is in the root's history too."""
+        mark = digest(message)
+        for task in (self.task,) if message is self.message else (self.task, self.chain[0].task):
+            if mark not in task.passed:
+                task.passed += (mark,)
 
     def has(self, key: str) -> bool:
         return key in self.steps
@@ -170,6 +192,7 @@ class Job:
             await self.run.pause(self, Status(state, self.out.message(question), waiting=waiting))
         answer: Message = self.recall(key, Message)
         await self.out.checkpoint.answer(key, answer)
+        self.passed(answer)
         return answer
 
     async def approve(self, key: str, approval: Approval) -> Decision:
@@ -183,7 +206,7 @@ class Job:
         who = f"an admin or a member of {', '.join(approval.by)}" if approval.by else "an admin"
         text = f"{approval.reason} This waits for {who}: `isthmus approvals approve {approval.id}`, or the console."
         return Status(
-            State.INPUT_REQUIRED, Message("agent", (Text(text),)), waiting=Waiting(self.task.id, key, approval)
+            State.INPUT_REQUIRED, said(text, {"approval_id": approval.id}), waiting=Waiting(self.task.id, key, approval)
         )
 
     async def hear(self, key: str, *, closing: bool = False) -> list[Message]:
@@ -204,6 +227,7 @@ class Job:
         messages: list[Message] = self.recall(key, list[Message])
         for position, message in enumerate(messages):
             await self.out.checkpoint.answer(f"{key}.{position}", message)
+            self.passed(message)
         return messages
 
     # Other tasks
@@ -216,8 +240,12 @@ class Job:
             raise Stopped(
                 "denied", f'"{self.card.name}" may not call "{agent[:100]}": {self.card.file} does not list it.'
             )
-        child = await self.run.call(self, key, agent, Message("user", tuple(parts)), brief)
-        self.ran = self.ran or (child.task.state is not State.REJECTED and not brief.screening)
+        worked = True
+        try:
+            child = await self.run.call(self, key, agent, Message("user", tuple(parts)), brief)
+            worked = child.task.state is not State.REJECTED
+        finally:
+            self.ran = self.ran or (worked and not brief.screening)
         return child
 
     async def earlier(self, most: int = REMEMBERED) -> list[TaskView]:
@@ -226,7 +254,8 @@ class Job:
             return []
         store = self.services.store
         tasks = await self.run.read(lambda: store.earlier(self.task, most))
-        kept = [task for task in tasks if task.state is not State.REJECTED and task.status.stop_reason != "guard"]
+        admitted = (task for task in tasks if task.passed and task.state is not State.REJECTED)
+        kept = [task for task in admitted if task.status.stop_reason != "guard"]
         if any(task.tainted for task in kept):
             self.taint()
         return await self.run.read(lambda: store.views(kept))
@@ -237,7 +266,14 @@ class Job:
             return list(self.brief.history)
         messages: list[Message] = []
         for view in await self.earlier():
-            messages += view.history
+            for message in view.history:
+                if digest(message) in view.task.passed if message.role == "user" else not _about_approval(message):
+                    messages.append(message)
             if parts := view.parts:
                 messages.append(Message("agent", tuple(parts), view.task.id))
         return messages
+
+
+def _about_approval(message: Message) -> bool:
+    """The gateway's own words, which an agent must not take for something that it said."""
+    return "approval_id" in (message.metadata or ())

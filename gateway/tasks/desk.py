@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import math
 from copy import copy
 from functools import partial
@@ -33,7 +32,7 @@ from gateway.runs.keeper import Keeper, end_run
 from gateway.runs.services import Services
 from gateway.tasks.events import Received
 from gateway.tasks.feeds import Watch
-from gateway.tasks.parts import Json, Message
+from gateway.tasks.parts import Json, Message, digest
 from gateway.tasks.states import State
 from gateway.tasks.store import Change, Key, Query, Seized
 from gateway.tasks.task import Task, TaskView, begin
@@ -66,10 +65,6 @@ class Request(Struct, frozen=True, kw_only=True):
     """The protocol, for the audit trail."""
     by: str | None = None
     """An admin who replies for the caller."""
-
-
-def digest(*values: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:32]
 
 
 class Desk:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import hashlib
 import os
 import time
 from collections.abc import Iterable
@@ -104,6 +105,10 @@ def data_of(parts: Iterable[Part]) -> Json:
 
 def files_of(parts: Iterable[Part]) -> tuple[File, ...]:
     return tuple(part for part in parts if isinstance(part, File))
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:32]
 
 
 def json_text(value: Json) -> str:

@@ -69,6 +69,7 @@ class Seized(Struct):
             task.usage += Usage(charge.amount)
             self.change.tasks[task.id] = task
         spender = self.children.get(charge.tasks[-1], self.root)
+        spender.ran = True
         self.change.settled.append(charge)
         self.change.records.append(about(spender, "charged", model=charge.model, cost=charge.amount, presumed=True))
 

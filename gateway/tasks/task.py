@@ -42,6 +42,10 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     worked: int = 0
     """Milliseconds spent working rather than waiting."""
     tainted: bool = False
+    ran: bool = False
+    """Whether any work was done. A task that is stopped before then is `rejected` rather than `failed`."""
+    passed: tuple[str, ...] = ()
+    """Digests of the caller's messages that have passed the guards and approvals. A context remembers no others."""
     seq: int = 0
     """The number of the last entry in its log."""
 

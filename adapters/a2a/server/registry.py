@@ -16,7 +16,7 @@ from adapters.http.client import HttpError, Outbound
 from gateway.errors import Invalid
 from gateway.identity.vault import Vault
 from gateway.runs.services import Services
-from gateway.tasks.desk import digest
+from gateway.tasks.parts import digest
 from gateway.tasks.store import Change
 from gateway.tasks.task import Task
 from gateway.tasks.webhooks import MOST_WEBHOOKS, Webhook, WebhookStore, too_many

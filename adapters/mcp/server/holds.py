@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from gateway.errors import Refusal
 from gateway.gateway import Gateway
 from gateway.identity.callers import Caller
-from gateway.tasks.desk import Request, digest
+from gateway.tasks.desk import Request
+from gateway.tasks.parts import digest
 from gateway.tasks.task import TaskView
 
 _LONGEST_GRACE = 0.5

@@ -1,7 +1,10 @@
+import asyncio
+
 import pytest
 
 from gateway.errors import NotCancelable, UnknownAgent, UnknownTask, WrongState
 from gateway.identity.callers import Caller
+from gateway.runs import door
 from gateway.tasks.events import Output, Status
 from gateway.tasks.parts import Data, File
 from tests.support.core import ALICE, core, outcome, until
@@ -163,3 +166,17 @@ async def test_a_paused_task_goes_on_after_its_home_has_moved(tmp_path):
         asked = await first.run("mine")
     async with core((tmp_path / "old").rename(tmp_path / "new")) as second:
         assert (await second.reply(asked, "Fine.")).text == "Fine."
+
+
+async def stuck(run):
+    await run.step("hang", asyncio.Event().wait)
+
+
+async def test_a_step_that_hangs_does_not_keep_a_run_from_asking_for_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(door, "OVERTIME", 0.1)
+    async with core(
+        tmp_path, {"stuck": python_card("stuck", __file__)}, {"p": {"run": {"max_seconds": 0.5, "on_limit": "ask"}}}
+    ) as gateway:
+        view = await gateway.run("stuck")
+        assert view.task.metadata["waiting_for"] == "approval"
+        assert outcome(await gateway.decide(view, False)) == ("failed", "run_limit")
