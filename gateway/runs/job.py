@@ -177,8 +177,13 @@ class Job:
         self.log(Status(State.WORKING, message, self.task.usage))
         if self.parent:
             root = self.chain[0]
-            relayed = msgspec.structs.replace(message, metadata={**(message.metadata or {}), "agent": self.task.agent})
-            root.log(Status(State.WORKING, relayed, root.task.usage))
+            root.log(Status(State.WORKING, self._attributed(message), root.task.usage))
+
+    def _attributed(self, message: Message) -> Message:
+        """A child's words as the root's caller gets them."""
+        if self.parent is None:
+            return message
+        return msgspec.structs.replace(message, metadata={**(message.metadata or {}), "agent": self.task.agent})
 
     async def ask(
         self, key: str, question: Message, state: State = State.INPUT_REQUIRED, *, pinned: bool = False
@@ -189,7 +194,7 @@ class Job:
         """
         if not self.has(key):
             waiting = Waiting(self.task.id, key, process=self.services.process if pinned else None)
-            await self.run.pause(self, Status(state, self.out.message(question), waiting=waiting))
+            await self.run.pause(self, Status(state, self._attributed(self.out.message(question)), waiting=waiting))
         answer: Message = self.recall(key, Message)
         await self.out.checkpoint.answer(key, answer)
         self.passed(answer)

@@ -49,6 +49,7 @@ async def test_a_question_pauses_the_run_and_its_answer_resumes_it(gateway, agen
     asked = await gateway.run(agent)
     assert (asked.task.state, asked.note) == ("input-required", "What is your name?")
     assert asked.task.metadata["waiting_for"] == "answer"
+    assert asked.task.status.message.metadata == (None if agent == "asker" else {"agent": "asker"})
     await until(lambda: not gateway.gateway.keeper.running)
 
     done = await gateway.reply(asked, "Ada")
