@@ -19,6 +19,7 @@ from adapters.a2a.wire.codec import Codec
 from adapters.a2a.wire.serving import Call
 from adapters.a2a.wire.v10 import task_page
 from adapters.http.site import base_url
+from adapters.http.traceparent import first_traceparent
 from gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
 from gateway.gateway import Gateway
 from gateway.identity.callers import Caller
@@ -28,7 +29,6 @@ from gateway.tasks.parts import Json
 from gateway.tasks.store import Query
 from gateway.tasks.task import Task, TaskView
 
-_TRACEPARENT = re.compile(r"00-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}")
 _CURSOR = re.compile(r"([0-9]{1,15}) ([0-9a-f-]{36})")
 
 
@@ -98,7 +98,6 @@ class Operations:
     async def _send(self, asker: Asker, send: asked.Send) -> TaskView:
         if send.push:
             await self._webhooks.check(send.push, await self._task(asker, send.task_id) if send.task_id else None)
-        trace = asker.http.headers.get("traceparent", "")
         request = desk.Request(
             agent=asker.agent or await self._chosen(asker, send),
             message=send.message,
@@ -108,7 +107,7 @@ class Operations:
             context_id=send.context_id,
             max_cost_usd=None if send.max_cost is None else usd(send.max_cost),
             deduplicate=send.identified,
-            trace=trace if _TRACEPARENT.fullmatch(trace) else None,
+            trace=first_traceparent(asker.http.headers.get("traceparent")),
             via=asker.via,
         )
         view = await self._tasks.send(asker.caller, request)

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import asyncio
-import re
 from typing import Any
 
 from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from adapters.http.traceparent import first_traceparent
 from gateway.identity.callers import Caller
 
 Context = ServerRequestContext[Any, Any]
 
 TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
-_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 class Exchange:
@@ -38,8 +37,7 @@ class Exchange:
     @property
     def trace(self) -> str | None:
         meta, request = self.context.meta, self.context.request
-        candidates = (meta and meta.get("traceparent"), request and request.headers.get("traceparent"))
-        return next((each for each in candidates if isinstance(each, str) and _TRACEPARENT.fullmatch(each)), None)
+        return first_traceparent(meta and meta.get("traceparent"), request and request.headers.get("traceparent"))
 
     @property
     def takes_tasks(self) -> bool:

@@ -81,11 +81,11 @@ async def test_a_task_that_its_own_caller_does_not_pick_up_starts_no_further_ste
 
 
 async def test_a_traceparent_comes_from_the_meta_or_else_the_header(tmp_path):
-    in_meta, in_header = (f"00-{digit * 32}-{digit * 16}-01" for digit in "ab")
+    in_meta, in_header, zeros = (f"00-{digit * 32}-{digit * 16}-01" for digit in "ab0")
     app = create_app(write_home(tmp_path, gateway_cards()))
     async with app.running() as parts, httpx2.AsyncClient(transport=httpx2.ASGITransport(app)) as http:
         usual = {"Authorization": f"Bearer {await parts.gateway.tokens.create(ALICE)}", "traceparent": in_header}
-        for given, expected in ((in_meta, in_meta), ("nonsense", in_header), (7, in_header)):
+        for given, expected in ((in_meta, in_meta), (zeros, in_header), (7, in_header)):
             body, headers = modern_request("tools/call", {"name": "echo", "arguments": {"message": "hi"}})
             body["params"]["_meta"]["traceparent"] = given
             reply = await http.post("http://127.0.0.1/mcp", json=body, headers=headers | usual)
