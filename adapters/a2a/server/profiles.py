@@ -7,7 +7,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from adapters.a2a.wire.cards import Profile, Skill
+from adapters.a2a.wire.cards import ANYTHING, TEXT_AND_DATA, Profile, Skill
 from gateway.agents.cards import Card, McpCard
 from gateway.agents.kind import Ability
 from gateway.errors import Stopped
@@ -20,6 +20,10 @@ log = logging.getLogger(__name__)
 
 PATIENCE = 3.0
 """Seconds that a card waits for a remote to list its skills."""
+
+_FOR_A_MODEL = (*TEXT_AND_DATA, "text/*", "application/pdf", "image/png", "image/jpeg", "image/gif", "image/webp")
+_MODES = {"claude": (_FOR_A_MODEL, TEXT_AND_DATA), "mcp": (TEXT_AND_DATA, ANYTHING)}
+"""What goes in and what comes out, for the kinds that do not carry every file both ways."""
 
 
 class Profiles:
@@ -40,7 +44,8 @@ class Profiles:
             return self._gateway_profile(caller, base)
         card = self._directory.card(caller, agent)
         url, skills = f"{base}/a2a/{card.name}/", await self._skills(caller, card)
-        return Profile(card.name, card.description, card.version, url, skills, owner=card.owner)
+        takes, gives = _MODES.get(card.kind, (ANYTHING, ANYTHING))
+        return Profile(card.name, card.description, card.version, url, skills, takes, gives, card.owner)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -8,6 +8,9 @@ from adapters.a2a.wire.generations import generation_of
 
 CARD_FILES = ("agent-card.json", "agent.json")
 """The names under `.well-known/`, newest first."""
+TEXT_AND_DATA = ("text/plain", "application/json")
+ANYTHING = (*TEXT_AND_DATA, "*/*")
+"""Text and data are spelled out for the clients that compare modes as plain strings."""
 
 
 class Skill(Struct, frozen=True):
@@ -28,8 +31,8 @@ class Profile(Struct, frozen=True):
     """Its JSON-RPC endpoint. HTTP+JSON is at `rest` beneath it."""
     skills: tuple[Skill, ...] = ()
     """With none, the agent as a whole is its one skill."""
-    input_modes: tuple[str, ...] = ("text/plain", "application/json")
-    output_modes: tuple[str, ...] = ("text/plain", "application/json")
+    input_modes: tuple[str, ...] = ANYTHING
+    output_modes: tuple[str, ...] = ANYTHING
     owner: str | None = None
 
 

@@ -80,11 +80,13 @@ def proxied(tmp_path_factory, server):
         cards = {
             "asker": python_card("asker"),
             "mute": remote,
+            "model": {"kind": "claude", "description": "Uncalled.", "model": "claude-sonnet-5-6"}
+            | {"base_url": server.url, "api_key_env": "TEST_MODEL_KEY"},
             "far": {"kind": "a2a", "description": "Far.", "url": f"{server.url}/a2a/echo/"},
             "tools": {"kind": "mcp", "description": "Tools.", "url": f"{server.url}/mcp", "token_env": "FAR_TOKEN"},
         }
         home = write_home(tmp_path_factory.mktemp("proxied"), cards, settings={"public_url": "https://a.example/ai/"})
-        near = Server(home, env={"FAR_TOKEN": server.token()})
+        near = Server(home, env={"FAR_TOKEN": server.token(), "TEST_MODEL_KEY": "dummy"})
         with near, httpx2.Client(base_url=near.url, headers=near.headers(), timeout=60) as http:
             yield http
 
@@ -102,6 +104,18 @@ def test_a_remotes_skills_and_tools_are_its_cards_skills(proxied):
     description = eventually(lambda: skills("tools").get("counter"), 60)
     assert '{"tool": "counter", "arguments"' in description
     assert '"max_cost_usd"' in description
+
+
+def test_a_cards_modes_say_which_files_go_in_and_come_out(proxied):
+    def beyond_text_and_data(agent):
+        card = result(proxied.get(f"/a2a/{agent}/{CARD}"))
+        modes = card["defaultInputModes"], card["defaultOutputModes"]
+        assert all(each[:2] == ["text/plain", "application/json"] for each in modes)
+        return [" ".join(each[2:]) for each in modes]
+
+    assert beyond_text_and_data("asker") == beyond_text_and_data("far") == ["*/*", "*/*"]
+    assert beyond_text_and_data("tools") == ["", "*/*"]
+    assert beyond_text_and_data("model") == ["text/* application/pdf image/png image/jpeg image/gif image/webp", ""]
 
 
 def test_a_remote_that_hangs_still_has_a_card(proxied):
