@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from adapters.a2a.client.remote import Remote
 from adapters.a2a.client.troubles import passing
 from adapters.a2a.wire.calling import Interface
-from adapters.a2a.wire.remote_cards import RemoteCard, card_urls, read_card
+from adapters.a2a.wire.remote_cards import RemoteCard, card_urls, confined, is_beneath, read_card
 from adapters.a2a.wire.replies import RemoteError
 from adapters.http.client import HttpError
 from gateway.errors import Invalid, Stopped
@@ -97,9 +97,15 @@ class Discovery:
             status, body = await self._remote.fetch(url, _CARD_BYTES)
             if status == 200:
                 try:
-                    return read_card(loads(body, self._remote.limits.json_depth), card.url)
+                    found = read_card(loads(body, self._remote.limits.json_depth), card.url)
                 except Invalid:
                     continue  # Many sites answer every path with their front page.
+                if card.card_url or card.endpoint or is_beneath(url, card.url):
+                    return found
+                own = confined(found, card.url)
+                if own != found and refusal and refusal.status == 401:
+                    raise refusal
+                return own
             error = RemoteError(f"HTTP {status}, when asked for its Agent Card.", status)
             # A 500 may be how it says that there is no such file.
             if passing(error) and status != 500:

@@ -3,6 +3,7 @@
 from urllib.parse import SplitResult, urljoin, urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from adapters.a2a.wire.calling import Binding, Interface
 from adapters.a2a.wire.cards import CARD_FILES, Skill
@@ -24,7 +25,7 @@ class RemoteCard(Struct, frozen=True):
     interfaces: tuple[Interface, ...]
     """Likeliest first, never empty, and all on the operator's origin. Move on at `RemoteError.wrong_interface`."""
     elsewhere: tuple[str, ...]
-    """Other origins that the card names. They are not to be called, but are worth a mention if nothing else works."""
+    """Other places that the card names. They are not to be called, but are worth a mention if nothing else works."""
 
 
 def card_urls(url: str) -> list[str]:
@@ -60,6 +61,18 @@ def read_card(value: Json, url: str) -> RemoteCard:
         tuple(dict.fromkeys(interfaces)),
         tuple(dict.fromkeys(elsewhere)),
     )
+
+
+def confined(card: RemoteCard, url: str) -> RemoteCard:
+    """A card that was found at the origin of `url`, less what is outside its path: that may be another agent."""
+    own = tuple(interface for interface in card.interfaces if is_beneath(interface.url, url))
+    others = (interface.url.partition("?")[0][:200] for interface in card.interfaces if interface not in own)
+    return replace(card, interfaces=own, elsewhere=tuple(dict.fromkeys((*card.elsewhere, *others))))
+
+
+def is_beneath(address: str, url: str) -> bool:
+    """Both are on one origin."""
+    return f"{urlsplit(address).path}/".startswith(f"{urlsplit(url).path.rstrip('/')}/")
 
 
 def _declared(card: Fields) -> list[Interface]:
