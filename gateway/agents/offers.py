@@ -14,6 +14,7 @@ from msgspec import Struct
 from gateway.agents.cards import Card
 from gateway.agents.kind import Ability
 from gateway.errors import Invalid
+from gateway.guard.screening import screen_parts
 from gateway.tasks.parts import Data, File, Json, Part, Text
 
 LONGEST_NAME = 64
@@ -105,6 +106,12 @@ def named_file(name: str, content: bytes) -> File:
         return File(name, content, guess or "application/octet-stream")
     textual = guess and re.search(r"^text/(?!vnd)|json|xml|yaml|javascript|pdf", guess)
     return File(name, content, guess if textual else "text/plain")
+
+
+def suspect_rule(ability: Ability) -> str | None:
+    """The screening rule that a remote's words about a tool or skill trip, if any."""
+    words = [ability.name, ability.title, ability.description, ability.input_schema, ability.annotations]
+    return screen_parts([Data(words)])
 
 
 def fit_names(agents: Iterable[str]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """From a message to a tool and its arguments. Whatever cannot be passed on is refused, never dropped."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -59,8 +59,8 @@ def find(card: str, tools: Sequence[Ability], name: str) -> Ability:
     raise Invalid(f'"{card}" has no tool named "{name[:100]}".')
 
 
-def pick(card: str, tools: Sequence[Ability], message: Message) -> tuple[Ability, Message]:
-    """The tool that `message` asks for, and the message with only that tool's arguments in it."""
+def pick(card: str, tools: Sequence[Ability], message: Message, unsaid: Container[str] = ()) -> tuple[Ability, Message]:
+    """The tool that `message` asks for, and the message with only its arguments. No error names those in `unsaid`."""
     if not tools:
         raise Invalid(f'"{card}" offers no tools.')
     text, data = contents(message.parts)
@@ -68,7 +68,7 @@ def pick(card: str, tools: Sequence[Ability], message: Message) -> tuple[Ability
         text, data = "", typed
     if data is None or not _is_choice(data, tools):
         if len(tools) > 1:
-            raise Invalid(f'"{card}" has several tools. {_how_to_pick(tools)}')
+            raise Invalid(f'"{card}" has several tools. {_how_to_pick(tools, unsaid)}')
         return tools[0], message
     if extra := data.keys() - {"tool", "arguments"}:
         raise Invalid(f'"{min(extra)[:100]}" cannot stand beside "tool". Put it under "arguments".')
@@ -78,7 +78,7 @@ def pick(card: str, tools: Sequence[Ability], message: Message) -> tuple[Ability
     try:
         tool = find(card, tools, data["tool"])
     except Invalid as unknown:
-        raise Invalid(f"{unknown} {_how_to_pick(tools)}") from None
+        raise Invalid(f"{unknown} {_how_to_pick(tools, unsaid)}") from None
     return tool, replace(message, parts=(Text(text), Data(given)) if text else (Data(given),))
 
 
@@ -113,8 +113,8 @@ def _is_choice(data: Json, tools: Sequence[Ability]) -> bool:
     return not own or (data["tool"] == tools[0].name and data.keys() == {"tool", "arguments"})
 
 
-def _how_to_pick(tools: Sequence[Ability]) -> str:
-    names = _listed([tool.name for tool in tools])
+def _how_to_pick(tools: Sequence[Ability], unsaid: Container[str]) -> str:
+    names = _listed([tool.name for tool in tools if tool.name not in unsaid]) or "the Agent Card's skills"
     return f'Pick one with a data part {{"tool": NAME, "arguments": {{...}}}}, where NAME is one of: {names}.'
 
 

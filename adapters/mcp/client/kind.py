@@ -58,16 +58,12 @@ class McpKind(Kind[McpCard]):
     async def abilities(self, card: McpCard, *, patient: bool = False) -> list[Ability]:
         return (await self.about(card, patient=patient)).tools
 
-    async def route(
-        self, card: McpCard, message: Message, allows: Callable[[str], bool] = lambda _: True
-    ) -> tuple[str | None, Message]:
+    async def route(self, card: McpCard, message: Message, allows: Callable[[str], bool]) -> tuple[str | None, Message]:
         try:
-            tools = await self.abilities(card, patient=True)
+            about = await self.about(card)
         except Stopped:
             return None, message
-        tool, message = pick(card.name, [tool for tool in tools if allows(f"{card.name}.{tool.name}")], message)
-        arguments(card.name, tool, message.parts)
-        return tool.name, message
+        return _routed(card, about, message, allows)
 
     async def perform(self, job: Job, card: McpCard) -> Answer:
         if job.tool is None:
@@ -101,10 +97,15 @@ class McpKind(Kind[McpCard]):
 
     async def _explain_unrouted(self, job: Job, card: McpCard) -> NoReturn:
         """The task passed the door as the whole card, so no tool's own policy has been applied to it."""
-        tools = await self.abilities(card)
+        about, caller = await self.about(card, patient=False), job.task.caller
+
+        def allows(agent: str) -> bool:
+            return bool(job.parent) or (
+                caller.in_scope(agent) and not job.services.catalog.policy(caller, (agent,)).denied
+            )
+
         try:
-            tool, message = pick(card.name, tools, job.message)
-            arguments(card.name, tool, message.parts)
+            _routed(card, about, job.message, allows)
         except Invalid as invalid:
             raise Stopped("error", str(invalid)) from None
         raise Stopped("error", f'The MCP server of "{card.name}" was not available in time. Send the task again.')
@@ -158,9 +159,11 @@ class McpKind(Kind[McpCard]):
             return await _follow(job, call)
 
         with self._remotes.using(card) as remote:
-            tools = await self.abilities(card, patient=True)
+            about = await self.about(card)
+            if tool in about.suspects and job.policy.guard.injection.value == "block":
+                job.out.checkpoint.found(about.suspects[tool], f'The description of that tool of "{card.name}"')
             try:
-                given = arguments(card.name, find(card.name, tools, tool), job.message.parts)
+                given = arguments(card.name, find(card.name, about.tools, tool), job.message.parts)
             except Invalid as invalid:
                 raise Stopped("error", str(invalid)) from None
             await job.begin(f"{key}:sent")
@@ -175,6 +178,15 @@ class McpKind(Kind[McpCard]):
                     return await attempt()
             except Broken as broken:
                 raise _failure(job, broken, ran=ran) from None
+
+
+def _routed(card: McpCard, about: About, message: Message, allows: Callable[[str], bool]) -> tuple[str, Message]:
+    """Its errors quote the server and pass no guard, so they leave out every tool that a guard may withhold."""
+    tools = [tool for tool in about.tools if allows(f"{card.name}.{tool.name}")]
+    tool, message = pick(card.name, tools, message, about.suspects)
+    if tool.name not in about.suspects:
+        arguments(card.name, tool, message.parts)
+    return tool.name, message
 
 
 async def _follow(job: Job, call: Call) -> Result | Asking:

@@ -16,6 +16,8 @@ class About(Struct, frozen=True, kw_only=True):
     version: str | None
     instructions: str | None
     tools: list[Ability]
+    suspects: dict[str, str] = {}
+    """The tools that describe themselves like a prompt injection, each with the rule that it trips."""
 
 
 class Question(Struct, frozen=True):

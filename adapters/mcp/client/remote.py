@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from adapters.mcp.client.calls import Call
 from adapters.mcp.client.outcomes import About, Broken
 from gateway.agents.cards import McpCard
+from gateway.agents.offers import suspect_rule
 
 if TYPE_CHECKING:
     from adapters.mcp.client.connection import Connection
@@ -149,7 +150,11 @@ class Remote:
     def _learn(self, about: About) -> None:
         tools = [tool for tool in about.tools if named(tool.name, self.card.expose or "*")]
         changed = tools != self._about.tools if self._about else self._missed
-        self._about, self._missed = replace(about, tools=tools), False
+        if self._about and not changed:
+            suspects = self._about.suspects
+        else:
+            suspects = {tool.name: rule for tool in tools if (rule := suspect_rule(tool))}
+        self._about, self._missed = replace(about, tools=tools, suspects=suspects), False
         if changed:
             self._changed()
 

@@ -86,6 +86,10 @@ async def test_a_description_that_injects_is_withheld_or_taints(tmp_path, remote
     async with core(tmp_path / "home", cards, policies) as gateway:
         view = await gateway.settled(await gateway.run("bot"))
         listed = [tool.name for tool in await gateway.gateway.directory.tools(ALICE)]
+        with pytest.raises(Invalid, match=r"one of: echo\.$"):
+            await gateway.run("tools", "Which?")
+        named = await gateway.run("tools", use("sly", injection))
+    assert outcome(named) == (("completed", "done") if offered else ("rejected", "guard"))
     assert "tools__echo" in listed and ("tools__sly" in listed) == offered
     assert (INJECTION in str(model.requests[0].body), view.task.tainted) == (offered, offered)
 
