@@ -13,8 +13,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from gateway.agents.files import fetched
+from gateway.agents.offers import named_file
 from gateway.errors import Stopped
 from gateway.policy.money import usd
 from gateway.runs.brief import Brief
@@ -23,7 +25,7 @@ from gateway.tasks.parts import Artifact, Data, File, Json, Message, Part, Text,
 from gateway.tasks.states import State
 from gateway.tasks.task import TaskView
 
-Content = str | dict[str, Any] | Part | Sequence[Part]
+Content = str | dict[str, Any] | Part | Sequence[str | dict[str, Any] | Part]
 
 _scope: ContextVar[tuple[Run, str, object] | None] = ContextVar("scope", default=None)
 
@@ -182,16 +184,25 @@ class Run:
 def parts_of(content: Content | None) -> tuple[Part, ...]:
     if content is None:
         return ()
-    if isinstance(content, str):
-        parts: Sequence[Part] = [Text(content)]
-    elif isinstance(content, Part):
-        parts = [content]
-    elif isinstance(content, list | tuple) and all(isinstance(part, Part) for part in content):
-        parts = content
+    if isinstance(content, list | tuple) and (not content or any(isinstance(each, Part) for each in content)):
+        parts = [_part(each) for each in content]
     else:
-        parts = [Data(content)]
+        parts = [_part(content)]
     plain: tuple[Part, ...] = _plain(parts, tuple[Part, ...], "What the agent produced")
     return plain
+
+
+def _part(value: object) -> Part:
+    if inspect.iscoroutine(value):
+        value.close()
+        raise Failed(f"The agent left out the `await` before `{value.__name__}(...)`.")
+    if isinstance(value, File):
+        # Left as it is, a string would be read back as base64.
+        content = value.content.encode(errors="replace") if isinstance(value.content, str) else value.content
+        if value.media_type is None and isinstance(value.name, str) and isinstance(content, bytes):
+            return replace(value, content=content, media_type=named_file(value.name, content).media_type)
+        return replace(value, content=content)
+    return value if isinstance(value, Part) else Text(value) if isinstance(value, str) else Data(value)
 
 
 def _plain(value: object, shape: Any, what: str) -> Any:

@@ -88,3 +88,11 @@ async def reader(run: Run):
 
 def blocking(run: Run):
     return "not async"
+
+
+async def forgetful(run: Run):
+    return run.ask("Who?")
+
+
+async def casual(run: Run):
+    return ["Here.", File("a.csv", "abcd"), File("dot.png", b"\x89PNG"), {"n": 1}]

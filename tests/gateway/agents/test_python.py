@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from gateway.errors import Invalid
-from gateway.tasks.parts import Data, File
+from gateway.tasks.parts import Data, File, Text
 from tests.support.core import core, outcome, until
 from tests.support.homes import python_card
 
@@ -13,6 +13,7 @@ pytestmark = pytest.mark.anyio
 
 SCRIPTS = Path(__file__).with_name("scripts.py")
 OWN = "retracer parallel nested finisher careful impatient careless unstorable quitter reader blocking absent"
+OWN += " forgetful casual"
 SHARED = ["echo", "failer", "waiter"]
 CARDS = {name: python_card(name, SCRIPTS, tools=SHARED) for name in OWN.split()} | {n: python_card(n) for n in SHARED}
 NUMBER = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
@@ -68,6 +69,7 @@ async def test_a_child_that_nobody_waits_for_is_canceled(gateway, tmp_path, agen
     ("agent", "cause"),
     [
         ("unstorable", "cannot be stored as JSON"),
+        ("forgetful", "`await` before `ask(...)`"),
         ("quitter", "failed unexpectedly"),
         ("blocking", "async def"),
         ("absent", "async def"),
@@ -76,6 +78,11 @@ async def test_a_child_that_nobody_waits_for_is_canceled(gateway, tmp_path, agen
 async def test_a_faulty_agent_fails_its_own_task_with_the_cause(gateway, agent, cause):
     view = await gateway.run(agent)
     assert (view.task.status.stop_reason, cause in view.note) == ("error", True)
+
+
+async def test_text_and_data_may_stand_beside_files_which_keep_their_content_and_get_a_type(gateway):
+    files = [File("a.csv", b"abcd", "text/csv"), File("dot.png", b"\x89PNG", "image/png")]
+    assert list((await gateway.run("casual")).parts) == [Text("Here."), *files, Data({"n": 1})]
 
 
 async def test_schemas_are_enforced_both_ways(gateway):
