@@ -39,6 +39,7 @@ class _Introduction(NamedTuple):
     name: str
     description: str
     abilities: int
+    elsewhere: tuple[str, ...] = ()
 
 
 async def add_card(home: Home, name: str | None, description: str | None, keys: dict[str, Any]) -> Added:
@@ -48,6 +49,11 @@ async def add_card(home: Home, name: str | None, description: str | None, keys: 
     stock = "A remote A2A agent." if keys["kind"] == "a2a" else "The tools of an MCP server."
     draft = _read_back(home, name or "remote", _written(keys, description or stock))
     told, warnings = await _introduction(home, draft), []
+    if told.elsewhere:
+        warnings.append(
+            f"The Agent Card that was found ({_tidy(told.name)[:100]}) points to {told.elsewhere[0]}, which will not "
+            "be called. Check that it is the agent you mean, and if calls fail, name its endpoint."
+        )
     if description is None:
         description = _tidy(told.description)
         # The operator's cards are trusted, and this text goes into the prompt of every model that is offered the tool.
@@ -74,7 +80,7 @@ async def _introduction(home: Home, card: Card) -> _Introduction:
     try:
         if isinstance(card, A2ACard):
             found = await a2a.describe(card, PATIENCE_SECONDS)
-            return _Introduction(found.name, found.description, len(found.skills))
+            return _Introduction(found.name, found.description, len(found.skills), found.elsewhere)
         assert isinstance(card, McpCard)
         about = await mcp.about(card)
         names = ", ".join(tool.name for tool in about.tools)

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import os
+import re
+import shutil
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -49,6 +52,12 @@ def mcp(
     home: HomeOption = None,
 ) -> None:
     """Write a card for an MCP server."""
+    if stray := next((word for word in target[: None if "://" in target[0] else 1] if word.startswith("-")), None):
+        fail(f"There is no option {stray.partition('=')[0]}. See: isthmus add mcp --help")
+    if re.match(r"[\w.-]+:\d+(/|$)", target[0]):
+        fail("A URL starts with https:// or http://.")
+    if len(target) == 1 and " " in target[0] and not (os.path.exists(target[0]) or shutil.which(target[0])):
+        fail("Give the command as separate words after --, without quotes round the whole of it.")
     if "://" not in target[0]:
         where: dict[str, Any] = {"command": [_anchored(word, not at) for at, word in enumerate(target)]}
     elif len(target) == 1:
@@ -70,8 +79,12 @@ def _anchored(word: str, program: bool) -> str:
 
 
 def _add(option: Path | None, name: str | None, description: str | None, keys: dict[str, Any]) -> None:
+    import logging
+
     from isthmus.adding import add_card
 
+    # A failure is printed as the command's own error, and would otherwise be logged just above it.
+    logging.getLogger("adapters").setLevel(logging.ERROR)
     given = {key: value for key, value in keys.items() if value}
     added = execute(add_card(load(option), name, description, given))
     for warning in added.warnings:
@@ -81,6 +94,7 @@ def _add(option: Path | None, name: str | None, description: str | None, keys: d
 
 def register(app: typer.Typer) -> None:
     group = typer.Typer(help="Write a card from what a remote says about itself.", no_args_is_help=True)
-    for command in (a2a, mcp):
-        group.command()(command)
+    group.command()(a2a)
+    # So that `isthmus add mcp npx -y SERVER` works without the --.
+    group.command(context_settings={"ignore_unknown_options": True})(mcp)
     app.add_typer(group, name="add")

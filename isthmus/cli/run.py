@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from isthmus.cli.terminal import HomeOption, JsonOption, execute, fail, operating
+from isthmus.cli.mcp import endpoint_of
+from isthmus.cli.terminal import HomeOption, JsonOption, execute, fail, operating, say
 
 if TYPE_CHECKING:
+    from gateway.gateway import Gateway
     from gateway.tasks.parts import Part
     from isthmus.following.link import Snapshot
 
@@ -28,6 +32,8 @@ def parts_from(message: str | None, files: list[Path] | None, data: str | None) 
     from gateway.limits import Limits
     from gateway.tasks.parts import Data, File, Text
 
+    if message and not files and message != "-" and Path(message).suffix and os.path.isfile(message):
+        say(f"Only the name is being sent. To send the file itself, use: --file {message}", err=True)
     if message is not None:
         raw = sys.stdin.buffer.read() if message == "-" else message.encode(errors="surrogateescape")
         if (message := File(content=raw).text) is None:
@@ -46,6 +52,32 @@ def parts_from(message: str | None, files: list[Path] | None, data: str | None) 
     return tuple(parts)
 
 
+def _check_is_a_name(agent: str) -> None:
+    if "://" in agent:
+        fail("`run` takes a card's name, not a URL. `isthmus add a2a URL` or `isthmus add mcp URL` writes the card.")
+    if re.search(r"\.py$|^[^:]*\.py:\w+$", agent):
+        script, _, function = agent.partition(":")
+        fail(
+            "`run` takes a card's name, not a function. Save this in the home as cards/NAME.yaml, then run NAME:\n\n"
+            f"kind: python\ndescription: What it does.\nentry: {os.path.abspath(script)}:{function or 'agent'}"
+        )
+
+
+def _unusable(gateway: Gateway, home: Path, agent: str) -> str:
+    """Whoever runs this can read the home, so nothing need look as if it did not exist."""
+    from gateway.home.problems import suggestion
+
+    catalog = gateway.catalog
+    if card := catalog.card(agent):
+        if card.visibility == "internal":
+            return f'"{card.name}" is internal ({card.file}), so only other agents can call it.'
+        return f'A policy keeps "{agent}" from the caller local. See: isthmus explain {agent}'
+    known = [card.name for card in gateway.directory.cards(gateway.local_caller)]
+    tool = agent.replace("__", ".", 1)
+    hint = suggestion(agent, [tool] if catalog.card(tool) else known) or f" There are: {', '.join(known) or 'none'}."
+    return f'There is no agent named "{agent}" in {home}.{hint}'
+
+
 def run(
     agent: Annotated[str, typer.Argument(help="A card's name.")],
     message: Annotated[str | None, typer.Argument(help="What to say, or - to read it from stdin.")] = None,
@@ -60,12 +92,13 @@ def run(
 ) -> None:
     """Run one task. Exits with 0 if it completes, 1 if it ends otherwise, and 3 if it waits for input."""
     from gateway.errors import Invalid, RateLimited
-    from gateway.home.problems import suggestion
     from gateway.tasks.desk import Request
     from gateway.tasks.parts import Message
     from isthmus.following.screen import converse, show_end
 
+    _check_is_a_name(agent)
     parts = parts_from(message, file, data)
+    endpoint = url and endpoint_of(url)
     request = Request(
         agent=agent, message=Message("user", parts), context_id=context, max_cost_usd=max_cost_usd, via="cli"
     )
@@ -76,9 +109,7 @@ def run(
         async with operating(home, works=True) as running:
             gateway, caller = running.gateway, running.gateway.local_caller
             if not gateway.directory.allows(caller, agent):
-                known = [card.name for card in gateway.directory.cards(caller)]
-                hint = suggestion(agent, known) or f" There are: {', '.join(known) or 'none'}."
-                raise Invalid(f'There is no agent named "{agent}" that {caller.name} may use.{hint}')
+                raise Invalid(_unusable(gateway, gateway.home.path, agent))
             try:
                 return await converse(Near(gateway, caller, request), parts)
             except RateLimited as refusal:
@@ -91,7 +122,7 @@ def run(
             return await converse(link, parts)
 
     async def whole() -> int:
-        return show_end(await (far(url) if url else near()), as_json=as_json, save=save, remote=bool(url))
+        return show_end(await (far(endpoint) if endpoint else near()), as_json=as_json, save=save, remote=bool(url))
 
     raise typer.Exit(execute(whole()))
 

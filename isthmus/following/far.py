@@ -27,7 +27,8 @@ RETRIES = 30
 
 class Far:
     def __init__(self, outbound: Outbound, url: str, token: str, request: Request) -> None:
-        base = re.sub(r"(/mcp)?/*$", "", url)
+        """`url` ends in `/mcp`, and may have been copied from an Agent Card."""
+        base = re.sub(r"(/a2a/[^/]+)?/mcp$", "", url)
         self._interface = Interface(f"{base}/a2a/{quote(request.agent or '', safe='')}/", "JSONRPC", "1.0")
         self._outbound = outbound
         self._token = token

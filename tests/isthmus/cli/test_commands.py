@@ -16,7 +16,7 @@ import pytest
 from tests.support.homes import ISTHMUS, Server, eventually, isthmus, python_card, write_home
 
 CARDS = {name: python_card(name) for name in ("echo", "asker", "counter", "failer", "waiter")}
-CARDS |= {"held": python_card("echo", price_per_call_usd=0.25)}
+CARDS |= {"held": python_card("echo", price_per_call_usd=0.25), "inner": python_card("echo", visibility="internal")}
 CARDS |= {"pair": {"kind": "conversation", "description": "Two.", "members": ["counter", "echo"], "max_turns": 2}}
 POLICIES = {"hold": {"match": {"agents": ["held"]}, "approval": {"when": "always", "by": ["risk"]}}}
 POLICIES["hold"]["budgets"] = [{"per": "caller", "period": "month", "max_cost_usd": 5}]
@@ -36,7 +36,7 @@ def server(tmp_path_factory):
 @pytest.fixture(params=["near", "far"])
 def run(request, server):
     """`isthmus run`, on a home or through a gateway."""
-    where = ["--url", server.url] if request.param == "far" else []
+    where = ["--url", f"{server.url}/a2a/echo/"] if request.param == "far" else []
 
     def command(*arguments, **options):
         return isthmus(server.home, "run", *arguments, *where, env=command.env, **options)
@@ -106,6 +106,10 @@ def test_interrupting_run_cancels_the_task(run, tmp_path):
         (["run", "echo"], "nothing to send"),
         (["run", "echo", "--file", "absent.ts"], "Cannot read absent.ts"),
         (["run", "echo", "--data", "{"], "--data"),
+        (["run", "./mine.py:fn"], f"entry: {os.path.abspath('mine.py')}:fn"),
+        (["run", "http://127.0.0.1:1", "x"], "isthmus add a2a URL"),
+        (["run", "inner", "x"], "is internal (cards/inner.yaml)"),
+        (["run", "ecko", __file__], f"use: --file {__file__}"),
         (["run", "echo", "x", "--url", "http://127.0.0.1:1"], "ISTHMUS_TOKEN"),
         (["tasks", "show", "nope"], 'no task "nope"'),
         (["approvals", "approve", "nope"], "Nothing waits"),
