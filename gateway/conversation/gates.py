@@ -38,7 +38,8 @@ class Gates:
             # Keyed by the held task, whose message is stored: the ruling fits no other call, and survives a restart.
             key = f"{RULING}{held.task.id}:{approver}"
             if not self._job.has(key):
-                self._job.record(key, await self._rule(turn, held, approver))
+                self._job.record(key, made := await self._rule(turn, held, approver))
+                held.audit("decided", approved=made.approved, by=approver, subject="gate", call=made.tool)
                 await self._job.flush()
             ruling: Ruling = self._job.recall(key, Ruling)
             if not ruling.approved:

@@ -19,6 +19,8 @@ from gateway.tasks.events import Approval
 from gateway.tasks.parts import Artifact, Data, Part, Text, new_id
 from gateway.tasks.states import Completion
 
+_MARKDOWN = "text/markdown"
+
 
 class ConversationKind(Kind[ConversationCard]):
     listens = True
@@ -28,7 +30,7 @@ class ConversationKind(Kind[ConversationCard]):
         try:
             ending = await _converse(floor)
             parts = _answer(job, floor, ending)
-            note = f"Signed off by {await _sign_off(job, parts)}." if card.sign_off else None
+            note = f"Signed off by {await _sign_off(job, floor, ending, parts)}." if card.sign_off else None
         except Stopped as stop:
             _salvage(job, floor, Ending(stop.reason, detail=str(stop)))
             raise
@@ -68,10 +70,11 @@ def _answer(job: Job, floor: Floor, ending: Ending) -> tuple[Part, ...]:
     return result.answer(floor.card, floor.minutes, lead)
 
 
-async def _sign_off(job: Job, parts: tuple[Part, ...]) -> str:
-    """Who approved it."""
+async def _sign_off(job: Job, floor: Floor, ending: Ending, parts: tuple[Part, ...]) -> str:
+    """Who approved it. They are shown the papers too, since those are released with the answer."""
     reason = f'The result of "{job.task.agent}" needs a sign-off.'
-    held = job.out.checkpoint.outgoing(parts)
+    papers = (Text(f"# The {name}\n\n{text}", _MARKDOWN) for name, text in _papers(job, floor, ending).items())
+    held = job.out.checkpoint.outgoing((*parts, *papers))
     approval = Approval(new_id(), "sign_off", job.task.agent, reason, held, job.policy.approvers)
     decision = await job.approve("sign-off", approval)
     if not decision.approved:
@@ -82,23 +85,26 @@ async def _sign_off(job: Job, parts: tuple[Part, ...]) -> str:
 def _salvage(job: Job, floor: Floor, ending: Ending) -> None:
     """Attaches the work so far. What needs a sign-off stays held, or a low cap would be a way round it."""
     if floor.card.sign_off and job.ran:
-        _attach_trace(job, floor, ending)
+        _attach_trace(job, floor, ending, withheld=True)
     elif job.ran:
         _release(job, floor, ending, _answer(job, floor, ending))
 
 
-def _release(job: Job, floor: Floor, ending: Ending, parts: tuple[Part, ...]) -> None:
-    job.out.answer(parts)
+def _papers(job: Job, floor: Floor, ending: Ending) -> dict[str, str]:
     lead = result.outcome(floor.card, floor.minutes, ending)
     texts = {
         "transcript": result.transcript(floor.minutes, list(stored(job.steps, RULING, Ruling)), lead),
         "scratchpad": result.scratchpad(floor.table.scratchpad.values()),
     }
-    for name, text in texts.items():
-        if text:
-            job.out.emit(Artifact(name, (Text(text, "text/markdown"),), name))
+    return {name: text for name, text in texts.items() if text}
+
+
+def _release(job: Job, floor: Floor, ending: Ending, parts: tuple[Part, ...]) -> None:
+    job.out.answer(parts)
+    for name, text in _papers(job, floor, ending).items():
+        job.out.emit(Artifact(name, (Text(text, _MARKDOWN),), name))
     _attach_trace(job, floor, ending)
 
 
-def _attach_trace(job: Job, floor: Floor, ending: Ending) -> None:
-    job.out.emit(Artifact("trace", (Data(trace(job, floor, ending)),), "trace"))
+def _attach_trace(job: Job, floor: Floor, ending: Ending, *, withheld: bool = False) -> None:
+    job.out.emit(Artifact("trace", (Data(trace(job, floor, ending, withheld=withheld)),), "trace"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from gateway.conversation.floor import Floor
 from gateway.conversation.minutes import RULING, SPENT, Ending, Ruling, Spent, Turn, stored
@@ -13,8 +14,10 @@ from gateway.tasks.events import Usage
 from gateway.tasks.parts import Json
 
 
-def trace(job: Job, floor: Floor, ending: Ending) -> dict[str, Json]:
+def trace(job: Job, floor: Floor, ending: Ending, *, withheld: bool) -> dict[str, Json]:
+    """`withheld` leaves out the reasons for rulings, which are members' own words."""
     turns = [minute for minute in floor.minutes if isinstance(minute, Turn)]
+    rulings = [replace(each, reason="") if withheld else each for each in stored(job.steps, RULING, Ruling)]
     return {
         "flow": floor.card.flow,
         "stop_reason": ending.reason,
@@ -24,7 +27,7 @@ def trace(job: Job, floor: Floor, ending: Ending) -> dict[str, Json]:
         "seconds": round(job.seconds_worked, 3),
         "turns": [_row(turn, job.recall(f"{SPENT}turn:{turn.number}", Spent)) for turn in turns],
         "members": _accounts(stored(job.steps, SPENT, Spent)),
-        "gates": msgspec.to_builtins(list(stored(job.steps, RULING, Ruling))),
+        "gates": msgspec.to_builtins(rulings),
         "warnings": floor.warnings,
     }
 

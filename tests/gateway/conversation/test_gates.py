@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests.support.conversations import INJECTION, cast, heard, member, models, served, talk, to
+from tests.support.homes import isthmus
 from tests.support.model_server import Say, Use
 
 RULINGS = {
@@ -53,6 +54,8 @@ def desk(tmp_path_factory, model_server, log):
         "floor": gated("trader", "officer", approver="officer"),
         "coded": gated("clerk", "rules", approver="rules"),
         "nested": gated("back-office", "rules", approver="rules"),
+        "signed": gated("trader", "officer", approver="officer", sign_off=True),
+        "managed": gated("trader", "rules", approver="rules", flow="selector", manager="clerk"),
         "own": gated("trader", approver="trader"),
     }
     with served(tmp_path_factory.mktemp("home"), model_server, cards) as running:
@@ -74,6 +77,11 @@ def test_the_approver_is_shown_the_exact_call_and_each_approval_is_for_one(desk,
         ("officer", False),
     ]
     assert "officer refused a call:\n\n> broker: One was enough." in task["transcript"]
+
+    trail = (json.loads(line)["record"] for line in isthmus(desk.server.home, "audit", "export").stdout.splitlines())
+    assert [each["detail"] for each in trail if (each["kind"], each.get("root_id")) == ("decided", task.id)] == [
+        {"approved": approved, "by": "officer", "subject": "gate", "call": "broker"} for approved in (True, False)
+    ]
 
 
 def test_parallel_calls_are_each_ruled_on(desk, model, placed):
@@ -105,6 +113,19 @@ def test_nobody_approves_their_own_call(desk, model, placed):
     desk.send("own")
     assert placed() == []
     assert "their own call" in model.requests[1].tool_results[0]
+
+
+def test_a_managers_call_is_held_like_a_members(desk, placed):
+    task = desk.send("managed", "3")
+    assert (placed(), [each["requested_by"] for each in task["trace"]["gates"]]) == ([], ["clerk"])
+
+
+def test_the_reason_for_a_ruling_is_withheld_with_a_refused_result(desk, model):
+    cast(model, trader=[order(1)], officer=[Say({"reason": "We are short of it.", "approved": False})])
+    desk.decide(held := desk.send("signed"), "refuse")
+    task = desk.settled("signed", held)
+    assert [each["approved"] for each in task["trace"]["gates"]] == [False]
+    assert "short of it" not in json.dumps(task.wire)
 
 
 def test_a_held_call_outlasts_a_pause_and_runs_once(desk, placed):

@@ -130,11 +130,12 @@ def test_a_sign_off_holds_the_result_for_an_approver(desk, model):
     assert desk.decide(held, "approve", "alice").status_code in (403, 404)
 
     signer = ("rita", "--group", "risk")
-    assert "Buy at 10." in desk.approvals(*signer).text
+    [request] = desk.approvals(*signer).json()["approvals"]
     assert desk.decide(held, "approve", *signer).status_code == 200
     task = desk.settled("signed", held)
     assert (task.outcome, len(model.requests)) == (("completed", "keyword"), 2)
     assert (task["answer"].endswith("Buy at 10."), task.note) == (True, "Signed off by rita.")
+    assert [part["text"] for part in request["parts"]] == [task["answer"], f"# The transcript\n\n{task['transcript']}"]
 
 
 def test_a_result_that_is_refused_or_unfinished_is_never_released(desk, model):
