@@ -62,6 +62,7 @@ def log_record(record: Record) -> None:
             return
     if log.isEnabledFor(logging.INFO):
         fields = {"event": record.kind, "caller": record.caller, "agent": record.agent, **detail}
+        fields.pop("note", None)  # A person typed it, and these lines are not redacted.
         log.info(
             "%s for %s: %s", record.agent, record.caller, text, extra={"task_id": record.task_id, "audited": fields}
         )

@@ -56,8 +56,10 @@ def server(tmp_path_factory, model_server, collector):
             "bot": claude_card(model_server, tools=["remote"]),
             "paid": python_card("echo", price_per_call_usd=0.03),
             "chatty": python_card("chatty", __file__),
+            "held": python_card("echo"),
         }
-        home = write_home(tmp_path_factory.mktemp("near"), cards, settings={"log": {"format": "json"}})
+        policies = {"hold": {"match": {"agents": ["held"]}, "approval": {"when": "always"}}}
+        home = write_home(tmp_path_factory.mktemp("near"), cards, policies, settings={"log": {"format": "json"}})
         with Server(home, env=env | {"FAR_TOKEN": far.token("near")}) as near:
             yield near
 
@@ -138,6 +140,15 @@ def test_log_lines_are_json_with_the_task_id_and_no_text_or_key(server):
     assert lines[0]["message"].startswith("my key is [redacted]")
     assert (lines[1]["event"], lines[1]["state"], lines[1]["caller"]) == ("ended", "completed", "alice")
     assert "private" not in server.log
+
+
+def test_a_decision_is_logged_without_the_approvers_note(server):
+    task = send(server, "held", "Hi").json()
+    url = f"{server.url}/approvals/{task['metadata']['approval_id']}/refuse"
+    httpx2.post(url, headers=server.headers("ops", "--admin"), json={"note": f"Rotate {KEY} first."}, timeout=60)
+    [line] = eventually(lambda: [json.loads(line) for line in server.log.splitlines() if '"decided"' in line])
+    assert (line["task_id"], line["by"], line["approved"]) == (task["id"], "ops", False)
+    assert "Rotate" not in server.log
 
 
 def test_message_text_is_logged_only_when_asked_and_cannot_forge_a_line(tmp_path):
