@@ -14,9 +14,19 @@ ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="As `approvals lis
 NoteOption = Annotated[str | None, typer.Option(help="A reason, for the audit trail and for the caller.")]
 
 
+def _lines(part: dict[str, Any], *, prose: bool) -> list[str]:
+    """A call is shown as JSON, and a result's text as marked lines. Whatever would not be seen is escaped."""
+    import json
+
+    if prose and part["type"] == "text":
+        lines = [*(f"| {line}" for line in part["text"].split("\n")), ""]
+    else:
+        lines = [json.dumps(part, ensure_ascii=False)]
+    return ["".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in line) for line in lines]
+
+
 def list_approvals(as_json: JsonOption = False, home: HomeOption = None) -> None:
     """List what waits for approval, with the exact call."""
-    import json
 
     async def work() -> list[dict[str, Any]]:
         async with operating(home, settings_only=True) as parts:
@@ -28,10 +38,11 @@ def list_approvals(as_json: JsonOption = False, home: HomeOption = None) -> None
     for each in waiting:
         say(f"{each['id']}  {each['subject']} of {each['agent']}, for {each['caller']} (task {each['task_id']})")
         say(f"  {each['reason']}")
+        if each["tainted"]:
+            say("  This run has read flagged or outside text, which may have steered this request.")
         for part in each["parts"]:
-            # As JSON with the invisible escaped, so that what is shown is all that is approved.
-            text = json.dumps(part, ensure_ascii=False)
-            say("  " + "".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in text))
+            for line in _lines(part, prose=each["subject"] == "sign_off"):
+                say(f"  {line}")
     return None if waiting else say("Nothing waits for approval.")
 
 

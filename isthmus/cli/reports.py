@@ -30,6 +30,8 @@ def _span(since: datetime | None, until: datetime | None) -> tuple[int, int]:
     def start(day: datetime) -> int:
         return int(day.replace(tzinfo=UTC).timestamp()) * SECOND
 
+    if since and until and since > until:
+        fail("--since is later than --until, so no day would be included.")
     return start(since) if since else 0, start(until) + DAY if until else 2**62
 
 
@@ -48,10 +50,12 @@ def spend(
     if not set(dimensions) <= set(DIMENSIONS):
         fail(f"--by takes any of {', '.join(DIMENSIONS)}, with commas between them.")
 
+    first, last = _span(since, until)
+
     async def work() -> tuple[list[Spend], list[BudgetUse]]:
         async with operating(home) as parts:
             oversight = parts.gateway.oversight
-            return await oversight.spend(operator(), *_span(since, until)), await oversight.budgets(operator())
+            return await oversight.spend(operator(), first, last), await oversight.budgets(operator())
 
     rows, budgets = execute(work())
     groups = totals(rows, dimensions)

@@ -13,6 +13,7 @@ from isthmus.cli.run import DataOption, FileOption, SaveOption, parts_from
 from isthmus.cli.terminal import HomeOption, JsonOption, execute, operating, operator, print_json, print_table, say
 
 if TYPE_CHECKING:
+    from gateway.tasks.parts import Part
     from gateway.tasks.task import Task
 
 TaskId = Annotated[str, typer.Argument(metavar="ID")]
@@ -38,6 +39,14 @@ def _standing(task: Task) -> str:
     return f"{task.state} ({why})" if why else task.state
 
 
+def _written(part: Part) -> str:
+    from gateway.tasks.parts import Data, Text, json_text
+
+    if isinstance(part, Text):
+        return part.text
+    return json_text(part.data) if isinstance(part, Data) else f"[file {part.name}]"
+
+
 def list_tasks(
     agent: Annotated[str | None, typer.Option(help="Only this card's.")] = None,
     caller: Annotated[str | None, typer.Option(help="Only this caller's.")] = None,
@@ -49,12 +58,12 @@ def list_tasks(
     """List runs, the most recently changed first."""
     from gateway.tasks.store import Query
 
-    async def work() -> list[Task]:
+    async def work() -> tuple[list[Task], object]:
         async with operating(home, settings_only=True) as parts:
             query = Query(card=agent, caller=caller, state=state, limit=limit)
-            return (await parts.gateway.oversight.runs(operator(), query))[0]
+            return await parts.gateway.oversight.runs(operator(), query)
 
-    tasks = execute(work())
+    tasks, more = execute(work())
     if as_json:
         print_json([_summary(task) for task in tasks])
     elif tasks:
@@ -62,13 +71,14 @@ def list_tasks(
         print_table(["ID", "AGENT", "CALLER", "STATE", "COST", "CHANGED"], rows)
     else:
         say("There are no such tasks.")
+    if more:
+        say(f"There are more than these {limit:,}. Raise --limit to see them.", err=True)
 
 
 def show(task_id: TaskId, save: SaveOption = None, as_json: JsonOption = False, home: HomeOption = None) -> None:
     """Show a task: what was said, the tasks under it, and what it made."""
     import msgspec
 
-    from gateway.tasks.parts import Data, Text, json_text
     from isthmus.following.link import Snapshot
     from isthmus.following.screen import show_files
 
@@ -95,14 +105,7 @@ def show(task_id: TaskId, save: SaveOption = None, as_json: JsonOption = False, 
             for title, content in sections:
                 say(f"\n-- {title or task.agent}")
                 for part in content:
-                    text = (
-                        part.text
-                        if isinstance(part, Text)
-                        else json_text(part.data)
-                        if isinstance(part, Data)
-                        else f"[file {part.name}]"
-                    )
-                    say("\n".join(f"   {line}" for line in text.splitlines()))
+                    say("\n".join(f"   {line}" for line in _written(part).splitlines()))
             for finding in findings:
                 say(f"\nGuard: {finding.where}: {finding.guard} ({finding.rule}), {finding.action}")
             if view.note and not task.state.paused:
