@@ -17,13 +17,13 @@ from adapters.http.bodies import bounded, refusal_response
 from adapters.http.origins import Headers, Origins, cors_headers, preflight_headers
 from adapters.http.refusals import Refusals
 from adapters.http.site import OpenRoute, challenge, is_mcp, path_of, resource_of
-from adapters.http.visits import Visit, Visits
+from adapters.http.visits import Check, Visit, Visits
 from gateway.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, Unknown
 from gateway.gateway import Gateway
 from gateway.identity.callers import Caller
 
-Authenticate = Callable[[str, str], Awaitable[Caller]]
-"""Takes a Bearer token and the resource that it was sent to."""
+Authenticate = Callable[[str, str], Awaitable[tuple[Caller, Check]]]
+"""Takes a Bearer token and the resource that it was sent to. Gives the caller, and how to check on them later."""
 
 _STREAM = b"text/event-stream"
 # A probe names whichever host its orchestrator knows, and learns nothing that a rebinding page could use.
@@ -93,8 +93,8 @@ class Gate:
             if not token:
                 raise Unauthenticated("Send a token as `Authorization: Bearer`. `isthmus token create` makes one.")
             resource = resource_of(HTTPConnection(scope), self._gateway.settings)
-            scope["caller"] = await self._authenticate(token, resource)
-            visit.rests_on((token, resource), partial(self._authenticate, token, resource))
+            scope["caller"], recheck = await self._authenticate(token, resource)
+            visit.rests_on(token, recheck)
         except Refusal:
             # As the router does, so that an open pattern cannot let a request in to a closed route before it.
             route = next((each for each in self._routes if each.matches(scope)[0] is Match.FULL), None)

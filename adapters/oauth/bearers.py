@@ -1,6 +1,9 @@
 """Telling the three kinds of Bearer token apart."""
 
+from functools import partial
+
 from adapters.http.site import MCP_PATH
+from adapters.http.visits import Check
 from adapters.oauth.issuers import Issuers
 from gateway.errors import Unauthenticated
 from gateway.identity.callers import Caller
@@ -14,13 +17,14 @@ class Bearers:
         self._grants = grants
         self._issuers = issuers
 
-    async def authenticate(self, token: str, resource: str) -> Caller:
+    async def authenticate(self, token: str, resource: str) -> tuple[Caller, Check]:
         if not token.startswith(PREFIX):
-            return await self._issuers.verify(token)
+            return await self._issuers.verify(token), partial(self._issuers.verify, token)
         if not token.startswith(ACCESS_PREFIX):
-            return (await self._tokens.verify(token)).caller
+            return (await self._tokens.verify(token)).caller, partial(self._tokens.verify, token)
         grant = await self._grants.verify(token, "access")
         # A grant for the whole gateway covers its MCP endpoint.
         if not grant.consent or grant.consent.resource not in (resource, resource.removesuffix(MCP_PATH)):
             raise Unauthenticated("The token was issued for another resource.")
-        return grant.caller
+        # A client cannot renew the token of a call in progress, so the call rests on the grant.
+        return grant.caller, partial(self._grants.confirm, grant.id)

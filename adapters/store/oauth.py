@@ -57,6 +57,13 @@ class GrantRows:
             (Found(_grant(body), ends, bool(spent), bool(revoked)) for body, ends, spent, revoked in rows), None
         )
 
+    async def get(self, grant_id: str) -> Found | None:
+        rows = await self._database.rows(
+            f"SELECT g.body, g.expires_at, coalesce(g.revoked_at, t.revoked_at) FROM {_GRANTS} WHERE g.id = $1",
+            grant_id,
+        )
+        return next((Found(_grant(body), ends, False, bool(revoked)) for body, ends, revoked in rows), None)
+
     async def exchange(self, grant: Grant, spent_hash: str, fresh: list[Secret]) -> bool:
         async def work(transaction: Transaction) -> bool:
             if not await transaction.rows("SELECT 1 FROM grant_secrets WHERE hash = $1 AND spent = 0", spent_hash):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Literal, Protocol, get_args
 
 from msgspec import Struct
@@ -82,6 +82,9 @@ class GrantStore(Protocol):
 
     async def find(self, hashed: str, use: Use) -> Found | None: ...
 
+    async def get(self, grant_id: str) -> Found | None:
+        """As if for an unspent secret that lasts as long as the grant."""
+
     async def exchange(self, grant: Grant, spent_hash: str, fresh: list[Secret]) -> bool:
         """False, with nothing stored, if the secret had been spent already."""
 
@@ -111,11 +114,15 @@ class Grants:
 
     async def verify(self, secret: str, use: Literal["cookie", "access"]) -> Grant:
         key = hashed(secret)
-        return self._standing(await self._recent.get((key, use), lambda: self._find(key, use)))
+        return self._standing(await self._recent.get((key, use), lambda: _known(self._store.find(key, use))))
+
+    async def confirm(self, grant_id: str) -> Grant:
+        """Raises `Unauthenticated` once the grant itself has ended."""
+        return self._standing(await self._recent.get(grant_id, lambda: _known(self._store.get(grant_id))))
 
     async def redeem(self, secret: str, use: Literal["code", "refresh"], check: Callable[[Consent], None]) -> Issued:
         """Spends a code or a refresh token, unless `check` raises. Spending one twice ends its grant."""
-        found = await self._find(hashed(secret), use)
+        found = await _known(self._store.find(hashed(secret), use))
         assert found.grant.consent
         # First, or anybody who read a spent code in a browser's history could end its grant.
         check(found.grant.consent)
@@ -158,11 +165,6 @@ class Grants:
             raise Unauthenticated("The session has ended. Sign in again.")
         return secret
 
-    async def _find(self, key: str, use: Use) -> Found:
-        if (found := await self._store.find(key, use)) is None:
-            raise Unauthenticated("The token is not known.")
-        return found
-
     def _standing(self, found: Found) -> Grant:
         """The grant, with the rights that today's settings give it."""
         grant = found.grant
@@ -174,6 +176,12 @@ class Grants:
             if issuer.issuer == grant.basis.issuer and grant.caller.name.startswith(f"{issuer.name}:"):
                 return replace(grant, caller=replace(grant.caller, admin=is_admin(grant.caller.groups, issuer)))
         raise Unauthenticated("The token came from an issuer that is no longer in auth.issuers.")
+
+
+async def _known(finding: Awaitable[Found | None]) -> Found:
+    if (found := await finding) is None:
+        raise Unauthenticated("The token is not known.")
+    return found
 
 
 def _mint(use: Use, expires_at: int) -> tuple[str, Secret]:

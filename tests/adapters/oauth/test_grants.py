@@ -4,7 +4,8 @@ import pytest
 
 from gateway.clock import DAY, HOUR, MINUTE
 from gateway.identity.callers import Caller
-from tests.support.homes import isthmus
+from tests.support.core import until
+from tests.support.homes import isthmus, python_card
 from tests.support.oauth import BASE, REDIRECT, VERIFIER, Connector, bearer, decide, fields, returned, sign_in, web
 
 pytestmark = pytest.mark.anyio
@@ -247,3 +248,25 @@ async def test_a_flood_of_registrations_gives_way_oldest_first(tmp_path, later):
         later(15 * MINUTE)
         assert (await wanted.register()).status_code == 201
         assert [(await each.ask()).status_code for each in (used, older, newer, wanted)] == [200, 400, 200, 200]
+
+
+@on_each_store
+@pytest.mark.parametrize("ending", ["revoked", "expired"])
+async def test_a_call_in_progress_outlasts_its_access_token_but_not_its_grant(tmp_path, later, monkeypatch, ending):
+    monkeypatch.setattr("adapters.http.visits.INTERVAL", 0.01)
+    async with web(tmp_path, cards={"waiter": python_card("waiter")}) as site:
+        await sign_in(site.http, await site.token())
+        tokens = await (connector := Connector(site.http)).connect()
+        body = {"message": {"role": "user", "parts": [{"type": "text", "text": str(tmp_path / "a")}]}}
+        headers = bearer(tokens["access_token"])
+        call = asyncio.create_task(site.http.post("/a2a/waiter/tasks/send", json=body, headers=headers))
+        await until((tmp_path / "a.started").exists)
+        later(HOUR)
+        assert await connector.status(tokens) == 401 and (await connector.refresh(tokens)).status_code == 200
+        assert not (await asyncio.wait([call], timeout=0.3))[0]
+        if ending == "revoked":
+            await site.gateway.tokens.revoke("alice")
+        else:
+            later(90 * DAY)
+        await until(call.done)
+        assert call.result().status_code == 401 and ending in call.result().text
