@@ -77,7 +77,7 @@ class Checkpoint:
     async def opening(self) -> None:
         """Screens the task's first message. A child pays only for screens that its parent did not have."""
         job = self._job
-        inherited = job.parent.policy.guard.screens if job.parent else ()
+        inherited = job.parent.policy.guard.screens if job.parent and job.parent.out.checkpoint.screening else ()
         screens = [screen for screen in self.guard.screens if screen not in inherited]
         await self.incoming("message", job.message.parts, "The message", screens)
 

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from gateway.agents.cards import ClaudeCard
 from gateway.agents.claude.transcript import blocks
 from gateway.agents.offers import Offer
 from gateway.agents.schemas import violation
 from gateway.conversation.card import ConversationCard
-from gateway.errors import Invalid
+from gateway.errors import Invalid, Stopped
 from gateway.runs.brief import Tool
 from gateway.runs.job import Job
 from gateway.tasks.parts import ANSWER, GATEWAY, Json, Part, Text, said
@@ -70,15 +71,31 @@ class Toolbox:
         return {"type": "tool_result", "tool_use_id": use["id"], "content": content, "is_error": failed}
 
     async def _call(self, key: str, offer: Offer, arguments: Json) -> tuple[Sequence[Part], bool]:
-        child = await self._job.call(key, offer.agent, offer.parts(arguments))
+        job = self._job
+        child = await job.call(key, offer.agent, offer.parts(arguments))
+        card = await job.run.read(lambda: job.services.shelf.card(child.task.card))
         parts = child.parts
-        if isinstance(self._job.services.catalog.card(offer.agent), ConversationCard):
+        if isinstance(card, ConversationCard):
             # Its transcript and trace are for people. They would cost more than the answer, and show private turns.
             parts = [part for artifact in child.artifacts if artifact.id == ANSWER for part in artifact.parts]
-        if child.task.state is State.COMPLETED:
-            return [*parts, *([Text(child.note)] if child.note else [])], False
-        work = [] if child.task.status.stop_reason == "guard" else parts
-        return [Text(f"The call did not complete ({child.task.state}).", sender=GATEWAY), Text(child.note), *work], True
+        note = [Text(child.note)] if child.note else []
+        failed = child.task.state is not State.COMPLETED
+        # A task screens its own output as a whole only if it completes, and never a model's.
+        unscreened = parts if failed or isinstance(card, ClaudeCard | ConversationCard) else []
+        if child.task.status.stop_reason == "guard":
+            parts = unscreened = []
+        elif job.services.kinds[card.kind].outside:
+            unscreened = [*note, *unscreened]
+        try:
+            if unscreened:
+                await job.out.checkpoint.incoming(key, unscreened, f'The output of "{offer.agent}"')
+        except Stopped as stop:
+            if stop.reason != "guard":
+                raise
+            return [Text(str(stop))], True
+        if failed:
+            return [Text(f"The call did not complete ({child.task.state}).", sender=GATEWAY), *note, *parts], True
+        return [*parts, *note], False
 
     async def _apply(self, key: str, tool: Tool, arguments: Json) -> tuple[Sequence[Part], bool]:
         job = self._job

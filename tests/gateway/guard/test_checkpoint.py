@@ -7,8 +7,10 @@ import pytest
 
 from gateway.errors import Invalid
 from gateway.tasks.parts import Data, File, Text
+from isthmus import Failed
 from tests.support.core import core, outcome
 from tests.support.homes import claude_card, python_card
+from tests.support.mcp_remote import McpRemote
 from tests.support.model_server import Cut, Pause, Say, Use
 
 pytestmark = pytest.mark.anyio
@@ -25,6 +27,12 @@ async def screen(run):
 
 async def hostile(run):
     return {"page": {ATTACK: 1}}
+
+
+async def quitter(run):
+    for number, chunk in enumerate([ATTACK[:14], ATTACK[14:40], ATTACK[40:]]):
+        await run.emit(chunk, name="stream", append=number > 0, last=False)
+    raise Failed("It broke.")
 
 
 async def leaker(run):
@@ -84,6 +92,38 @@ async def test_a_tool_result_is_screened(tmp_path, model, setting, seen, tainted
     async with core(tmp_path, cards(model), {"guard": {"guard": {"injection": setting}}}) as gateway:
         view = await gateway.settled(await gateway.run("bot"))
     assert (ATTACK in model.requests[1].tool_results[0], view.task.tainted) == (seen, tainted)
+
+
+@pytest.mark.parametrize("tool", ["helper", "quitter"])
+@pytest.mark.parametrize("setting", ["block", "flag"])
+async def test_a_models_answer_and_a_failed_tools_work_are_screened_too(tmp_path, model, tool, setting):
+    model.script(Use((tool, {"message": "fetch"})), ATTACK)
+    home = {"helper": claude_card(model), "quitter": python_card("quitter", Path(__file__))}
+    home["bot"] = claude_card(model, tools=[tool])
+    async with core(tmp_path, home, {"guard": {"guard": {"injection": setting}}}) as gateway:
+        view = await gateway.settled(await gateway.run("bot"))
+    assert (outcome(view), [finding.action for finding in view.findings]) == (("completed", "done"), [setting])
+    assert (ATTACK in model.requests[-1].tool_results[0]) == view.task.tainted == (setting == "flag")
+
+
+async def test_a_remote_tools_error_is_shown_to_the_screen(tmp_path, model):
+    model.script(Use(("far__fail", {"text": "pineapple"})))
+    far = McpRemote(tmp_path / "remote").card(expose=["fail"])
+    home = cards(model) | {"far": far, "bot": claude_card(model, tools=["far"])}
+    async with core(tmp_path, home, {"guard": {"guard": {"screen_with": "screen"}}}) as gateway:
+        await gateway.run("bot")
+    [result] = model.requests[1].tool_results
+    assert ("pineapple" in result, "was blocked" in result) == (False, True)
+
+
+async def test_a_child_does_not_skip_a_screen_that_its_parent_had_turned_off(tmp_path, model):
+    policies = {
+        "lax": {"guard": {"injection": "off", "screen_with": "screen"}},
+        "strict": {"match": {"agents": ["echo"]}, "guard": {"injection": "block"}},
+    }
+    via = python_card("delegator", tools=["echo"], options={"to": "echo"})
+    async with core(tmp_path, cards(model) | {"via": via}, policies) as gateway:
+        assert outcome(await gateway.run("via", "pineapple")) == ("failed", "guard")
 
 
 @pytest.mark.parametrize(("text", "ending"), [("apple", "done"), ("pineapple", "guard"), ("shrug", "guard")])
