@@ -4,16 +4,26 @@ import os
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from urllib.parse import unquote
 
 from gateway.agents.cards import A2ACard, ClaudeCard, McpCard
 from gateway.agents.catalog import Catalog
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+_PASSWORD_IN_ADDRESS = re.compile(r"(?:://[^:/@]*:(?=[^/@]*@)|[?&]password=)((?<=:)[^@]*|[^&]*)")
+_ORDINARY_WORDS = frozenset({"postgres", "password"})
+"""A trial database's usual passwords. Redacting them would hide nothing, and spoil every answer that uses the word."""
 
 
 @lru_cache(maxsize=2)
 def held_secrets(catalog: Catalog) -> tuple[str, ...]:
-    return tuple(sorted({value for name in _variables(catalog) if name and (value := os.environ.get(name))}))
+    values = {os.environ.get(name, "") for name in _variables(catalog) if name}
+    return tuple(sorted(filter(None, values | (_database_passwords() - _ORDINARY_WORDS))))
+
+
+def _database_passwords() -> set[str]:
+    address = os.environ.get("ISTHMUS_DATABASE", "")
+    return {os.environ.get("PGPASSWORD", ""), *map(unquote, _PASSWORD_IN_ADDRESS.findall(address))}
 
 
 def _variables(catalog: Catalog) -> Iterator[str | None]:
