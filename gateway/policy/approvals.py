@@ -10,6 +10,7 @@ from msgspec import Struct
 from gateway.audit.records import about
 from gateway.clock import iso
 from gateway.errors import Invalid, Unknown
+from gateway.guard.redaction import Redactor
 from gateway.identity.callers import Caller
 from gateway.policy.money import from_usd, usd
 from gateway.runs.keeper import Keeper
@@ -75,7 +76,9 @@ class Approvals:
         """`grant` is for a limit: how much more, in dollars, tokens, turns or seconds."""
         pending = await self.get(approver, approval_id)
         approval = pending.approval
-        decision = Decision(approved, approver.name, note or None, _granted(approval, grant) if approved else 0)
+        # The note goes into the audit trail, from which nothing can be taken out again.
+        note = Redactor().text(note)[0] if note else None
+        decision = Decision(approved, approver.name, note, _granted(approval, grant) if approved else 0)
 
         def apply(seized: Seized) -> bool:
             # The id names one request, so a decision can never land on a later one.
@@ -107,4 +110,6 @@ def _granted(approval: Approval, grant: Decimal | None) -> int:
         raise Invalid("Only a request to raise a limit takes an amount.")
     if not grant.is_finite() or not 0 < grant <= 10**9:
         raise Invalid("The amount to grant must be more than zero, and at most a billion.")
+    if approval.limit in ("tokens", "turns") and grant != int(grant):
+        raise Invalid(f"The amount to grant must be a whole number of {approval.limit}.")
     return from_usd(grant) if approval.limit == "cost" else int(grant * 1000 if approval.limit == "seconds" else grant)

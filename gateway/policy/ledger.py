@@ -14,6 +14,11 @@ from gateway.policy.resolution import Budget, Selector
 from gateway.tasks.custody import Lease
 
 
+def _card_of(agent: str) -> str:
+    """A card's tools share its budget. Otherwise a server could spend it once for each tool that it lists."""
+    return agent.partition(".")[0]
+
+
 class Payer(Struct, frozen=True):
     """All that decides which budgets a charge counts against."""
 
@@ -24,7 +29,7 @@ class Payer(Struct, frozen=True):
 
     @property
     def subjects(self) -> list[str]:
-        return ["all", f"caller:{self.caller}", *(f"agent:{agent}" for agent in self.path)]
+        return ["all", f"caller:{self.caller}", *(f"agent:{_card_of(agent)}" for agent in self.path)]
 
 
 class Charge(Struct, frozen=True, kw_only=True):
@@ -63,7 +68,7 @@ class Account(Struct, frozen=True):
         per, _, name = self.subject.partition(":")
         if per == "caller" and name != payer.caller:
             return False
-        agents = [agent for agent in payer.path if per != "agent" or agent == name]
+        agents = [agent for agent in payer.path if per != "agent" or _card_of(agent) == name]
         return any(self.selector.selects(payer.caller, payer.groups, agent) for agent in agents)
 
 

@@ -48,6 +48,10 @@ class Limit:
         return granted(self.job.steps, self.measure)
 
     @property
+    def refused(self) -> bool:
+        return not all(decision.approved for decision in self.decisions)
+
+    @property
     def total(self) -> int:
         return self.base + (sum(decision.grant for decision in self.decisions) if self.negotiable else 0)
 
@@ -63,7 +67,9 @@ class Limit:
     def show(self, amount: int) -> str:
         if self.measure == "cost":
             return dollars(amount)
-        return f"{amount / 1000:g} s" if self.measure == "seconds" else f"{amount:,} {self.measure}"
+        if self.measure == "seconds":
+            return f"{amount / 1000:g} s"
+        return f"{amount:,} {self.measure.removesuffix('s') if amount == 1 else self.measure}"
 
     @property
     def whose(self) -> str:
@@ -76,23 +82,22 @@ class Limit:
             return f"{self.whose} limit of {self.show(self.total)} is used up ({self.source})"
         return f"{self.show(self.left)} of {self.whose} {self.show(self.total)} is left ({self.source})"
 
-    def request(self, why: str) -> tuple[str, Approval] | None:
+    def request(self, why: str, need: int = 0) -> tuple[str, Approval] | None:
         """The step and approval that would raise the limit, unless that cannot be asked or has been refused."""
-        decisions = self.decisions
-        if not self.negotiable or not all(decision.approved for decision in decisions):
+        if not self.negotiable or self.refused:
             return None
-        by = self.job.policy.approvers
-        reason = f"Paused {why} Approving grants {self.show(self.base)} more."
-        approval = Approval(new_id(), "limit", self.job.task.agent, reason, by=by, grant=self.base, limit=self.measure)
-        return _key(self.measure, len(decisions)), approval
+        by, grant = self.job.policy.approvers, max(self.base, need - self.left)
+        reason = f"Paused {why} Approving grants {self.show(grant)} more."
+        approval = Approval(new_id(), "limit", self.job.task.agent, reason, by=by, grant=grant, limit=self.measure)
+        return _key(self.measure, len(self.decisions)), approval
 
     def stop(self, why: str) -> Stopped:
         refusals = [f" When asked for more, {each.refusal}" for each in self.decisions if not each.approved]
         return Stopped("cost_cap" if self.measure == "cost" else "run_limit", f"Stopped {why}{''.join(refusals)}")
 
-    async def reached(self, why: str) -> NoReturn:
-        """Pauses the run for more, or stops the task. `why` continues "Stopped ..." as a sentence."""
-        if request := self.request(why):
+    async def reached(self, why: str, need: int = 0) -> NoReturn:
+        """Pauses the run for at least `need`, or stops the task. `why` continues "Stopped ..." as a sentence."""
+        if request := self.request(why, need):
             await self.job.run.pause(self.job, self.job.awaiting(*request))
         raise self.stop(why)
 
@@ -118,3 +123,11 @@ async def check_turn(job: Job) -> None:
     for limit in limits(job, "turns"):
         if limit.left == 0:
             await limit.reached(f"before turn {limit.job.task.usage.turns + 1}: {limit.state}.")
+
+
+async def take_turn(job: Job, key: str) -> None:
+    """Counts a turn once, however often the run pauses or starts again before the turn is over."""
+    if not job.has(key):
+        await check_turn(job)
+        job.use(Usage(turns=1))
+        job.record(key)

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from gateway.clock import iso, now
 from gateway.errors import Stopped
 from gateway.policy.ledger import Account, Allotment, Charge, Payer, accounts_of
-from gateway.policy.limits import Limit, check_turn, limits
+from gateway.policy.limits import Limit, limits
 from gateway.policy.money import dollars
 from gateway.policy.prices import Price
 from gateway.policy.resolution import Budget
@@ -39,7 +39,6 @@ class Quote:
     max_tokens: int = 0
     recount: Callable[[], Awaitable[int | None]] | None = None
     """Gets a closer bound, which takes a request. Used once, and only if the first is in the way."""
-    turn: bool = False
 
     @property
     def least(self) -> int:
@@ -127,10 +126,6 @@ async def paying(job: Job, quote: Quote) -> AsyncIterator[Reservation]:
     """A stored reservation, as a step in hand. If the block does not settle it, it is forfeited."""
     while True:
         await job.run.pace.go_ahead()
-        if quote.turn:
-            await check_turn(job)
-            job.use(Usage(turns=1))
-            quote.turn = False
         if reservation := await _reserve(job, quote):
             break
     try:
@@ -143,6 +138,9 @@ async def paying(job: Job, quote: Quote) -> AsyncIterator[Reservation]:
 async def _reserve(job: Job, quote: Quote) -> Reservation | None:
     """None means that something has changed, and it is worth trying again."""
     governing = [*limits(job, "cost"), *limits(job, "tokens")]
+    if refused := next((limit for limit in governing if limit.refused), None):
+        # What is left could only buy a shorter answer in place of the one that was cut off.
+        raise refused.stop(f"before {quote.what}: {refused.state}.")
     max_tokens, tightest, short = _fit(quote, governing)
     wanted = quote.usage(max_tokens)
     crowded = any(limit.of(limit.job.reserved + wanted) > limit.left for limit in governing)
@@ -152,9 +150,9 @@ async def _reserve(job: Job, quote: Quote) -> Reservation | None:
     if short:
         # One that cannot be raised comes first, so that nobody is asked for more in vain.
         limit = min(short, key=lambda limit: limit.negotiable)
-        need = limit.show(limit.of(quote.usage(quote.least)))
+        need = limit.of(quote.usage(quote.least))
         verb = "cost" if limit.measure == "cost" else "use"
-        await limit.reached(f"before {quote.what}: it could {verb} up to {need}, and {limit.state}.")
+        await limit.reached(f"before {quote.what}: it could {verb} up to {limit.show(need)}, and {limit.state}.", need)
     if crowded:
         await job.run.settlement()
         return None

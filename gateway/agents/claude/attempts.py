@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from gateway.agents.model import Endpoint, Model, ModelError, Prompt, Reply
 from gateway.errors import Stopped
+from gateway.policy.limits import take_turn
 from gateway.policy.meter import Quote, Reservation, paying
 from gateway.policy.prices import Price
 from gateway.runs.job import Job
@@ -34,9 +35,10 @@ class Attempts:
         """The stored reply under `key`, or a new one. `bound` is None if the input cannot be bounded by its size."""
         job = self._job
         if not job.has(key):
-            if source := job.policy.model_refused(prompt.model):
-                raise Stopped("denied", f'The model "{prompt.model}" is not allowed here ({source}).')
-            quote = await self._quote(prompt, bound, max_tokens, turn)
+            self._check_allowed(prompt.model)
+            if turn:
+                await take_turn(job, f"~turn:{key}")
+            quote = await self._quote(prompt, bound, max_tokens)
             for attempt in range(ATTEMPTS):
                 try:
                     await self._attempt(key, prompt, quote)
@@ -47,14 +49,23 @@ class Attempts:
         reply: Reply = job.recall(key, Reply)
         return reply
 
-    async def _quote(self, prompt: Prompt, bound: int | None, max_tokens: int, turn: bool) -> Quote:
+    def _check_allowed(self, model: str) -> None:
+        """Before each call, since an operator who shuts a caller out means its loop under way too."""
+        job = self._job
+        for link in job.chain:
+            if source := link.policy.denied:
+                raise Stopped("denied", f'{job.task.caller.name} may no longer use "{link.task.agent}" ({source}).')
+        if source := job.policy.model_refused(model):
+            raise Stopped("denied", f'The model "{model}" is not allowed here ({source}).')
+
+    async def _quote(self, prompt: Prompt, bound: int | None, max_tokens: int) -> Quote:
         async def recount() -> int | None:
             try:
                 return await self._count(prompt)
             except ModelError:
                 return None
 
-        quote = Quote(what="a model call", model=prompt.model, price=self._price, max_tokens=max_tokens, turn=turn)
+        quote = Quote(what="a model call", model=prompt.model, price=self._price, max_tokens=max_tokens)
         if bound is not None:
             quote.input_tokens, quote.recount = bound, recount
             return quote

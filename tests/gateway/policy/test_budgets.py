@@ -12,8 +12,9 @@ from adapters.claude.messages import Claude
 from gateway.agents.claude import attempts
 from gateway.errors import RateLimited
 from gateway.identity.callers import Caller
-from gateway.policy.ledger import Balance, allot, period_around
+from gateway.policy.ledger import Balance, Payer, accounts_of, allot, period_around
 from gateway.policy.money import from_usd
+from gateway.policy.resolution import BUILT_IN, Budget, Selector
 from tests.support.core import ADMIN, ALICE, core, outcome, until
 from tests.support.homes import claude_card, python_card, write_home
 from tests.support.model_server import Cut, Fail, Hang, Overload, Say, Use, words
@@ -49,6 +50,13 @@ async def test_whom_a_budget_counts(tmp_path, store, policy, calls, expected):
         views = [await gateway.run(call.split(":")[1], caller=Caller(call.split(":")[0])) for call in calls.split()]
     assert [view.task.status.stop_reason for view in views] == expected.split()
     assert "(policies/money.yaml:" in views[-1].note
+
+
+def test_the_tools_of_a_card_share_its_budget():
+    each = Budget("money", Selector(agents=("shop.b*",)), "agent", "day", 1, BUILT_IN)
+    buy, bid, look = (Payer("alice", (), ("bot", f"shop.{tool}")) for tool in ("buy", "bid", "look"))
+    [account] = accounts_of(each, buy, 0)
+    assert (account.subject, accounts_of(each, bid, 0), accounts_of(each, look, 0)) == ("agent:shop", [account], [])
 
 
 async def test_a_budget_added_or_edited_in_mid_period_counts_what_was_spent(tmp_path, store):

@@ -1,13 +1,14 @@
 """A run's limits, billed by the model server."""
 
+import threading
 from decimal import Decimal
 
 import pytest
 
 from gateway.errors import Invalid
 from gateway.policy.money import from_usd
-from tests.support.core import core, outcome
-from tests.support.homes import claude_card, python_card
+from tests.support.core import core, outcome, until
+from tests.support.homes import claude_card, python_card, write_home
 from tests.support.model_server import Say, Use, words
 
 pytestmark = pytest.mark.anyio
@@ -162,6 +163,40 @@ async def test_on_limit_ask_waits_for_a_grant_and_repeats_nothing(tmp_path, mode
         view = await gateway.decide(view, approved=False, note="That is enough.")
     assert (outcome(view), "root refused: That is enough." in view.note) == (("failed", "cost_cap"), True)
     assert [len(request.messages) for request in model.requests] == list(range(1, 2 * len(model.requests), 2))
+
+
+async def test_a_refused_grant_buys_nothing_more_and_keeps_the_answer(tmp_path, model):
+    model.respond = lambda request: Say(words(40_000))
+    policy = {"run": {"max_cost_usd": 0.4, "on_limit": "ask"}}
+    async with core(tmp_path, {"bot": claude_card(model, max_tokens=60_000)}, {"default": policy}) as gateway:
+        paused = await gateway.run("bot")
+        view = await gateway.decide(paused, approved=False)
+    assert (outcome(view), len(model.requests)) == (("failed", "cost_cap"), 1)
+    assert view.text.startswith(paused.text) and len(view.text) > 100_000
+
+
+async def test_one_grant_pays_for_the_call_that_waits_and_its_turn_counts_once(tmp_path, model):
+    model.respond = for_ever
+    policy = {"run": {"max_cost_usd": 0, "max_turns": 1, "on_limit": "ask"}}
+    async with core(tmp_path, cards(model), {"default": policy}) as gateway:
+        view = await gateway.decide(await gateway.run("bot"))
+        assert (len(model.requests), view.task.usage.turns) == (1, 1)
+        assert "Paused before turn 2: this run's limit of 1 turn is used up" in view.note
+        with pytest.raises(Invalid, match="whole number of turns"):
+            await gateway.decide(view, grant=Decimal("0.5"))
+
+
+async def test_a_deny_stops_a_loop_under_way(tmp_path, model):
+    edited = threading.Event()
+    model.script(Use(("helper", {"message": "go"}), hold=edited))
+    async with core(tmp_path, cards(model)) as gateway:
+        view, home = await gateway.start("bot"), gateway.gateway.home
+        await until(lambda: model.requests)
+        write_home(tmp_path, policies={"stop": {"match": {"agents": ["bot"]}, "deny": True}})
+        await until(lambda: home.catalog.policies)
+        edited.set()
+        view = await gateway.settled(view)
+    assert (outcome(view), len(model.requests)) == (("failed", "denied"), 1)
 
 
 async def test_on_limit_ask_can_grant_time(tmp_path, model):
