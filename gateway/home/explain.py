@@ -52,4 +52,6 @@ def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
     show("guard.screen_with", "none", *guard.screens)
     approvals = (Sourced(f"{a.when}, by {' or '.join((*a.by, 'an admin'))}", a.source) for a in policy.approvals)
     show("approval", "never", *approvals)
+    if policy.approvers:
+        rows.append(Row("approvers", ", ".join(policy.approvers), "every approval.by: they grant more and sign off"))
     return rows

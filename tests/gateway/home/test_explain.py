@@ -26,6 +26,7 @@ def test_each_value_comes_with_the_line_that_set_it(tmp_path):
         ("budgets", "$2.00 per day for each caller", "policies/interns.yaml:5"),
         ("budgets", "$100.00 per month for all together", "policies/interns.yaml:6"),
         ("approval", "tainted, by risk or an admin", "policies/interns.yaml:7"),
+        ("approvers", "risk", "every approval.by: they grant more and sign off"),
     }
     others = {row.key: row.value for row in explain(catalog, Caller("a"), "helper")}
     assert (others["access"], others["budgets"], others["run.max_turns"]) == ("allowed", "none", "no limit")
