@@ -167,3 +167,11 @@ async def test_revoking_ends_a_console_page_that_waits_for_news(tmp_path):
         assert not (await asyncio.wait([waiting], timeout=0.5))[0]
         await site.gateway.tokens.revoke("alice")
         assert "revoked" in (await waiting).text
+
+
+async def test_a_message_may_have_as_many_parts_as_the_limit_and_no_more(tmp_path):
+    async with web(tmp_path, {"limits": {"parts": 2}}) as site:
+        headers = bearer(await site.token())
+        bodies = [{"message": {"role": "user", "parts": [{"type": "text", "text": "a"}] * count}} for count in (2, 3)]
+        fits, over = [await site.http.post("/a2a/echo/tasks/send", json=body, headers=headers) for body in bodies]
+    assert (fits.status_code, over.status_code) == (200, 413) and "limits.parts" in over.text
