@@ -14,6 +14,9 @@ from gateway.tasks.parts import Part, Text, text_of
 
 Minutes = Sequence[Heard | Turn]
 
+_REMARK = 300
+"""Characters. A turn this short, after one several times as long, may only be a remark on that one."""
+
 
 def outcome(card: ConversationCard, minutes: Minutes, ending: Ending) -> str:
     """One paragraph on how it ended."""
@@ -54,6 +57,8 @@ def answer(card: ConversationCard, minutes: Minutes, lead: str) -> tuple[Part, .
     texts = [lead, text_of(best.parts) or wording(best.parts)]
     if best.note:
         texts.append(f"(This answer is incomplete. {best.note})")
+    if fuller := _remarked_on(best, turns):
+        texts.append(f"{fuller.speaker}, earlier, in turn {fuller.number}:\n{quotation(wording(fuller.parts))}")
     judging = card.members if card.seeks_consensus else [rule.member for rule in card.keywords]
     later = {turn.seat: turn for turn in turns if turn.number > best.number and not turn.failure}
     texts += [
@@ -80,6 +85,14 @@ def _best(card: ConversationCard, turns: list[Turn]) -> Turn | None:
         return _substantive(turn), not turn.failure, wanted, not turn.whispered, not _assents(turn), turn.number
 
     return max((turn for turn in turns if turn.parts), key=merit, default=None)
+
+
+def _remarked_on(best: Turn, turns: list[Turn]) -> Turn | None:
+    """The draft that "I stand by the above" refers to, without which the result would say nothing."""
+    if (length := len(wording(best.parts))) > _REMARK:
+        return None
+    own = (turn for turn in reversed(turns) if turn.seat == best.seat and turn.number < best.number)
+    return next((turn for turn in own if len(wording(turn.parts)) > max(_REMARK, 4 * length)), None)
 
 
 def _assents(turn: Turn) -> bool:

@@ -19,8 +19,11 @@ _AFTER_LABEL = re.compile(r"[:\uff1a\u2013\u2014\u2192=]| - ")
 # Quotation marks, question marks, `>`, `~` and crosses are left out on purpose: they take the word back.
 _TRIM = " \t*_`#-.!,;:()[]\u2013\u2014\u2022\u3002\uff01\u3010\u3011\u2705\u2713\u2714\ufe0f\U0001f44d"
 _SENTENCE_END = re.compile(r"(?<=[^.][.!?])(?<!\b[a-z]\.)(?<!\bvs\.)[*_]{0,3} +|(?<=[\u3002\uff01\uff1f])")
-_RUNS_ON = re.compile(r"(?:\b(?:not|never|be|been|say|write|until|unless)|n't)$")
-_SUPPOSES = re.compile(r"\b(?:if|once|when|until|unless|would|will|not|never|says?|said|writes?|wrote|quote|example)\b")
+_RUNS_ON = re.compile(r"(?:\b(?:not|never|be|been|yet|say|write|(?:reply|answer|end) with|until|unless)|n't)$")
+_SUPPOSES = re.compile(
+    r"(?:\b(?:if|once|when|until|unless|would|will|(?:can)?not|never|unable|says?|said|writes?|wrote|quote|example)"
+    r"|n't)\b"
+)
 _CONDITION = re.compile(r"(?:but )?(?:only (?:if|once|when)|unless|provided|subject to)\b")
 _EDGE = 400
 """How much of each end of a line is looked at, in characters."""
@@ -79,7 +82,7 @@ def _is_label(piece: str) -> bool:
 
 def _leads_in(line: str) -> bool:
     """Whether the line after this one finishes its sentence, as after "Once it is fixed I will say:"."""
-    line = line[-_EDGE:].rstrip(" \t*_")
+    line = line[-_EDGE:].rstrip(" \t*_").replace("\u2019", "'")
     if line.endswith((":", "\uff1a")):
         return _SUPPOSES.search(_sentences(line)[-1]) is not None
     return _RUNS_ON.search(line) is not None

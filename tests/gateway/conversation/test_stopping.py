@@ -58,6 +58,13 @@ def test_a_mention_or_somebody_elses_keyword_ends_nothing_and_nobody_approved(de
     assert ["last turn" in request.last_text for request in model.requests] == [False, False, True, True]
 
 
+def test_a_short_last_word_does_not_displace_the_draft_that_it_stands_by(desk, model):
+    draft = f"{LONG}. " * 4 + "Buy."
+    cast(model, ann=[draft, "I stand by the thesis above."], bob=["Are you sure?", "APPROVED"])
+    _, last, earlier = desk.send("pair")["answer"].split("\n\n")
+    assert (last, earlier) == ("I stand by the thesis above.", f"ann, earlier, in turn 1:\n> {draft}")
+
+
 def test_a_turn_that_was_cut_off_gives_no_verdict(desk, model):
     cast(model, bob=[Say("Nearly there.\nAPPROVED", stop_reason="max_tokens")])
     assert desk.send("pair").outcome == ("completed", "max_turns")
