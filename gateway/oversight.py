@@ -17,7 +17,7 @@ from gateway.policy.resolution import Budget
 from gateway.policy.spend import Books, BudgetUse, Spend
 from gateway.runs.services import Services
 from gateway.tasks.desk import Desk, Request, is_id
-from gateway.tasks.parts import Message, Part, Text
+from gateway.tasks.parts import Message, Text
 from gateway.tasks.store import Query
 from gateway.tasks.task import Task, TaskView
 
@@ -69,11 +69,11 @@ class Oversight:
         root = await self._root(viewer, task_id)
         return await self._desk.cancel(root.caller, root.id, by=viewer.name)
 
-    async def reply(self, viewer: Caller, task_id: str, *parts: str | Part, via: str = "console") -> TaskView:
+    async def reply(self, viewer: Caller, task_id: str, text: str) -> TaskView:
         """Answers the run's question, or joins its conversation. An admin may do so for its caller."""
         root = await self._root(viewer, task_id)
-        message = Message("user", tuple(Text(part) if isinstance(part, str) else part for part in parts))
-        request = Request(agent=None, message=message, task_id=root.id, via=via, by=viewer.name)
+        message = Message("user", (Text(text),))
+        request = Request(agent=None, message=message, task_id=root.id, via="console", by=viewer.name)
         return await self._desk.send(root.caller, request)
 
     async def spend(self, viewer: Caller, since: int = 0, until: int = FOR_EVER) -> list[Spend]:

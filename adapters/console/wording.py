@@ -57,7 +57,7 @@ def note(task: Task) -> str:
     if status.waiting and status.waiting.approval:
         return status.waiting.approval.reason
     if status.message and status.is_turn:
-        return f"{(status.message.metadata or {})['speaker']}: {status.message.text}"
+        return f"{(status.message.metadata or {})['speaker']} spoke last."
     return status.message.text if status.message else ""
 
 

@@ -186,6 +186,14 @@ def test_a_message_joins_a_conversation_under_way(alice, model):
     assert "Mind the budget." in model.requests[1].last_text
 
 
+def test_the_list_says_who_spoke_last_in_place_of_raw_markdown(alice, model):
+    model.script("A **draft**.", Say("APPROVED", hold=(hold := threading.Event())))
+    run = alice.start("debate")
+    assert "**" not in alice.once("/console?agent=debate&state=working", "writer spoke last.")
+    hold.set()
+    alice.once(run, "Completed")
+
+
 def test_the_live_address_waits_for_news(alice, tmp_path):
     run = alice.start("waiter", str(tmp_path / "go"))
     live = link(alice.once(run, "Working waiting"), r'data-live="([^"]+)"')
