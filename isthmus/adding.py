@@ -38,7 +38,7 @@ class Added(NamedTuple):
 class _Introduction(NamedTuple):
     name: str
     description: str
-    abilities: int
+    abilities: list[str]
     elsewhere: tuple[str, ...] = ()
 
 
@@ -70,7 +70,8 @@ async def add_card(home: Home, name: str | None, description: str | None, keys: 
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     noun = "skill" if keys["kind"] == "a2a" else "tool"
-    return Added(path, f"{told.abilities} {noun}{'s' * (told.abilities != 1)}", warnings)
+    count, names = len(told.abilities), _tidy(", ".join(told.abilities))
+    return Added(path, f"{count} {noun}{'s' * (count != 1)}{names and f': {names}'}", warnings)
 
 
 async def _introduction(home: Home, card: Card) -> _Introduction:
@@ -80,12 +81,13 @@ async def _introduction(home: Home, card: Card) -> _Introduction:
     try:
         if isinstance(card, A2ACard):
             found = await a2a.describe(card, PATIENCE_SECONDS)
-            return _Introduction(found.name, found.description, len(found.skills), found.elsewhere)
+            return _Introduction(found.name, found.description, [skill.id for skill in found.skills], found.elsewhere)
         assert isinstance(card, McpCard)
         about = await mcp.about(card)
-        names = ", ".join(tool.name for tool in about.tools)
+        tools = [tool.name for tool in about.tools]
+        names = ", ".join(tools)
         said = about.instructions or (names and f"The tools of {about.title or about.name or 'a server'}: {names}.")
-        return _Introduction(about.name or "", said, len(about.tools))
+        return _Introduction(about.name or "", said, tools)
     except Stopped as stop:
         raise Unavailable(f"{stop}\nNo card was written.") from None
     finally:

@@ -84,12 +84,13 @@ def _add(option: Path | None, name: str | None, description: str | None, keys: d
     from isthmus.adding import add_card
 
     # A failure is printed as the command's own error, and would otherwise be logged just above it.
-    logging.getLogger("adapters").setLevel(logging.ERROR)
+    logging.getLogger("adapters.mcp.client.connection").setLevel(logging.ERROR)
     given = {key: value for key, value in keys.items() if value}
     added = execute(add_card(load(option), name, description, given))
     for warning in added.warnings:
         say(warning, err=True)
-    say(f"Wrote {added.path}, with {added.summary}.\nTry it: isthmus run {added.path.stem} MESSAGE")
+    usage = " MESSAGE" if keys["kind"] == "a2a" else ".TOOL --data JSON"
+    say(f"Wrote {added.path}, with {added.summary}.\nTry it: isthmus run {added.path.stem}{usage}")
 
 
 def register(app: typer.Typer) -> None:

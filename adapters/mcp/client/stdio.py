@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import threading
+from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, TextIO
@@ -30,13 +31,17 @@ log = logging.getLogger(__name__)
 GRACE = 1.0
 """Seconds that a child gets to leave once its stdin is closed, and again once it is told to."""
 LONGEST_LOGGED = 4096
+LAST_WORDS = 20
+"""Lines of stderr that are kept from a log that would leave them out, to be shown if the child exits."""
 _GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
 
 
 @asynccontextmanager
 async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> AsyncIterator[tuple[Any, Any]]:
     """An SDK transport. `ended` is given the reason if the child can no longer be spoken to."""
-    with _logged(card, home.catalog) as stderr:
+    unlogged: deque[str] = deque(maxlen=LAST_WORDS)
+    stderr, relay = _logged(card, home.catalog, unlogged)
+    with stderr:
         process = await _spawn(card, stderr)
     received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     # Unbounded, so that a child which has stopped reading cannot hold up a cancellation.
@@ -50,6 +55,9 @@ async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> Asyn
                 ended(str(broken))
             else:
                 code = await _exit_code(process)
+                await asyncio.to_thread(relay.join, GRACE if code else 0)
+                for line in unlogged.copy() if code else ():
+                    log.warning("%s: %r", card.name, line)
                 how = "closed its output" if code is None else f"exited with code {code}"
                 ended(f"Its program {how}. What it wrote to stderr is in the gateway's log.")
 
@@ -103,19 +111,22 @@ async def _spawn(card: McpCard, stderr: TextIO) -> ServerProcess:
         raise Broken(f'"{name}" could not be started: {cause}.', unsent=True) from None
 
 
-def _logged(card: McpCard, catalog: Catalog) -> TextIO:
-    """A file whose lines go to the log, until all who hold it have closed it."""
+def _logged(card: McpCard, catalog: Catalog, unlogged: deque[str]) -> tuple[TextIO, threading.Thread]:
+    """A file whose lines go to the log, and the thread that reads it until all who hold it have closed it."""
     reading, writing = os.pipe()
     redactor = Redactor(held_secrets(catalog), [], shapes=True)
 
     def relay() -> None:
         with open(reading, encoding="utf-8", errors="replace") as lines:
             while line := lines.readline(16 * LONGEST_LOGGED):
-                if line := line.strip():
-                    log.info("%s: %r", card.name, redactor.json(line)[0][:LONGEST_LOGGED])
+                if line := redactor.json(line.strip())[0][:LONGEST_LOGGED]:
+                    log.info("%s: %r", card.name, line)
+                    if not log.isEnabledFor(logging.INFO):
+                        unlogged.append(line)
 
-    threading.Thread(target=relay, name=f"stderr of {card.name}", daemon=True).start()
-    return open(writing, "w")
+    thread = threading.Thread(target=relay, name=f"stderr of {card.name}", daemon=True)
+    thread.start()
+    return open(writing, "w"), thread
 
 
 async def _read(

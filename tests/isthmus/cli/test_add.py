@@ -76,6 +76,7 @@ def test_a_description_that_gives_orders_is_left_out(home, remote):
         (["a2a", "URL", "--card-url", "URL/none"], 1, "no Agent Card"),
         (["mcp", "URL", "--pass-env", "HOME"], 2, 'cannot be used with "url"'),
         (["mcp", "no-such-program-here", "-y"], 1, 'No program "no-such-program-here"'),
+        (["mcp", "--", sys.executable, "-c", "import absent"], 1, "No module named 'absent'"),
         (["mcp", "URL", "--nam", "x"], 2, "no option --nam"),
         (["mcp", "127.0.0.1:1/mcp"], 2, "starts with https://"),
         (["mcp", "python server.py"], 2, "separate words"),
@@ -93,6 +94,7 @@ def test_an_mcp_server_is_added_by_its_url(home, tmp_path):
         done = isthmus(home, *command, env={"TOOLS_TOKEN": "a-token"})
     assert done.returncode == 0, done.stderr
     assert (cards(home)["tools"].url, cards(home)["tools"].description) == (server.url, "Tools for tests.")
+    assert re.search(r" tools: echo, .*\nTry it: isthmus run tools.TOOL --data JSON", done.stdout)
 
 
 def test_an_mcp_server_is_added_by_its_command_and_works_from_elsewhere(home, tmp_path):
