@@ -95,9 +95,22 @@ def arguments(card: str, tool: Ability, parts: Sequence[Part]) -> dict[str, Json
         else:
             names = _listed(list(properties)) or "it has none, so send {}"
             raise Invalid(f'"{agent}" has no argument for the text. Send only a data part of its arguments: {names}.')
-    if problem := violation(tool.input_schema, given):
+    if problem := violation(_without_patterns(tool.input_schema), given):
         raise Invalid(f'The arguments do not fit "{agent}": {problem}.')
     return given
+
+
+def _without_patterns(schema: Json) -> Json:
+    r"""Patterns are left to the server: they are JavaScript's, and Python cannot read some, such as `\p{L}`."""
+    if isinstance(schema, list):
+        return [_without_patterns(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    return {
+        key: value if key in ("const", "enum") else _without_patterns(value)
+        for key, value in schema.items()
+        if not (key == "pattern" and isinstance(value, str))
+    }
 
 
 def _takes_text(field: dict[str, Json]) -> bool:

@@ -14,6 +14,7 @@ def tool(name, required=(), **types):
 SEARCH = tool("search", ["query"], query="string", limit="integer")
 ADD = tool("add", ["a", "b"], a="number", b="number")
 LEND = tool("lend", ["tool"], tool="string")
+GREP = Ability(name="grep", input_schema={"properties": {"pattern": {"type": "string", "pattern": r"^\p{L}+$"}}})
 
 
 def routed(tools, *parts):
@@ -37,6 +38,7 @@ def routed(tools, *parts):
         ([SEARCH, ADD], [Text("cats"), Data({"tool": "search"})], ("search", {"query": "cats"})),
         ([SEARCH, ADD], [Text('{"tool": "add", "arguments": {"a": 1, "b": 2}}')], ("add", {"a": 1, "b": 2})),
         ([ADD], [Text('{"a": 1, "b": 2}')], ("add", {"a": 1, "b": 2})),
+        ([GREP], [Text("é")], ("grep", {"pattern": "é"})),
         ([LEND], [Data({"tool": "hammer"})], ("lend", {"tool": "hammer"})),
         ([LEND], [Data({"tool": "lend", "arguments": {"tool": "saw"}})], ("lend", {"tool": "saw"})),
     ],
@@ -58,6 +60,7 @@ def test_a_message_gives_a_tool_and_its_arguments(tools, parts, expected):
         ([SEARCH], [Data(["cats"])], "must be an object"),
         ([SEARCH], [Text("dogs"), Data({"query": "cats"})], "no argument for the text"),
         ([SEARCH], [Data({"query": 1})], "query: 1 is not of type 'string'"),
+        ([GREP], [Data({"pattern": 1})], "pattern: 1 is not of type 'string'"),
         ([ADD], [Text("one and two")], "its arguments: a, b"),
         ([Ability(name="odd", input_schema={"properties": 1, "required": 2})], [Data({})], "schema is not valid"),
     ],
