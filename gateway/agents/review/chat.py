@@ -18,6 +18,7 @@ _NOT_PROSE = re.compile(r"^[\s#/*\"'`@<(\[]|[={};]|\w\(.*[(,:]$|\($")
 _OPENS_TEXT = re.compile(r"\"{3}|'{3}|/\*")
 _HEAD_END = re.compile(r"[:?.!](?=\s)|[:：？。]")
 _HEAD_LENGTH = 500
+_SPAN = re.compile(r"`([^`]+)`")
 
 
 def snippets(message: str) -> list[tuple[str, str]]:
@@ -26,7 +27,7 @@ def snippets(message: str) -> list[tuple[str, str]]:
     first, blocks = _fenced(lines)
     bare = _trimmed(lines)
     if not blocks:
-        return [(bare, "")]
+        return [(code, "") for code in _spans(message) or [bare]]
     # Fences may be inside a string or comment of bare code.
     before = "\n".join(lines[:first])
     if (looks_like_code(before) or _OPENS_TEXT.search(before)) and (parsed := recognise(bare)) and not parsed.errors:
@@ -58,6 +59,13 @@ def _fenced(lines: list[str]) -> tuple[int, list[tuple[str, str]]]:
             body.append(inner)
         blocks.append(("\n".join(body), label))
     return first, blocks
+
+
+def _spans(message: str) -> list[str]:
+    """The code that is quoted within a message of nothing but sentences."""
+    if "`" not in message or not all(_is_prose(line) for line in _SPAN.sub("it", message).split("\n") if line.strip()):
+        return []
+    return [code for code in _SPAN.findall(message) if looks_like_code(code)]
 
 
 def _trimmed(lines: list[str]) -> str:

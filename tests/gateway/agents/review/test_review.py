@@ -168,6 +168,7 @@ def test_several_sources_are_named_and_what_was_skipped_is_said():
         ("```python\nconst a = 1;\nconsole.log(a);\n```", 2),
         ("1. This one:\n   ```py\n   if a:\n       print(a)\n   ```", 2),
         ("Review this: `console.log(1)`", 1),
+        ("can you check `const x = 1; console.log(x)` in `main` for me", 1),
         ("Look at ```console.log(1)``` please", 1),
     ],
 )
