@@ -158,7 +158,8 @@ class TaskRows(TaskLogs):
         async def work(transaction: Transaction) -> None:
             for lease in leases:
                 transaction.put(
-                    "UPDATE runs SET due_at = $3 WHERE root_id = $1 AND fence = $2", lease.root_id, lease.fence, until
+                    "UPDATE runs SET due_at = $3 WHERE root_id = $1 AND fence = $2 AND due_at < $3",
+                    *(lease.root_id, lease.fence, until),
                 )
 
         await self._database.write(work, *(lease.root_id for lease in leases))

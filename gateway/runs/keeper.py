@@ -19,6 +19,7 @@ from gateway.runs.execution import Execution
 from gateway.runs.job import Job
 from gateway.runs.journal import insist
 from gateway.runs.probation import Probation, likeliest_first
+from gateway.runs.respite import Respite
 from gateway.runs.services import Services
 from gateway.tasks.custody import Custody, Lease, Standing
 from gateway.tasks.events import Decision, Received, Status, Step
@@ -36,8 +37,6 @@ BREATH = 0.02
 GRACE = 1.0
 """Seconds that a step in hand gets to finish at shutdown."""
 TIDY = 60 * SECOND
-RESPITE = 1500
-"""Milliseconds that owners get to renew their leases after the store was away, or the machine asleep."""
 
 
 def end_run(seized: Seized, state: State, reason: StopReason, text: str, **detail: object) -> bool:
@@ -57,9 +56,9 @@ class Keeper:
         self._adopts = adopts
         self._services = services
         self._running: dict[str, Execution] = {}
-        self._drivers: set[asyncio.Task[None]] = set()
+        self._drivers: set[asyncio.Task[bool]] = set()
         self._probation = Probation()
-        self._respite_until = 0
+        self._respite = Respite(services.store)
         self._news = asyncio.Event()
         services.store.on_change(self._news.set)
 
@@ -130,17 +129,22 @@ class Keeper:
         services, root_id = self._services, execution.journal.lease.root_id
         services.feeds.open(root_id).advance((root.task if isinstance(root, Job) else root).seq)
 
-        async def drive() -> None:
+        async def drive() -> bool:
+            """False if its journal was closed under it."""
             try:
                 await execution.drive(root)
             except Exception:
                 log.exception("A run broke off, and will be taken over", extra={"task_id": root_id})
+                return True
+            return execution.journal.sealed
 
-        def done(driver: asyncio.Task[None]) -> None:
+        def done(driver: asyncio.Task[bool]) -> None:
             self._drivers.discard(driver)
             services.feeds.release(root_id)
             if self._running.get(root_id) is execution:
                 del self._running[root_id]
+            if not driver.cancelling() and (driver.cancelled() or not driver.result()):
+                services.errand(self._fail_if_ours(execution.journal.lease))
 
         self._running[root_id] = execution
         driver = asyncio.create_task(drive())
@@ -148,6 +152,15 @@ class Keeper:
         self._drivers.add(driver)
         if self.stopping:
             execution.hand_over(0)
+
+    async def _fail_if_ours(self, lease: Lease) -> None:
+        """Unless it changed hands, the run wrote what the store cannot take, and would only do so again."""
+        text = f"Its work could not be stored. The gateway's log has the cause, under task {lease.root_id}."
+
+        def fail(seized: Seized) -> bool:
+            return seized.standing.fence == lease.fence and end_run(seized, State.FAILED, "error", text)
+
+        await insist(lambda: self.seize(lease.root_id, fail))
 
     async def keep(self) -> None:
         """Runs until canceled."""
@@ -164,8 +177,11 @@ class Keeper:
                 driver.cancel()
 
     async def _renew(self) -> None:
+        began = now()
         while True:
-            await asyncio.sleep(self._lease / SECOND / 4)
+            # A renewal that waited for the store has used up part of the lease that it wrote.
+            await asyncio.sleep((self._lease / 4 - max(now() - began, 0)) / SECOND)
+            began = now()
             try:
                 await insist(self._renew_once)
             except Exception:
@@ -176,7 +192,7 @@ class Keeper:
             await self._services.store.renew(leases, now() + self._lease)
 
     async def _attend(self) -> None:
-        tidied = looked = now()
+        tidied = now()
         while True:
             self._news.clear()
             try:
@@ -184,15 +200,13 @@ class Keeper:
                 await self._check_running()
                 if self._adopts and not self.stopping:
                     due = await self._services.store.due(now())
-                    if now() - looked > self._lease / 2 + SECOND:
-                        self._respite_until = now() + RESPITE + self._lease // 4
-                    looked = now()
+                    await self._respite.review(due, self._lease)
                     await self._attend_due(due)
                     if now() - tidied > TIDY:
                         tidied = now()
                         await self._services.store.forget_expired(tidied)
             except Unavailable:
-                self._respite_until = now() + RESPITE
+                self._respite.owe()
             except Exception:
                 log.exception("Could not attend to runs")
             await asyncio.sleep(BREATH)
@@ -235,7 +249,7 @@ class Keeper:
             return end(State.CANCELED, "canceled", "The client that started it went away and did not come back.")
         if custody.paused:
             return end(State.FAILED, "run_limit", f"Nobody answered within {settings.wait_days:g} days (wait_days).")
-        if seen.root_id in self._running or (custody.owner is not None and at < self._respite_until):
+        if seen.root_id in self._running or (custody.owner is not None and self._respite.covers(at)):
             return None
         if custody.offered_to not in (None, self._services.process) and at < custody.due_at + self._lease:
             return None

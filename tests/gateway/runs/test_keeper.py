@@ -1,5 +1,7 @@
 """Who runs what, with several gateways on one database."""
 
+import asyncio
+
 import pytest
 
 from gateway.clock import now
@@ -9,6 +11,7 @@ from gateway.runs.probation import HEAD_START, Probation, likeliest_first
 from gateway.tasks.custody import Custody, Fenced, Lease, Standing
 from gateway.tasks.events import Step
 from gateway.tasks.store import Change
+from tests.support import crash_agents
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import claude_card, python_card
 from tests.support.model_server import Hang, Use
@@ -40,8 +43,10 @@ async def test_a_replaced_owner_can_neither_write_nor_spend_nor_renew(store, tmp
         charge = Charge(id="c", at=now(), payer=Payer("alice", (), ("waiter",)), tasks=(), model="", amount=1)
         with pytest.raises(Fenced):
             await services.budgets.ledger.reserve(stale, charge, 1, [])
-        await services.store.renew([stale], 0)
-        assert (await standing(new, view)).custody.due_at > now()
+        due_at = (await standing(new, view)).custody.due_at
+        await services.store.renew([stale], due_at + 1)
+        await services.store.renew([Lease(view.task.id, 2)], due_at - 1)
+        assert (await standing(new, view)).custody.due_at == due_at
 
         await until(lambda: not old.gateway.keeper.running)
         (tmp_path / "go").touch()
@@ -115,6 +120,52 @@ async def test_no_model_is_called_until_its_reservation_is_stored(tmp_path, mode
             await until(lambda: len(refusals) > 3, 90)
             assert not model.requests
         assert (await gateway.settled(view)).text == "OK"
+
+
+async def test_an_owner_keeps_its_run_when_another_process_is_first_to_find_room_on_the_disk(tmp_path, monkeypatch):
+    async with core(tmp_path, CARDS, settings={"lease_seconds": 1}) as owner, core(tmp_path) as other:
+        view = await owner.start("waiter", str(tmp_path / "go"))
+        await until((tmp_path / "go.started").exists)
+        store, tried, room = other.gateway.services.store, asyncio.Event(), asyncio.Event()
+
+        def after(event, write):
+            async def call(*arguments):
+                if not event.is_set():
+                    if event is tried:
+                        tried.set()
+                    raise Unavailable("The disk is full.")
+                result = await write(*arguments)
+                room.set()
+                return result
+
+            return call
+
+        monkeypatch.setattr(owner.gateway.services.store, "renew", after(room, owner.gateway.services.store.renew))
+        for name in ("seize", "renew"):
+            monkeypatch.setattr(store, name, after(tried, getattr(store, name)))
+        await until(room.is_set)
+        (tmp_path / "go").touch()
+        assert (await standing(other, view)).fence == 1
+        assert (await owner.settled(view)).text == "released"
+
+
+@pytest.mark.parametrize("when", ["midway", "last"])
+async def test_a_run_whose_write_can_never_be_stored_fails_and_is_not_repeated(tmp_path, monkeypatch, when):
+    cards = {"stepper": python_card("stepper", file=crash_agents.__file__)}
+    async with core(tmp_path, cards, settings={"lease_seconds": 0.5, "max_attempts": 1}) as gateway:
+        store, path = gateway.gateway.services.store, tmp_path / "work"
+        commit = store.commit
+
+        async def choosy(lease, number, change):
+            if when == "midway" or change.tasks[lease.root_id].state.finished:
+                raise ValueError("It cannot be encoded.")
+            await commit(lease, number, change)
+
+        monkeypatch.setattr(store, "commit", choosy)
+        path.touch()
+        done = await gateway.run("stepper", str(path))
+    assert (outcome(done), len(crash_agents.notes(path, "first"))) == (("failed", "error"), 1)
+    assert "could not be stored" in done.note
 
 
 def orphan(root_id, attempts):
