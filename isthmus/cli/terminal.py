@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 import sys
 from collections.abc import Coroutine, Iterable, Sequence
@@ -86,6 +87,8 @@ def execute(work: Coroutine[Any, Any, T]) -> T:
 
     from gateway.errors import Refusal, Unavailable
 
+    # At Python's own threshold the collector runs inside every request, and mostly finds what is still in use.
+    gc.set_threshold(20_000, 10, 10)
     try:
         from uvloop import new_event_loop
     except ImportError:
