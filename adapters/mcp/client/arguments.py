@@ -88,7 +88,7 @@ def arguments(card: str, tool: Ability, parts: Sequence[Part]) -> dict[str, Json
     if text:
         properties, _ = fields(tool.input_schema)
         name = field_for_text(tool.input_schema, given)
-        if name is not None and _takes_text(properties.get(name, {})):
+        if name is not None and _is_of_type({"type": "string", **properties.get(name, {})}, "string"):
             given = {**given, name: text}
         elif data is None and isinstance(typed := typed_json(text), dict):
             given = typed
@@ -97,7 +97,23 @@ def arguments(card: str, tool: Ability, parts: Sequence[Part]) -> dict[str, Json
             raise Invalid(f'"{agent}" has no argument for the text. Send only a data part of its arguments: {names}.')
     if problem := violation(_without_patterns(tool.input_schema), given):
         raise Invalid(f'The arguments do not fit "{agent}": {problem}.')
-    return given
+    mended: dict[str, Json] = _with_integers(tool.input_schema, given)
+    return mended
+
+
+def _with_integers(schema: Json, value: Json) -> Json:
+    """The A2A SDKs send 2 as 2.0, which a server in a strictly typed language refuses for an integer."""
+    if not isinstance(schema, dict):
+        return value
+    for branch in branches if isinstance(branches := schema.get("anyOf"), list) else ():
+        value = _with_integers(branch, value)
+    if isinstance(value, dict):
+        properties, _ = fields(schema)
+        return {name: _with_integers(properties.get(name), each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_with_integers(schema.get("items"), each) for each in value]
+    whole = isinstance(value, float) and value.is_integer()
+    return int(value) if whole and _is_of_type(schema, "integer") else value
 
 
 def _without_patterns(schema: Json) -> Json:
@@ -113,9 +129,9 @@ def _without_patterns(schema: Json) -> Json:
     }
 
 
-def _takes_text(field: dict[str, Json]) -> bool:
-    kind = field.get("type", "string")
-    return kind == "string" or (isinstance(kind, list) and "string" in kind)
+def _is_of_type(field: dict[str, Json], wanted: str) -> bool:
+    kind = field.get("type")
+    return kind == wanted or (isinstance(kind, list) and wanted in kind)
 
 
 def _is_choice(data: Json, tools: Sequence[Ability]) -> bool:

@@ -68,3 +68,11 @@ def test_a_message_gives_a_tool_and_its_arguments(tools, parts, expected):
 def test_what_cannot_be_passed_on_is_refused(tools, parts, complaint):
     with pytest.raises(Invalid, match=complaint):
         routed(tools, *parts)
+
+
+def test_a_whole_float_becomes_an_integer_only_where_the_schema_asks_for_one():
+    integer = {"type": "integer"}
+    properties = {"n": integer, "x": {"type": "number"}, "ns": {"anyOf": [{"items": integer}, {"type": "null"}]}}
+    sent = Data({"n": 2.0, "x": 2.0, "ns": [3.0], "other": 4.0})
+    _, given = routed([Ability(name="count", input_schema={"properties": properties})], sent)
+    assert repr(given) == "{'n': 2, 'x': 2.0, 'ns': [3], 'other': 4.0}"
