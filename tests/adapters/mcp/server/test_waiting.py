@@ -8,6 +8,7 @@ import pytest
 from mcp_types import ElicitResult
 
 from adapters.mcp.server.tools import offer_named
+from gateway.home.settings import Settings
 from tests.support.core import ALICE, core
 from tests.support.mcp_agents import FORM
 from tests.support.mcp_clients import ERAS, call, connected, settled, soon
@@ -166,3 +167,7 @@ async def test_a_call_waits_for_its_own_remote_to_start_and_for_no_other(tmp_pat
     async with core(tmp_path, cards) as rig:
         assert (await offer_named(rig.gateway, ALICE, "late__private")).agent == "late.private"
     assert not (tmp_path / "ran").exists()
+
+
+def test_by_default_a_call_returns_before_clients_give_up_at_a_minute():
+    assert Settings().mcp.wait_seconds == 45
