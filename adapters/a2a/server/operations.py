@@ -18,7 +18,7 @@ from adapters.a2a.wire.cards import CARD_FILES, card_for
 from adapters.a2a.wire.codec import Codec
 from adapters.a2a.wire.serving import Call
 from adapters.a2a.wire.v10 import task_page
-from adapters.http.site import base_url
+from adapters.http.site import base_url, claim_stream
 from adapters.http.traceparent import first_traceparent
 from gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
 from gateway.gateway import Gateway
@@ -52,6 +52,8 @@ class Operations:
         try:
             match request:
                 case asked.Send():
+                    if request.stream:
+                        claim_stream(asker.http)
                     view = await self._send(asker, request)
                     if request.stream:
                         return EventStream(self._tasks, call, view, request.history_length)
