@@ -119,15 +119,11 @@ def limits(job: Job, measure: Measure) -> Iterator[Limit]:
             yield limit
 
 
-async def check_turn(job: Job) -> None:
-    for limit in limits(job, "turns"):
-        if limit.left == 0:
-            await limit.reached(f"before turn {limit.job.task.usage.turns + 1}: {limit.state}.")
-
-
 async def take_turn(job: Job, key: str) -> None:
     """Counts a turn once, however often the run pauses or starts again before the turn is over."""
     if not job.has(key):
-        await check_turn(job)
+        for limit in limits(job, "turns"):
+            if limit.left == 0:
+                await limit.reached(f"before turn {limit.job.task.usage.turns + 1}: {limit.state}.")
         job.use(Usage(turns=1))
         job.record(key)

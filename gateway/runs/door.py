@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from gateway.agents.cards import Card
 from gateway.agents.schemas import violation
 from gateway.errors import Stopped
-from gateway.policy.limits import check_turn, own_limit
+from gateway.policy.limits import own_limit, take_turn
 from gateway.policy.meter import Quote, paying
 from gateway.policy.money import from_usd
 from gateway.runs.job import Job
@@ -63,7 +63,8 @@ async def _work(job: Job) -> Status:
 
 
 def _stopped(job: Job, stop: Stopped) -> Status:
-    text = str(stop)
+    # A file's name can hold bytes that are not text, which the store would refuse.
+    text = str(stop).encode(errors="backslashreplace").decode()
     try:
         job.out.close()
         # A remote's reason is as much its output as its answer is.
@@ -86,10 +87,8 @@ async def _admit(job: Job) -> None:
     if job.parent and (problem := input_problem(card, job.message)):
         raise Stopped("error", problem)
     await job.out.checkpoint.opening()
-    if job.brief.turn and not job.has("~turn"):
-        await check_turn(job)
-        job.use(Usage(turns=1))
-        job.record("~turn")
+    if job.brief.turn:
+        await take_turn(job, "~turn")
     if not job.has("~cleared"):
         await _clear(job)
     job.passed(job.message)

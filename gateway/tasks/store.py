@@ -103,7 +103,8 @@ class TaskStore(Protocol):
         Returns None if it did not, or if the run has finished.
         """
 
-    async def renew(self, leases: list[Lease], until: int) -> None: ...
+    async def renew(self, leases: list[Lease], until: int) -> None:
+        """Never shortens a lease."""
 
     async def standings(self, root_ids: list[str]) -> dict[str, Standing]: ...
 

@@ -7,6 +7,7 @@ from gateway.identity.callers import Caller
 from gateway.runs import door
 from gateway.tasks.events import Output, Status
 from gateway.tasks.parts import Data, File
+from isthmus import Failed
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import python_card
 
@@ -181,3 +182,12 @@ async def test_a_step_that_hangs_does_not_keep_a_run_from_asking_for_time(tmp_pa
         view = await gateway.run("stuck")
         assert view.task.metadata["waiting_for"] == "approval"
         assert outcome(await gateway.decide(view, False)) == ("failed", "run_limit")
+
+
+async def garbled(run):
+    raise Failed("Cannot read caf\udce9.txt")
+
+
+async def test_a_reason_that_is_not_valid_text_is_still_given(tmp_path):
+    async with core(tmp_path, {"garbled": python_card("garbled", __file__)}) as gateway:
+        assert (await gateway.run("garbled")).note == "Cannot read caf\\udce9.txt"
