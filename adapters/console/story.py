@@ -44,7 +44,7 @@ def turns_of(view: TaskView, asker: str) -> list[Turn]:
         elif "speaker" in metadata:
             turns.append(Turn(str(metadata["speaker"]), message.parts, place, _labels(metadata), cost=_cost(metadata)))
         else:
-            turns.append(Turn(view.task.agent, message.parts, place, ["paused"]))
+            turns.append(Turn(message.author or view.task.agent, message.parts, place, ["paused"]))
     if view.has(ANSWER):
         parts = view.artifacts[0].parts
         same = [turn for turn in turns if not turn.asking and _repeats(parts, turn.parts)]

@@ -76,6 +76,12 @@ class Message(Struct, frozen=True, omit_defaults=True):
     def text(self) -> str:
         return text_of(self.parts)
 
+    @property
+    def author(self) -> str | None:
+        """For an agent's message that a run passes on: the member who spoke, or the child that asks or reports."""
+        about = self.metadata or {}
+        return str(name) if self.role == "agent" and (name := about.get("speaker") or about.get("agent")) else None
+
 
 class Artifact(Struct, frozen=True, omit_defaults=True):
     id: str

@@ -98,9 +98,7 @@ def show(task_id: TaskId, save: SaveOption = None, as_json: JsonOption = False, 
         else:
             say(f"{task.agent} for {task.caller.name}: {_standing(task)}, {dollars(task.usage.cost)}")
             say(f"task {task.id}, context {task.context_id}, started {iso(task.created_at)}")
-            sections = [
-                ((m.metadata or {}).get("speaker") if m.role == "agent" else "caller", m.parts) for m in history
-            ]
+            sections = [(m.author if m.role == "agent" else "caller", m.parts) for m in history]
             sections += [(f"artifact {each.name or each.id}", each.parts) for each in view.artifacts]
             for title, content in sections:
                 say(f"\n-- {title or task.agent}")

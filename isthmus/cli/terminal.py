@@ -111,9 +111,22 @@ def operating(
     from isthmus.logs import start_logging
     from isthmus.wiring.core import assembled
 
-    home = load(option, settings_only=settings_only)
+    home = load(option) if works else _whole_or_settings(option, settings_only)
     start_logging(home, quiet=True)
     return assembled(home, works=works, resident=False)
+
+
+def _whole_or_settings(option: Path | None, settings_only: bool) -> Home:
+    """A gateway goes on with its last good files after a broken edit, so it must be possible to operate it then too."""
+    from gateway.home.problems import HomeError
+    from isthmus.wiring.files import load_home
+
+    if not settings_only:
+        try:
+            return load_home(home_path(option))
+        except HomeError:
+            say("Warning: the home has errors, so its cards and policies are left out. See `isthmus check`.", err=True)
+    return load(option, settings_only=True)
 
 
 def operator() -> Caller:

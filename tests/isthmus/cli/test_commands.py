@@ -222,3 +222,18 @@ def test_light_commands_import_no_protocol_or_model_sdk(tmp_path, arguments):
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert imported.isdisjoint({"mcp", "mcp_types", "a2a", "anthropic", "starlette", "uvicorn", "aiohttp"})
+
+
+def test_an_approval_can_be_given_while_a_card_is_broken(home):
+    with Server(home) as server:
+        held = data(isthmus(home, "run", "held", "buy", "--json"))
+        write_home(home, {"half-written": "kind: ["})
+        decided = isthmus(home, "approvals", "approve", held["approval_id"])
+        assert (decided.returncode, "the home has errors" in decided.stderr) == (0, True)
+        eventually(lambda: f"[{held['task_id']}] held for local: completed" in server.log)
+
+
+def test_a_question_is_shown_under_the_name_of_who_asks(home):
+    write_home(home, {"via": python_card("delegator", tools=["asker"], options={"to": "asker"})})
+    asked = data(isthmus(home, "run", "via", "hi", "--json"))
+    assert "-- asker\n   What is your name?" in isthmus(home, "tasks", "show", asked["task_id"]).stdout
