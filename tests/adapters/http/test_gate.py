@@ -111,9 +111,10 @@ async def test_open_streams_are_limited_and_closing_one_makes_room(server, http,
             await asyncio.sleep(0.05)
 
 
-async def test_of_a_crowd_that_asks_for_streams_at_once_those_refused_start_no_task(tmp_path):
+@pytest.mark.parametrize("accept", ["text/event-stream", "*/*"])
+async def test_of_a_crowd_that_asks_for_streams_at_once_those_refused_start_no_task(tmp_path, accept):
     async with web(tmp_path, {"limits": {"open_streams": 2}}, {"waiter": python_card("waiter")}) as site:
-        headers = bearer(await site.token()) | {"Accept": "text/event-stream"}
+        headers = bearer(await site.token()) | {"Accept": accept}
         calls = [
             asyncio.create_task(site.http.post(STREAM, json=waiting_for(tmp_path / "a"), headers=headers))
             for _ in range(6)
