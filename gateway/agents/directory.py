@@ -10,13 +10,11 @@ from msgspec.structs import replace
 
 from gateway.agents.cards import Card, McpCard
 from gateway.agents.kind import Ability
-from gateway.agents.offers import Offer, fit_names
+from gateway.agents.offers import Offer, fit_names, suspect_rule
 from gateway.errors import Stopped, UnknownAgent
-from gateway.guard.screening import screen_parts
 from gateway.identity.callers import Caller
 from gateway.policy.resolution import Guard
 from gateway.runs.services import Services
-from gateway.tasks.parts import Data
 
 log = logging.getLogger(__name__)
 
@@ -91,9 +89,7 @@ class Directory:
             return [(ability, None) for ability in abilities]
         seen, rules = self._screened.get(card.name, (None, []))
         if seen != abilities:
-            rules = [
-                screen_parts([Data([a.name, a.title, a.description, a.input_schema, a.annotations])]) for a in abilities
-            ]
+            rules = [suspect_rule(ability) for ability in abilities]
             self._screened[card.name] = (abilities, rules)
             for ability, rule in zip(abilities, rules, strict=True):
                 if rule:

@@ -84,6 +84,7 @@ def run(
     file: FileOption = None,
     data: DataOption = None,
     context: Annotated[str | None, typer.Option(metavar="ID", help="Continue an earlier task's context.")] = None,
+    task: Annotated[str | None, typer.Option(metavar="ID", help="Answer a task of yours that waits.")] = None,
     max_cost_usd: Annotated[float | None, typer.Option(min=0, help="Lower the cap for this run.")] = None,
     save: SaveOption = None,
     as_json: JsonOption = False,
@@ -100,7 +101,12 @@ def run(
     parts = parts_from(message, file, data)
     endpoint = url and endpoint_of(url)
     request = Request(
-        agent=agent, message=Message("user", parts), context_id=context, max_cost_usd=max_cost_usd, via="cli"
+        agent=agent,
+        message=Message("user", parts),
+        task_id=task,
+        context_id=context,
+        max_cost_usd=max_cost_usd,
+        via="cli",
     )
 
     async def near() -> Snapshot:
@@ -122,7 +128,7 @@ def run(
             return await converse(link, parts)
 
     async def whole() -> int:
-        return show_end(await (far(endpoint) if endpoint else near()), as_json=as_json, save=save, remote=bool(url))
+        return show_end(await (far(endpoint) if endpoint else near()), as_json=as_json, save=save)
 
     raise typer.Exit(execute(whole()))
 

@@ -33,7 +33,7 @@ class Far:
         self._outbound = outbound
         self._token = token
         self._request = request
-        self._task_id: str | None = None
+        self._task_id = request.task_id
 
     @classmethod
     @asynccontextmanager

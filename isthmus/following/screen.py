@@ -72,7 +72,7 @@ async def _typed() -> str | None:
     return (await lines.get()).strip() or None
 
 
-def show_end(snapshot: Snapshot, *, as_json: bool, save: Path | None = None, remote: bool = False) -> int:
+def show_end(snapshot: Snapshot, *, as_json: bool, save: Path | None = None) -> int:
     """Returns the exit code."""
     state, metadata = snapshot.state, snapshot.metadata
     if as_json:
@@ -85,8 +85,8 @@ def show_end(snapshot: Snapshot, *, as_json: bool, save: Path | None = None, rem
         _show_members(snapshot)
         why = metadata.get("stop_reason") or f"waits for an {metadata.get('waiting_for', 'update')}"
         lines = ["", snapshot.note, f"{state} ({why}), {_cost(metadata.get('usage'))}, task {snapshot.task_id}"]
-        if metadata.get("waiting_for") == "answer" and not remote:
-            lines.append(f'Answer with: isthmus tasks reply {snapshot.task_id} "..."')
+        if metadata.get("waiting_for") == "answer":
+            lines.append(f'Answer with: isthmus run AGENT --task {snapshot.task_id} "..."')
         say("\n".join(line for position, line in enumerate(lines) if line or not position), err=True)
     return COMPLETED if state is State.COMPLETED else ENDED_OTHERWISE if state.finished else WAITING
 
