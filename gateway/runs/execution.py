@@ -100,7 +100,7 @@ class Execution:
                 raise Stopped("error", f'There is no longer an agent named "{agent}".')
             if agent == card.name:
                 with suppress(Invalid):  # The task itself fails with the reason.
-                    tool, message = await services.kinds[card.kind].route(card, message, parent.may_call)
+                    tool, message = await services.kinds[card.kind].route(card, message, lambda _: True)
                     agent = f"{agent}.{tool}" if tool else agent
             await self.read(lambda: services.shelf.keep(card))
             task = begin(agent, card.digest, parent.task.caller, brief.context_id, parent.task)

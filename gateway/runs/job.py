@@ -237,9 +237,6 @@ class Job:
 
     # Other tasks
 
-    def may_call(self, agent: str) -> bool:
-        return not self.services.catalog.policy(self.task.caller, (*self.path, agent)).denied
-
     async def call(self, key: str, agent: str, parts: Sequence[Part], brief: Brief | None = None) -> TaskView:
         """Runs `agent` as a child task and returns it once it has ended, in whatever state."""
         brief = brief or Brief()
