@@ -29,7 +29,8 @@ def backup(
         back_up(source, file)
 
     execute(work())
-    say(f"Wrote {file}. To restore it, stop Isthmus, remove {source}* and put the file there as {source.name}.")
+    say(f"Wrote {file}. To restore it, stop Isthmus and copy it over {source}.")
+    say(f"If {source.name}-wal or {source.name}-shm is there, remove it first.")
     say(f"Also keep the home's YAML files and agents' code, and the secret key, which is in {_key(source)}.")
 
 
@@ -40,8 +41,10 @@ def copy(
     """Copy the SQLite database into PostgreSQL. Stop the gateway first."""
     loaded = load(home, settings_only=True)
 
-    from isthmus.wiring.store import VARIABLE, connected, sqlite_file
+    from isthmus.wiring.store import SCHEMES, connected, sqlite_file
 
+    if not to.startswith(SCHEMES):
+        fail("--to must be a URL such as postgresql://USER@HOST/NAME.")
     _must_exist(source := sqlite_file(loaded))
 
     async def work() -> dict[str, int]:
@@ -55,7 +58,8 @@ def copy(
 
     counts = execute(work())
     say(f"Copied {counts['tasks']:,} tasks, and {sum(counts.values()):,} rows in all. {source} was left as it is.")
-    say(f"Now set {VARIABLE} to that URL, and give every replica the key in {_key(source)} as ISTHMUS_SECRET_KEY.")
+    say("Now set `database` in isthmus.yaml. A process that still used the file would run its unfinished tasks again.")
+    say(f"Give every replica this home's secret key, which is in {_key(source)}.")
 
 
 def _must_exist(source: Path) -> None:

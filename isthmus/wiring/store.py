@@ -12,6 +12,7 @@ from gateway.home.live import Home
 from isthmus.wiring.files import state_folder
 
 VARIABLE = "ISTHMUS_DATABASE"
+SCHEMES = ("postgresql://", "postgres://")
 
 
 def sqlite_file(home: Home) -> Path:
@@ -28,7 +29,7 @@ async def _engine(where: str | Path) -> Database:
         from adapters.store.sqlite import SQLite
 
         return await SQLite.open(where)
-    if not where.startswith(("postgresql://", "postgres://")):
+    if not where.startswith(SCHEMES):
         raise Invalid(f"A database's URL must start with postgresql://. For SQLite, leave {VARIABLE} unset.")
     try:
         from adapters.store.postgres import Postgres

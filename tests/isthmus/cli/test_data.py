@@ -53,7 +53,7 @@ async def test_a_copy_has_every_row_and_carries_on_in_postgres(tmp_path, version
     contents = restore(version, home := tmp_path / "home")
     copied = isthmus(home, "copy", "--to", postgres_url)
     assert (copied.returncode, "Copied 3 tasks" in copied.stdout) == (0, True), copied.stderr
-    assert postgres_url not in copied.stdout
+    assert postgres_url not in copied.stdout and "set `database` in isthmus.yaml" in copied.stdout
     for name in tables():
         assert set(sql(postgres_url, f"SELECT * FROM {name}")) == set(rows(home, None, f"SELECT * FROM {name}"))
 
@@ -79,6 +79,11 @@ async def test_a_home_that_is_in_use_is_not_copied(tmp_path, postgres_url):
         refused = isthmus(home, "copy", "--to", postgres_url)
     assert (refused.returncode, "Stop `isthmus serve`" in refused.stderr) == (2, True)
     assert sql(postgres_url, "SELECT count(*) FROM tasks") == [(0,)]
+
+
+def test_a_copy_needs_a_url(tmp_path):
+    refused = isthmus(write_home(tmp_path), "copy", "--to", "other.db")
+    assert (refused.returncode, "--to must be a URL" in refused.stderr) == (2, True)
 
 
 async def test_a_backup_made_amid_writes_is_whole_and_restores(tmp_path):
