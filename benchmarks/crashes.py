@@ -26,6 +26,8 @@ from tests.support.replicas import Client, answer, rows, together
 
 TURNS = 10
 CAP_USD = 1
+LONGEST_TAKEOVER = 12
+"""Seconds: the default lease and two more."""
 WORDS = [f"{first}{second}" for first in "bdfgklmnprst" for second in ("ara", "elo", "imu", "ost", "ux")]
 
 
@@ -150,6 +152,7 @@ def main():
             for number in (signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM) if only != "kills" else ():
                 longest = takeover(folder / number.name, database(), number)
                 print(f"{store} take-over after {number.name}: at most {longest:.1f} s", flush=True)
+                assert longest <= LONGEST_TAKEOVER
 
 
 if __name__ == "__main__":

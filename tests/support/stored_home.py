@@ -47,20 +47,19 @@ async def _live_in(home):
         }
 
 
-def _literal(value, home):
+def _literal(value):
     if isinstance(value, bytes):
-        text = value.decode().replace(json.dumps(str(home))[1:-1], ".")
-        return f"CAST({apsw.format_sql_value(text)} AS BLOB)"
+        return f"CAST({apsw.format_sql_value(value.decode())} AS BLOB)"
     return apsw.format_sql_value(value)
 
 
-def _dump(connection, home):
+def _dump(connection):
     yield "BEGIN"
     for kind, name, definition in connection.execute("SELECT type, name, sql FROM sqlite_schema WHERE sql IS NOT NULL"):
         if name != "sqlite_sequence":
             yield definition
             for row in connection.execute(f"SELECT * FROM {name}") if kind == "table" else ():
-                yield f"INSERT INTO {name} VALUES ({', '.join(_literal(value, home) for value in row)})"
+                yield f"INSERT INTO {name} VALUES ({', '.join(_literal(value) for value in row)})"
     yield "COMMIT"
 
 
@@ -71,7 +70,7 @@ def main():
         home = Path(folder).resolve()
         contents = asyncio.run(_live_in(home))
         with closing(apsw.Connection(str(home / ".isthmus" / "isthmus.db"))) as connection:
-            dump = "".join(f"{statement};\n" for statement in _dump(connection, home))
+            dump = "".join(f"{statement};\n" for statement in _dump(connection))
         assert home.name not in dump
         shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(home, target, ignore=shutil.ignore_patterns(".isthmus"))

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from adapters.store import schema
 from adapters.store.schema import VERSION, NewerFormat, tables
 from gateway.errors import Invalid
 from isthmus.wiring.store import connected
@@ -131,6 +132,23 @@ async def test_processes_that_start_together_migrate_once(where):
 
     expected = [(version,) for version in range(1, VERSION + 1)]
     assert await asyncio.gather(*(start() for _ in range(6))) == [expected] * 6
+
+
+async def test_a_later_migration_keeps_the_rows_and_is_applied_whole_or_not_at_all(database, tmp_path, monkeypatch):
+    await database.execute(PUT, "kept", 1, 0)
+    (folder := tmp_path / "migrations" / str(VERSION + 1)).mkdir(parents=True)
+    (folder / "a.sql").write_text("CREATE TABLE later (rate TEXT); INSERT INTO later SELECT rate FROM requests;")
+    (folder / "b.sql").write_text("DROP TABLE absent;")
+    monkeypatch.setattr(schema, "MIGRATIONS", folder.parent)
+    monkeypatch.setattr(schema, "VERSION", VERSION + 1)
+    with pytest.raises(Exception, match="absent"):
+        await schema.migrate(database)
+    assert not await database.has_table("later")
+
+    (folder / "b.sql").unlink()
+    await asyncio.gather(schema.migrate(database), schema.migrate(database))
+    assert await database.rows("SELECT rate FROM later") == [("kept",)]
+    assert await database.rows("SELECT max(version) FROM migrations") == [(VERSION + 1,)]
 
 
 async def test_a_newer_format_is_refused_and_left_alone(database, where):
