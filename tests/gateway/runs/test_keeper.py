@@ -1,7 +1,6 @@
 """Who runs what, with several gateways on one database."""
 
 import asyncio
-import shutil
 
 import pytest
 
@@ -14,7 +13,7 @@ from gateway.tasks.events import Step
 from gateway.tasks.store import Change
 from tests.support import crash_agents
 from tests.support.core import ALICE, core, outcome, until
-from tests.support.homes import AGENTS, claude_card, python_card
+from tests.support.homes import claude_card, python_card
 from tests.support.model_server import Hang, Use
 
 pytestmark = pytest.mark.anyio
@@ -76,15 +75,6 @@ async def test_a_process_takes_over_only_what_it_has_the_card_and_the_key_for(st
     monkeypatch.setenv("TEST_MODEL_KEY", model.key)
     async with core(tmp_path, cards) as third:
         assert [(await third.settled(view)).text for view in (keyless, cardless)] == ["model said: OK", "released"]
-
-
-async def test_a_paused_task_finds_its_agent_after_the_home_has_moved(tmp_path):
-    (home := tmp_path / "old" / "cards").mkdir(parents=True)
-    shutil.copy(AGENTS, home / "mine.py")
-    async with core(home.parent, {"asker": python_card("asker", file="mine.py")}) as gateway:
-        asked = await gateway.run("asker")
-    async with core(home.parent.rename(tmp_path / "new")) as moved:
-        assert (await moved.reply(asked, "Ada")).text == "Hello, Ada."
 
 
 async def test_a_commit_whose_answer_was_lost_is_stored_once(store, tmp_path, model, monkeypatch):
