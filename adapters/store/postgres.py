@@ -17,6 +17,7 @@ import asyncpg
 
 from adapters.store.backlog import Backlog, Group
 from adapters.store.database import Database, Row, Transaction, Write
+from adapters.store.eviction import evicting
 from gateway.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
@@ -222,7 +223,8 @@ class Postgres(Database):
 
     async def _commit(self, batch: list[Write]) -> None:
         attempt = _Batch(batch)
-        await _using(self._writers, attempt.run, lambda: not attempt.committing)
+        with evicting(self, LOCK_SPACE):
+            await _using(self._writers, attempt.run, lambda: not attempt.committing)
         if attempt.wrote:
             self._news.set()
 

@@ -4,7 +4,9 @@ import asyncio
 import socket
 import sys
 import threading
+import zlib
 
+import asyncpg
 import pytest
 
 from adapters.store import postgres
@@ -92,6 +94,23 @@ async def test_a_frozen_process_loses_its_locks(postgres_url):
             thawed.set()
             await other
         assert await fact(database, "frozen") == "saw 1"
+
+
+async def test_a_process_that_goes_silent_in_mid_statement_loses_its_locks_and_no_other_does(postgres_url):
+    sessions = [await asyncpg.connect(postgres_url) for _ in range(2)]
+    try:
+        async with connected(postgres_url) as database:
+            key = zlib.crc32(b"facts/name") % postgres.LOCKS
+            for session, space in zip(sessions, (postgres.LOCK_SPACE, 1), strict=True):
+                await session.execute(f"BEGIN; SELECT pg_advisory_xact_lock({space}, {key})")
+                await session.prepare("SELECT 1")
+            await note(database, "name", "written meanwhile")
+            assert await fact(database, "name") == "written meanwhile"
+        await until(sessions[0].is_closed)
+        assert await sessions[1].fetchval("SELECT 1") == 1
+    finally:
+        for session in sessions:
+            session.terminate()
 
 
 async def test_a_read_only_database_is_not_ready_until_it_is_promoted(postgres_url):
