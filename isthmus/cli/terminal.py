@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import re
 import sys
@@ -89,6 +90,7 @@ def execute(work: Coroutine[Any, Any, T]) -> T:
 
     # At Python's own threshold the collector runs inside every request, and mostly finds what is still in use.
     gc.set_threshold(20_000, 10, 10)
+    atexit.register(gc.freeze)  # Or exiting spends up to a second taking the SDKs apart.
     try:
         from uvloop import new_event_loop
     except ImportError:

@@ -57,6 +57,7 @@ def test_run_prints_the_answer_alone_on_stdout_and_says_how_it_ended(run):
     failed, asking, unknown = run("failer", "x"), run("asker", "x", "--json"), run("ecko", "x")
     assert (failed.returncode, "The printer is on fire." in failed.stderr) == (1, True)
     assert (asking.returncode, data(asking)["text"], data(asking)["waiting_for"]) == (3, "What is your name?", "answer")
+    assert run("asker", "Ada", "--task", data(asking)["task_id"]).stdout == "Hello, Ada.\n"
     assert (unknown.returncode, 'no agent named "ecko"' in unknown.stderr) == (2, True)
 
 
