@@ -52,6 +52,13 @@ class Kind(ABC, Generic[C]):
         """What this process lacks to run `card`, as a sentence that says how to supply it."""
         return None
 
+    def first_step(self, card: C) -> str | None:
+        """The key that `perform` would `Job.begin` right now, with nothing to wait for first.
+
+        A root's is then stored with the task, which saves a flush to disk.
+        """
+        return None
+
     async def route(self, card: C, message: Message, allows: Callable[[str], bool]) -> tuple[str | None, Message]:
         """For a card that has tools: the tool that `message` asks for, and the message to give it.
 

@@ -13,6 +13,7 @@ from gateway.errors import Stopped
 from gateway.policy.limits import own_limit, take_turn
 from gateway.policy.meter import Quote, paying
 from gateway.policy.money import from_usd
+from gateway.policy.resolution import Effective
 from gateway.runs.job import Job
 from gateway.tasks.events import Approval, Status, Usage
 from gateway.tasks.parts import Message, data_of, new_id, said
@@ -29,6 +30,11 @@ def input_problem(card: Card, message: Message) -> str | None:
     if card.input_schema and (problem := violation(card.input_schema, {} if data is None else data)):
         return f'The data does not fit the input_schema of "{card.name}": {problem}.'
     return None
+
+
+def walks_through(card: Card, policy: Effective) -> bool:
+    """Whether a root is admitted with nothing to wait for."""
+    return not (policy.approvals or policy.guard.screens or card.price_per_call_usd)
 
 
 async def perform(job: Job) -> Status:

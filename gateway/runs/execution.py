@@ -237,6 +237,8 @@ class Execution:
         settings = self.services.catalog.settings
         self.suspending = True
         await self._unwind()
+        if root.foretold:
+            root.record(root.foretold, False)
         if self._pausing is None or self._pausing[0].task.state.finished:
             root.task.worked = int(root.seconds_worked * 1000)
             self.journal.change.tasks[root.task.id] = root.task

@@ -51,6 +51,8 @@ class Job:
         self.chain: tuple[Job, ...] = (*parent.chain, self) if parent else (self,)
         self.path = tuple(job.task.agent for job in self.chain)
         self.reserved = Usage()
+        self.foretold: str | None = None
+        """A step that was stored as begun together with the task, and has not begun yet."""
         self.out = Outlet(self)
         self._last = next((key for key in reversed(steps) if not key.startswith(PRELIMINARY)), None)
         """The newest stored step, until it has been read back: up to there the agent is only retracing its way."""
@@ -135,6 +137,8 @@ class Job:
 
     def record(self, key: str, value: object = True) -> None:
         """Stores a step with the next commit. `flush` first if the outside world must not get ahead of it."""
+        if key == self.foretold:
+            self.foretold = None
         self.steps[key] = plain = msgspec.to_builtins(value)
         if not key.startswith(PRELIMINARY):
             self._last = None
@@ -160,8 +164,11 @@ class Job:
         """Stores that something unsafe to repeat is about to happen. False if it already was, so may have happened."""
         if self.recall(key):
             return False
-        self.record(key)
-        await self.flush()
+        if key == self.foretold:
+            self.steps[key], self.foretold = True, None
+        else:
+            self.record(key)
+            await self.flush()
         return True
 
     # The caller

@@ -78,9 +78,11 @@ class Keeper:
         card = self._services.catalog.card(agent)
         return self._services.missing(card) if card else f'There is no card for "{agent}".'
 
-    def start(self, view: TaskView, card: Card) -> None:
+    def start(self, view: TaskView, card: Card, foretold: str | None) -> None:
         execution = Execution(self._services, Lease(view.task.id, 1), {})
-        self._drive(execution, Job(execution, view, card, {}, None, Brief()))
+        root = Job(execution, view, card, {}, None, Brief())
+        root.foretold = foretold
+        self._drive(execution, root)
 
     def resume(self, seized: Seized, outcome: Message | Decision) -> None:
         """Gives a paused run what it waited for, and says who carries on: this process if it can, else any that can."""

@@ -27,10 +27,10 @@ from gateway.errors import (
 from gateway.guard.checkpoint import blocked, suspect
 from gateway.identity.callers import Caller
 from gateway.policy.money import from_usd
-from gateway.runs.door import input_problem
+from gateway.runs.door import input_problem, walks_through
 from gateway.runs.keeper import Keeper, end_run
 from gateway.runs.services import Services
-from gateway.tasks.events import Received
+from gateway.tasks.events import Received, Step
 from gateway.tasks.feeds import Watch
 from gateway.tasks.parts import Json, Message, digest
 from gateway.tasks.states import State
@@ -127,11 +127,14 @@ class Desk:
         policy = services.catalog.policy(task.caller, (task.agent,))
         change = Change(keys=keys, custody=keeper.custody(), records=[starting(task, card, policy, via=via)])
         entries = [change.log(task, Received(message)), change.log(task, task.status)]
-        stored = await self._store.create(task, change, policy.rates, services.kinds[card.kind].listens)
+        kind = services.kinds[card.kind]
+        if foretold := kind.first_step(card) if walks_through(card, policy) else None:
+            change.log(task, Step(foretold, True))
+        stored = await self._store.create(task, change, policy.rates, kind.listens)
         if stored != task.id:
             return await self.get(task.caller, stored)
         services.stored(change)
-        keeper.start(TaskView(copy(task), entries), card)
+        keeper.start(TaskView(copy(task), entries), card, foretold)
         return TaskView(task, entries)
 
     async def _reply(self, caller: Caller, task: Task, request: Request, keys: list[Key]) -> TaskView:

@@ -26,6 +26,11 @@ LONGEST_WAIT = 60
 _ARRIVAL_SECONDS = 1
 
 
+def sent(number: int) -> str:
+    """The step that says that a message may have gone out."""
+    return f"sent:{number}"
+
+
 class Delivered(NamedTuple):
     link: Link
     first: Update
@@ -47,7 +52,7 @@ class Delivery:
         self._remote = remote
         self._discovery = discovery
         self._stragglers = stragglers
-        self._key = f"sent:{number}"
+        self._key = sent(number)
         # The same on every attempt, so that an agent that drops duplicates can tell.
         self._message_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{job.task.id}/{number}"))
         self._maybe_sent = self.begun

@@ -52,6 +52,11 @@ class Discovery:
             self._refresh()
         return self._found
 
+    @property
+    def sure(self) -> bool:
+        """Whether a message can go out at once."""
+        return self.proven is not None and self._found_at != -math.inf
+
     def doubt(self) -> None:
         """A call failed, so the agent may have moved or changed: the next one reads its card again."""
         self._found_at = -math.inf

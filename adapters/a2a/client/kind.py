@@ -6,7 +6,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 
-from adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT
+from adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
 from adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
 from adapters.a2a.client.link import Link
 from adapters.a2a.client.relay import Relay
@@ -48,6 +48,9 @@ class A2AKind(Kind[A2ACard]):
 
     def missing(self, card: A2ACard) -> str | None:
         return self._credentials.missing(card)
+
+    def first_step(self, card: A2ACard) -> str | None:
+        return sent(0) if self._remote(card)[1].sure and not card.safe_to_repeat else None
 
     async def describe(self, card: A2ACard, seconds: float) -> RemoteCard:
         """The remote's own card. Raises `Stopped` if it cannot be had within `seconds`."""
