@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from gateway.agents.model import Endpoint, Prompt, Reply
+from gateway.agents.model import Endpoint, ModelError, Prompt, Reply
 
 if TYPE_CHECKING:
     from adapters.claude.client import Client
@@ -18,6 +19,10 @@ class Claude:
         self._silence_seconds = silence_seconds
         self._clients: dict[Endpoint, Client] = {}
         self._opening = asyncio.Lock()
+
+    async def prepare(self, endpoint: Endpoint) -> None:
+        with suppress(ModelError):  # The call itself reports it.
+            await self._client(endpoint)
 
     async def complete(
         self, endpoint: Endpoint, prompt: Prompt, max_tokens: int, on_text: Callable[[str], None]

@@ -73,6 +73,9 @@ class ModelError(Exception):
 
 
 class Model(Protocol):
+    async def prepare(self, endpoint: Endpoint) -> None:
+        """Does the slow part of a first call, so that no reservation is held, or forfeited, for it."""
+
     async def complete(
         self, endpoint: Endpoint, prompt: Prompt, max_tokens: int, on_text: Callable[[str], None]
     ) -> Reply:

@@ -38,6 +38,7 @@ class Attempts:
             self._check_allowed(prompt.model)
             if turn:
                 await take_turn(job, f"~turn:{key}")
+            await self._model.prepare(self._endpoint)
             quote = await self._quote(prompt, bound, max_tokens)
             for attempt in range(ATTEMPTS):
                 try:
