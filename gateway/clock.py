@@ -7,6 +7,7 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+FOR_EVER = 2**62
 
 
 def now() -> int:

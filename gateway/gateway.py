@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 
 from gateway.agents.catalog import Catalog
 from gateway.agents.directory import Directory
+from gateway.background import cancel_and_wait
 from gateway.home.settings import Settings
 from gateway.identity.callers import LOCAL, Caller
 from gateway.identity.tokens import Tokens
@@ -56,8 +57,6 @@ class Gateway:
             yield self
         finally:
             await self.wind_down()
-            for task in background:
-                task.cancel()
-            await asyncio.wait(background)
+            await cancel_and_wait(*background)
             await self.services.finish_errands(timeout=3)
             await asyncio.gather(*(kind.close() for kind in self.services.kinds.values()))

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from gateway.clock import now
+from gateway.clock import FOR_EVER, now
 from gateway.errors import Forbidden, UnknownTask
 from gateway.guard.redaction import Redactor
 from gateway.guard.secrets import held_secrets
@@ -20,8 +20,6 @@ from gateway.tasks.desk import Desk, Request, is_id
 from gateway.tasks.parts import Message, Text
 from gateway.tasks.store import Query
 from gateway.tasks.task import Task, TaskView
-
-FOR_EVER = 2**62
 
 
 class Oversight:

@@ -1,12 +1,12 @@
 """The stylesheet, script and icon. They are open, since the sign-in page needs them too."""
 
-import hashlib
 from importlib.resources import files
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from adapters.http.site import OpenRoute
+from gateway.hashing import short_hash
 
 _TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 
@@ -17,7 +17,7 @@ def asset_routes() -> list[OpenRoute]:
 
 def _route(name: str, media_type: str) -> OpenRoute:
     content = files(__package__).joinpath("static", name).read_bytes()
-    tag = f'"{hashlib.sha256(content).hexdigest()[:16]}"'
+    tag = f'"{short_hash(content)}"'
     headers = {"ETag": tag, "Cache-Control": "no-cache", "X-Content-Type-Options": "nosniff"}
 
     async def asset(request: Request) -> Response:

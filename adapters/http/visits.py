@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
+from gateway.background import cancel_and_wait
 from gateway.errors import Refusal, Unauthenticated, Unavailable
 from gateway.identity.recent import Shared
 
@@ -75,10 +76,7 @@ class Visits:
         try:
             yield
         finally:
-            tasks = [watcher, *self._checks.running.values()]
-            for task in tasks:
-                task.cancel()
-            await asyncio.wait(tasks)
+            await cancel_and_wait(watcher, *self._checks.running.values())
 
     async def _watch(self) -> None:
         while True:

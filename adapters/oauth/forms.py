@@ -1,6 +1,5 @@
 """OAuth's parameters and errors."""
 
-import base64
 import hashlib
 import hmac
 from collections.abc import Mapping
@@ -8,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import Request
 
+from adapters.http import base64url
 from adapters.http.bodies import read_small_body
 from gateway.errors import Invalid
 
@@ -60,4 +60,4 @@ def same(secret: str, offered: str | None) -> bool:
 
 def code_challenge(verifier: str) -> str:
     """PKCE's S256."""
-    return base64.urlsafe_b64encode(hashlib.sha256(verifier.encode()).digest()).decode().rstrip("=")
+    return base64url.encode(hashlib.sha256(verifier.encode()).digest())

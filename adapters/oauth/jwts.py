@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from adapters.http import base64url
 from gateway.errors import Invalid, Unauthenticated
 from gateway.json import loads
 
@@ -34,9 +34,9 @@ class Jwt:
         """None if it is not a JWT at all."""
         if found := _SHAPE.fullmatch(text):
             with suppress(ValueError, Invalid):
-                header, claims = loads(_decoded(found[1]), _DEPTH), loads(_decoded(found[2]), _DEPTH)
+                header, claims = loads(base64url.decode(found[1]), _DEPTH), loads(base64url.decode(found[2]), _DEPTH)
                 if isinstance(header, dict) and isinstance(claims, dict):
-                    return cls(header, claims, f"{found[1]}.{found[2]}".encode(), _decoded(found[3]))
+                    return cls(header, claims, f"{found[1]}.{found[2]}".encode(), base64url.decode(found[3]))
         return None
 
     def check_header(self) -> None:
@@ -71,7 +71,3 @@ def public_keys(document: dict[str, Any]) -> list[Key]:
             with suppress(JoseError, ValueError, KeyError, TypeError):
                 keys.append(JWKRegistry.import_key(each))
     return keys
-
-
-def _decoded(segment: str) -> bytes:
-    return base64.urlsafe_b64decode(segment + "==")

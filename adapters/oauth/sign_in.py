@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import secrets
-from base64 import urlsafe_b64decode, urlsafe_b64encode
 from contextlib import suppress
 
 import msgspec
@@ -12,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from adapters.http import base64url
 from adapters.http.client import HttpError
 from adapters.http.refusals import Refusals
 from adapters.oauth.forms import form_of, query_of, same
@@ -85,7 +85,7 @@ class SignIn:
             response = redirect(await self._providers.start(issuer, attempt, self._sessions.base(request) + CALLBACK))
         except HttpError as error:
             raise _failed(issuer, error) from None
-        sealed = urlsafe_b64encode(self._vault.seal(_SEAL, msgspec.msgpack.encode(attempt))).decode().rstrip("=")
+        sealed = base64url.encode(self._vault.seal(_SEAL, msgspec.msgpack.encode(attempt)))
         self._sessions.set_cookie(request, response, "oidc", sealed, ATTEMPT_LASTS // SECOND)
         return response
 
@@ -136,7 +136,7 @@ class SignIn:
 
     def _attempt(self, request: Request) -> Attempt | None:
         with suppress(ValueError):
-            if plain := self._vault.unseal(_SEAL, urlsafe_b64decode(self._sessions.cookie(request, "oidc") + "==")):
+            if plain := self._vault.unseal(_SEAL, base64url.decode(self._sessions.cookie(request, "oidc"))):
                 return msgspec.msgpack.decode(plain, type=Attempt)
         return None
 

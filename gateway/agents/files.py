@@ -1,7 +1,6 @@
 """Files that a caller points to rather than sends."""
 
-import hashlib
-
+from gateway.hashing import short_hash
 from gateway.runs.job import Job
 from gateway.tasks.parts import File
 
@@ -10,7 +9,7 @@ async def fetched(job: Job, file: File) -> File:
     """The file with its content. A download is made once, is screened, and counts as outside content."""
     if file.content is not None or file.url is None:
         return file
-    key = f"file:{hashlib.sha256(file.url.encode()).hexdigest()[:16]}"
+    key = f"file:{short_hash(file.url)}"
     whole: File = await job.step(key, File, lambda: job.services.download(file))
     job.taint()
     await job.out.checkpoint.incoming(key, [whole], "A downloaded file")

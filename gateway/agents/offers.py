@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import binascii
-import hashlib
 import mimetypes
 import re
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ from gateway.agents.cards import Card
 from gateway.agents.kind import Ability
 from gateway.errors import Invalid
 from gateway.guard.screening import screen_parts
+from gateway.hashing import short_hash
 from gateway.tasks.parts import Data, File, Json, Part, Text
 
 LONGEST_NAME = 64
@@ -125,7 +125,7 @@ def fit_names(agents: Iterable[str]) -> dict[str, str]:
         name = re.sub(r"[^a-zA-Z0-9_-]", "_", wanted)
         # `a_.b` would otherwise share a name with `a._b`.
         if name != wanted or len(name) > LONGEST_NAME or "_." in agent:
-            name = f"{name[: LONGEST_NAME - 7]}_{hashlib.sha256(agent.encode()).hexdigest()[:6]}"
+            name = f"{name[: LONGEST_NAME - 7]}_{short_hash(agent, 6)}"
         names[agent] = name
     return names
 

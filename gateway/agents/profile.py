@@ -1,6 +1,5 @@
 """What every card says about its agent, whatever its kind."""
 
-import hashlib
 import re
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from gateway.hashing import short_hash
 from gateway.home.values import AnyCase, JsonObject, Name, Names, Prose, Section, Several, Usd
 
 
@@ -59,7 +59,7 @@ class Profile(Section):
     @cached_property
     def digest(self) -> str:
         """Changes with anything that is stored, and not with comments or layout."""
-        return hashlib.sha256(self.stored()).hexdigest()[:16]
+        return short_hash(self.stored())
 
     @cached_property
     def callees(self) -> tuple[str, ...]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import importlib
 import inspect
 import logging
@@ -17,6 +16,7 @@ from gateway.agents.cards import PythonCard
 from gateway.agents.kind import Answer, Kind
 from gateway.agents.run import Run, parts_of
 from gateway.errors import Stopped
+from gateway.hashing import short_hash
 from gateway.runs.job import Job
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ def _import(name: str) -> ModuleType:
 
 def _load(script: Path) -> ModuleType:
     """Compiled from source each time: cached bytecode can miss an edit made within the same second."""
-    module = ModuleType(f"isthmus_agent_{hashlib.sha256(bytes(script)).hexdigest()[:12]}")
+    module = ModuleType(f"isthmus_agent_{short_hash(bytes(script), 12)}")
     module.__file__ = str(script)
     sys.modules[module.__name__] = module
     exec(compile(script.read_bytes(), script, "exec", dont_inherit=True), module.__dict__)

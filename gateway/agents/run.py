@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import copy
-import hashlib
 import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,6 +17,7 @@ from msgspec.structs import replace
 from gateway.agents.files import fetched
 from gateway.agents.offers import named_file
 from gateway.errors import Stopped
+from gateway.hashing import short_hash
 from gateway.policy.money import usd
 from gateway.runs.brief import Brief
 from gateway.runs.job import Job
@@ -124,7 +124,7 @@ class Run:
         """Adds an artifact. To stream one, give its chunks one `name`, and set `append` and `last` on each."""
         parts = parts_of(content)
         key = self._key(f"emit:{name or ''}", parts)
-        artifact_id = name or ("output" if append or not last else f"output-{_hash(key)[:8]}")
+        artifact_id = name or ("output" if append or not last else f"output-{short_hash(key, 8)}")
         self._job.out.emit(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
         await self._job.run.journal.drain()
 
@@ -176,7 +176,7 @@ class Run:
         prefix, main = scope[1:] if scope and scope[0] is self else ("", self._main)
         stem = prefix + name
         if asyncio.current_task() is not main:
-            stem += ":" + _hash(msgspec.json.encode(content, enc_hook=lambda value: type(value).__name__).decode())
+            stem += ":" + short_hash(msgspec.json.encode(content, enc_hook=lambda value: type(value).__name__))
         self._counts[stem] += 1
         return f"{stem}#{self._counts[stem]}"
 
@@ -211,10 +211,6 @@ def _plain(value: object, shape: Any, what: str) -> Any:
         return msgspec.json.decode(msgspec.json.encode(value), type=shape)
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise Failed(f"{what} cannot be stored as JSON: {error}") from error
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 def _result(child: TaskView) -> Result:

@@ -11,6 +11,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from gateway.agents.files import fetched
+from gateway.background import cancel_and_wait
 from gateway.conversation import prompts
 from gateway.conversation.calls import LIMITS, Response, call, cast_of, context_of, field_of, screened
 from gateway.conversation.card import ConversationCard
@@ -117,8 +118,7 @@ class Floor:
                 if each.done() and not each.cancelled() and not each.exception():
                     self._enter(each.result())
             self.taken += len(seats)
-            if unfinished := [each for each in calls if each.cancel()]:
-                await asyncio.wait(unfinished)
+            await cancel_and_wait(*calls)
 
     async def consult(self, seat: Seat) -> Turn:
         """Asks a manager or a judge. Only a limit makes its failure the conversation's."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 from base64 import b64encode
 from functools import lru_cache
 
 from gateway.guard.finders import Finder, Literal, Run, Shape
+from gateway.hashing import short_hash
 
 CANARY = "canary"
 _GAP = Run(r"[\W_]", 0, 4)
@@ -16,7 +16,7 @@ _GAP = Run(r"[\W_]", 0, 4)
 def make_canary(seed: bytes) -> str:
     """The same seed gives the same canary, which keeps a prompt cacheable. The seed must be secret."""
     # Few words end in "q", so a stream seldom has to wait to see whether a canary begins, from either end.
-    return f"q{hashlib.sha256(b'canary:' + seed).hexdigest()[:14]}q"
+    return f"q{short_hash(b'canary:' + seed, 14)}q"
 
 
 @lru_cache(maxsize=1024)

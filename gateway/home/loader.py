@@ -1,12 +1,12 @@
 """Reads a home into a catalog: all of it, or none of it and every reason why."""
 
-import hashlib
 import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from gateway.agents.cards import KINDS, Card
 from gateway.agents.catalog import Catalog
+from gateway.hashing import short_hash
 from gateway.home.card_checks import Roster, check_cards
 from gateway.home.document import MAX_BYTES, Document, parse
 from gateway.home.listing import list_home, stamp
@@ -124,7 +124,7 @@ class _Reader:
         given = {
             "name": name,
             "file": document.file,
-            "digest": hashlib.sha256(document.text.encode()).hexdigest()[:16],
+            "digest": short_hash(document.text),
             "lines": {".".join(map(str, key)): line for key, line in document.lines.items()},
         }
         return validate(Policy, document, given, self.problems)

@@ -57,7 +57,10 @@ class A2ASettings(Section):
 
 
 class WebhookSettings(Section):
-    allow_private: Hosts = Field(default=(), description="Private or loopback hosts that push notifications may reach.")
+    allow_private: Hosts = Field(
+        default=(),
+        description="Private hosts and address ranges that webhooks, file URLs and OAuth client documents may reach.",
+    )
 
 
 class IssuerSettings(Section):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -10,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from gateway.clock import DAY, HOUR, SECOND
+from gateway.hashing import short_hash
 from gateway.policy.resolution import Budget, Selector
 from gateway.tasks.custody import Lease
 
@@ -62,7 +62,7 @@ class Account(Struct, frozen=True):
 
     @property
     def key(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(self)).hexdigest()[:32]
+        return short_hash(msgspec.json.encode(self), 32)
 
     def counts(self, payer: Payer) -> bool:
         per, _, name = self.subject.partition(":")

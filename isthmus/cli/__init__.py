@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from gateway.version import VERSION
-from isthmus.cli import add, approvals, data, files, install, mcp, reports, run, serve, tasks, tokens
+from isthmus.cli import add, approvals, audit, data, files, install, mcp, run, serve, spend, tasks, tokens
 from isthmus.cli.terminal import HomeOption, default_home
 
 
@@ -27,6 +27,6 @@ def _before(
 
 def main() -> None:
     app = typer.Typer(callback=_before, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    for module in (serve, mcp, run, files, tokens, install, add, tasks, approvals, reports, data):
+    for module in (serve, mcp, run, files, tokens, install, add, tasks, approvals, spend, audit, data):
         module.register(app)
     app(prog_name="isthmus")

@@ -6,10 +6,12 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
+from adapters.a2a.client.kind import A2AKind
 from adapters.claude.messages import Claude
 from adapters.http.client import Outbound
 from adapters.http.credentials import Credentials
 from adapters.http.downloads import download
+from adapters.mcp.client.kind import McpKind
 from adapters.store.audit import AuditRows
 from adapters.store.ledger import LedgerRows
 from adapters.store.notes import NoteRows
@@ -22,6 +24,7 @@ from gateway.agents.claude.memory import Memory
 from gateway.agents.directory import Directory
 from gateway.agents.kind import Kind
 from gateway.agents.python import PythonKind
+from gateway.conversation.kind import ConversationKind
 from gateway.gateway import Gateway
 from gateway.home.live import Home
 from gateway.identity.tokens import Tokens
@@ -29,7 +32,7 @@ from gateway.identity.vault import Vault
 from gateway.policy.queue import BudgetQueue
 from gateway.runs.keeper import Keeper
 from gateway.runs.services import Services
-from isthmus.wiring import a2a_client, a2a_server, conversation, mcp_client, observing, store, upkeep
+from isthmus.wiring import a2a_server, observing, store, upkeep
 from isthmus.wiring.files import state_folder
 from isthmus.wiring.parts import Parts
 
@@ -61,15 +64,15 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         directory, credentials = Directory(services), Credentials(outbound)
         kinds["python"] = PythonKind(home.path)
         kinds["claude"] = ClaudeKind(Claude(), Memory(NoteRows(database)), directory.tools_of, vault.derive("canary"))
-        kinds |= conversation.kinds()
-        kinds |= a2a_client.kinds(home, outbound, credentials)
-        kinds |= mcp_client.kinds(home, credentials)
+        kinds["conversation"] = ConversationKind()
+        kinds["a2a"] = A2AKind(home, outbound, credentials)
+        kinds["mcp"] = McpKind(home, credentials)
 
         keeper = Keeper(services, works=works, adopts=resident)
         gateway = Gateway(services, directory, keeper, Tokens(TokenRows(database)), SpendRows(database))
         parts = Parts(gateway, database, outbound, vault, telemetry)
         if resident:
-            for duty in (a2a_server.pushing, observing.sealing, upkeep.pruning):
+            for duty in (a2a_server.pushing, upkeep.sealing, upkeep.pruning):
                 await stack.enter_async_context(duty(parts))
         await stack.enter_async_context(gateway.running())
         yield parts

@@ -1,28 +1,19 @@
-"""Telemetry, and the upkeep of the audit trail."""
+"""Traces and metrics."""
 
 from __future__ import annotations
 
-import asyncio
-import logging
 import os
 import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from adapters.store.audit import AuditRows
 from adapters.telemetry.observer import Telemetry
-from gateway.clock import DAY, now
-from gateway.errors import Forbidden, Unavailable
+from gateway.errors import Forbidden
 from isthmus.wiring.parts import Parts
 
 if TYPE_CHECKING:
     from adapters.http.site import Site
-
-log = logging.getLogger(__name__)
-
-SEAL_EVERY = 1.0
-"""Seconds. A record can be changed unnoticed for no longer than this."""
 
 
 @contextmanager
@@ -56,35 +47,3 @@ def site(parts: Parts) -> Site:
         return Response(await metrics.exposition(caller), media_type="text/plain; version=0.0.4; charset=utf-8")
 
     return Site([Route("/metrics", show)])
-
-
-@asynccontextmanager
-async def sealing(parts: Parts) -> AsyncIterator[None]:
-    trail = AuditRows(parts.database)
-
-    async def seal(*, prune: bool) -> None:
-        try:
-            await trail.seal()
-            before = now() - int(parts.gateway.settings.retention_days * DAY)
-            while prune and await trail.prune(before):
-                await trail.seal()
-        except Unavailable:
-            pass
-        except Exception:
-            log.exception("Could not seal the audit trail")
-
-    async def keep() -> None:
-        pruned = 0
-        while True:
-            await asyncio.sleep(SEAL_EVERY)
-            # Once a day, since each pruning adds a record that will itself be pruned.
-            due, pruned = (True, now()) if now() - pruned > DAY else (False, pruned)
-            await seal(prune=due)
-
-    keeper = asyncio.create_task(keep())
-    try:
-        yield
-    finally:
-        keeper.cancel()
-        await asyncio.wait([keeper])
-        await seal(prune=False)

@@ -36,7 +36,9 @@ async def _engine(where: str | Path) -> Database:
     except ModuleNotFoundError as error:
         if error.name != "asyncpg":
             raise
-        raise Invalid('PostgreSQL needs its driver. Install Isthmus with the extra: "isthmus[postgres]".') from None
+        raise Invalid(
+            'PostgreSQL needs its driver. Install Isthmus with the extra `postgres`, as in ".[postgres]".'
+        ) from None
     return await Postgres.open(where)
 
 

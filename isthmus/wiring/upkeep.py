@@ -1,4 +1,4 @@
-"""Looking after a running gateway: its health routes, its key, and the pruning of its store."""
+"""Looking after a running gateway: its health routes, its key, and the pruning and sealing of its store."""
 
 from __future__ import annotations
 
@@ -8,9 +8,11 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
+from adapters.store.audit import AuditRows
 from adapters.store.facts import fact, note
 from adapters.store.readiness import Readiness
 from adapters.store.retention import prune
+from gateway.background import meanwhile
 from gateway.clock import DAY, SECOND, now
 from gateway.errors import Unavailable
 from gateway.identity.vault import VARIABLE
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+SEAL_EVERY = 1.0
+"""Seconds. A record can be changed unnoticed for no longer than this."""
 SOONEST, LATEST = 1.0, 600.0
 """Seconds between two prunings: a tenth of the retention, within these bounds."""
 
@@ -63,9 +67,35 @@ async def pruning(parts: Parts) -> AsyncIterator[None]:
                 log.exception("Could not prune the store")
             await asyncio.sleep(min(max(retention / SECOND / 10, SOONEST), LATEST))
 
-    pruner = asyncio.create_task(keep_pruning())
-    try:
+    async with meanwhile(keep_pruning()):
         yield
+
+
+@asynccontextmanager
+async def sealing(parts: Parts) -> AsyncIterator[None]:
+    trail = AuditRows(parts.database)
+
+    async def seal(*, prune: bool) -> None:
+        try:
+            await trail.seal()
+            before = now() - int(parts.gateway.settings.retention_days * DAY)
+            while prune and await trail.prune(before):
+                await trail.seal()
+        except Unavailable:
+            pass
+        except Exception:
+            log.exception("Could not seal the audit trail")
+
+    async def keep() -> None:
+        pruned = 0
+        while True:
+            await asyncio.sleep(SEAL_EVERY)
+            # Once a day, since each pruning adds a record that will itself be pruned.
+            due, pruned = (True, now()) if now() - pruned > DAY else (False, pruned)
+            await seal(prune=due)
+
+    try:
+        async with meanwhile(keep()):
+            yield
     finally:
-        pruner.cancel()
-        await asyncio.wait([pruner])
+        await seal(prune=False)

@@ -8,11 +8,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from adapters.console.site import console_site
 from adapters.http.answering import Answering
 from adapters.http.approvals import approvals_site
 from gateway.errors import Unavailable
 from gateway.home.live import Home
-from isthmus.wiring import a2a_server, console, mcp_server, observing, upkeep
+from isthmus.wiring import a2a_server, mcp_server, observing, upkeep
 from isthmus.wiring.core import assembled
 from isthmus.wiring.identity import Identity
 from isthmus.wiring.parts import Parts
@@ -36,7 +37,7 @@ class App:
                 mcp_server.site(parts),
                 a2a_server.site(parts),
                 identity.site,
-                console.site(parts, identity),
+                console_site(parts.gateway, identity.sessions),
                 observing.site(parts),
                 upkeep.site(parts),
                 approvals_site(parts.gateway),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import base64
 import re
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from adapters.a2a.wire.cards import CARD_FILES, card_for
 from adapters.a2a.wire.codec import Codec
 from adapters.a2a.wire.serving import Call
 from adapters.a2a.wire.v10 import task_page
+from adapters.http import base64url
 from adapters.http.site import base_url, claim_stream
 from adapters.http.traceparent import first_traceparent
 from gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
@@ -161,11 +161,11 @@ class Operations:
 
 
 def _token(position: tuple[int, str]) -> str:
-    return base64.urlsafe_b64encode(f"{position[0]} {position[1]}".encode()).decode().rstrip("=")
+    return base64url.encode(f"{position[0]} {position[1]}".encode())
 
 
 def _position(token: str) -> tuple[int, str]:
     with suppress(ValueError):
-        if found := _CURSOR.fullmatch(base64.urlsafe_b64decode(token + "==").decode()):
+        if found := _CURSOR.fullmatch(base64url.decode(token).decode()):
             return int(found[1]), found[2]
     raise Invalid('"pageToken" must be the "nextPageToken" of an earlier page.')

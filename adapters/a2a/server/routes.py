@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -23,6 +22,7 @@ from adapters.http.bodies import read_body, refusal_response
 from adapters.http.site import OpenRoute, base_url, caller_of, challenge, visitor_of
 from gateway.errors import Refusal, Unauthenticated, UnknownAgent
 from gateway.gateway import Gateway
+from gateway.hashing import short_hash
 
 Opener = Callable[[Request], Call]
 
@@ -67,7 +67,7 @@ def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> 
         body = msgspec.json.encode(card_for(profile, request.url.path.rpartition("/")[2], _version(request)))
         headers = {
             "Cache-Control": f"{'private' if caller else 'public'}, max-age={_CARD_SECONDS}",
-            "ETag": f'"{hashlib.sha256(body).hexdigest()[:32]}"',
+            "ETag": f'"{short_hash(body, 32)}"',
             "Vary": "A2A-Version, Authorization",
         }
         if headers["ETag"] in request.headers.get("if-none-match", ""):

@@ -13,6 +13,7 @@ from adapters.a2a.wire.errors import Fault
 from adapters.a2a.wire.fields import Fields
 from adapters.a2a.wire.requests import Generation
 from gateway.errors import Invalid
+from gateway.hashing import short_hash
 from gateway.json import loads
 from gateway.tasks.events import Output
 from gateway.tasks.parts import Artifact, Json, Message, Part, Text
@@ -182,7 +183,7 @@ def _stamp(result: Fields, question: Message | None) -> str | None:
     mark = (
         (isinstance(message, dict) and message.get("messageId")) or status.get("timestamp") or result.get("updatedAt")
     )
-    return hashlib.sha256(repr((mark, question and question.text)).encode()).hexdigest()[:16] if mark else None
+    return short_hash(repr((mark, question and question.text))) if mark else None
 
 
 def _note(holder: Fields) -> Message | None:

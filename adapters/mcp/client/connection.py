@@ -23,6 +23,7 @@ from adapters.mcp.client.http import Undelivered
 from adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
 from adapters.mcp.client.switchboard import Switchboard, calling
 from gateway.agents.kind import Ability
+from gateway.background import cancel_and_wait
 from gateway.tasks.parts import Json
 from gateway.version import VERSION
 
@@ -105,9 +106,7 @@ class Connection:
                 self._ready.set()
                 duties = [asyncio.create_task(duty()) for duty in (self._keep_listed, self._listen)]
                 await self._closing.wait()
-                for duty in duties:
-                    duty.cancel()
-                await asyncio.wait(duties)
+                await cancel_and_wait(*duties)
         except Exception as error:
             self._fail(str(self._explained(error)))
         finally:

@@ -5,6 +5,7 @@ import contextvars
 from contextlib import AbstractContextManager, ExitStack, suppress
 
 from adapters.mcp.client.calls import Call
+from gateway.background import cancel_and_wait
 from gateway.errors import Unavailable
 from gateway.runs.job import Job
 from gateway.tasks.store import TaskStore
@@ -38,8 +39,7 @@ class OpenCalls:
     async def close(self) -> None:
         tasks = [call.task for call, _ in self._calls.values()]
         self._calls.clear()
-        if going := [task for task in (*tasks, self._watcher) if task and task.cancel()]:
-            await asyncio.wait(going)
+        await cancel_and_wait(*tasks, self._watcher)
 
     async def _watch(self, store: TaskStore) -> None:
         while self._calls:

@@ -11,6 +11,7 @@ from gateway.agents.cards import ClaudeCard
 from gateway.agents.claude.transcript import blocks
 from gateway.agents.offers import Offer
 from gateway.agents.schemas import violation
+from gateway.background import cancel_and_wait
 from gateway.conversation.card import ConversationCard
 from gateway.errors import Invalid, Stopped
 from gateway.runs.brief import Tool
@@ -51,8 +52,7 @@ class Toolbox:
         try:
             return await asyncio.gather(*calls)
         finally:
-            if unfinished := [call for call in calls if call.cancel()]:
-                await asyncio.wait(unfinished)
+            await cancel_and_wait(*calls)
 
     async def _use(self, key: str, use: Json) -> Json:
         tool = self._tools.get(use["name"])

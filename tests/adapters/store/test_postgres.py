@@ -45,7 +45,7 @@ async def test_a_bad_url_is_explained_and_never_quoted(url, cause, caplog):
 async def test_a_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncpg", None)
     monkeypatch.delitem(sys.modules, "adapters.store.postgres")
-    with pytest.raises(Invalid, match=r"isthmus\[postgres\]"):
+    with pytest.raises(Invalid, match="the extra `postgres`"):
         async with connected(f"postgresql://127.0.0.1:{free_port()}/x"):
             pass
 
