@@ -113,7 +113,7 @@ This holds for cards and policies too. `isthmus check` lists every problem with 
 | YAML in a subfolder, or with a name such as `default.yaml.txt` | Not read, with a warning |
 | Names that start with a dot, and editors' backups | Not read |
 
-A file may have {document.MAX_BYTES // 2**20} MiB, {document.MAX_DEPTH} levels of nesting and, with its aliases
+A file may have {document.MAX_BYTES // 2**20} MiB, {document.MAX_DEPTH} levels of nesting and, with its aliases \
 expanded, {document.MAX_VALUES:,} values and {document.MAX_CHARACTERS:,} characters.
 
 A running gateway looks at the files twice a second, and takes an edit once they have been still for 0.8 s: all of it,

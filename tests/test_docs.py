@@ -5,10 +5,13 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import apsw
 import pytest
 
+from gateway.guard.marking import mark
 from isthmus.home import write_starters
 from isthmus.wiring.files import load_home
 from tests.support.homes import Server
@@ -56,6 +59,22 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+@each_page
+def test_the_source_files_that_a_page_names_exist(page):
+    named = re.findall(r"`((?:gateway|adapters|isthmus|tests|scripts)/[\w./]+)`", page.read_text(encoding="utf-8"))
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
+def test_the_architecture_names_every_folder():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    folders = [file.parent for top in ("gateway", "adapters") for file in (ROOT / top).glob("*/__init__.py")]
+    assert [folder for folder in folders if f"`{folder.relative_to(ROOT).as_posix()}`" not in page] == []
+
+
+def test_text_is_marked_as_the_guards_page_shows():
+    assert blocks(ROOT / "docs/guards.md", "text") == [mark("Review this function.", "caller") + "\n"]
+
+
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT).as_posix()})" not in readme] == []
@@ -73,6 +92,14 @@ def test_the_readme_lists_every_page():
 def test_a_pages_commands_run(name, says, tmp_path):
     page = ROOT / "docs" / f"{name}.md"
     assert says in shell("".join(blocks(page, "sh")), home_with_files_of(page, tmp_path))
+
+
+def test_the_backup_that_the_manual_shows_holds_the_tasks(tmp_path):
+    page = ROOT / "docs/storage.md"
+    backup, _ = blocks(page, "sh")
+    shell(f"isthmus run code-review 'let x = 1;'\n{backup}", home_with_files_of(page, tmp_path))
+    with closing(apsw.Connection(str(tmp_path / backup.split()[-1]))) as copy:
+        assert copy.execute("SELECT state FROM tasks").fetchall() == [("completed",)]
 
 
 def test_the_readmes_commands_run(tmp_path):

@@ -12,7 +12,8 @@ from tests.support.homes import ISTHMUS, isthmus, write_home
 from tests.support.mcp_remote import McpRemote
 from tests.support.remotes import Remote
 
-PAGE = (Path(__file__).parents[3] / "docs" / "remote-agents.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[3] / "docs"
+PAGE = "".join((DOCS / name).read_text(encoding="utf-8") for name in ("remote-agents.md", "mcp-servers.md"))
 A2A, MCP_URL, MCP_COMMAND = re.findall(r"^isthmus (add .*)$", PAGE, re.MULTILINE)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from tests.support.mcp_clients import call, settled, soon
 
 pytestmark = pytest.mark.anyio
 
-KEYS = {"task_id", "context_id", "state", "text", "data", "cost_usd", "stop_reason", "next"}
+PAGE = (Path(__file__).parents[4] / "docs" / "mcp.md").read_text(encoding="utf-8")
+KEYS = set(json.loads(re.search(r"```json\n(.*?)```", PAGE, re.DOTALL)[1]))
 
 
 async def test_every_visible_card_is_a_tool_beside_the_five_that_drive_tasks(client):
