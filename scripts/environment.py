@@ -33,7 +33,7 @@ def install(target: str) -> None:
         installer = [uv, "pip", "install", "--python", PYTHON, "--compile-bytecode"]
     else:
         call(PYTHON, "-c", "import ensurepip, importlib.util; importlib.util.find_spec('pip') or ensurepip.bootstrap()")
-        installer = [PYTHON, "-m", "pip", "install"]
+        installer = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check"]
     call(*installer, "-q", "-c", "constraints.txt", "-e", target)
 
 
@@ -44,7 +44,7 @@ def main(extra: str = "") -> None:
     wanted = hashlib.sha256(pins + bytes(ROOT)).hexdigest()
     stamp = VENV / f"installed-{extra or 'base'}"
     if not (stamp.exists() and stamp.read_text() == wanted):
-        print(f"Setting up {VENV} ...", file=sys.stderr)
+        print(f"Setting up {VENV}. The first time, this may take a minute or two.", file=sys.stderr)
         install(f".[{extra}]" if extra else ".")
         stamp.write_text(wanted)
     print(PYTHON)
