@@ -29,7 +29,9 @@ def cpu_seconds(*pids):
 
 
 def megabytes(*pids):
-    return sum(member.memory_info().rss for member in _family(pids)) / 1e6
+    """Pages that processes share are split between them, so a gateway that forks is not charged for them twice."""
+    usages = [member.memory_full_info() for member in _family(pids)]
+    return sum(getattr(usage, "pss", usage.rss) for usage in usages) / 1e6
 
 
 def _decoded(body):

@@ -21,7 +21,9 @@ def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str
     lines = [f"Isthmus is serving {gateway.home.path} on {local}", ""]
     lines += [f"  MCP      {url}/mcp", f"  Console  {url}/console"]
     lines += [f"  A2A      {url}/a2a/{card.name}/" for card in cards]
-    cautions = [*lacks.values(), exposure_warning(address[0], gateway.settings)]
+    # Cards that lack the same variable end in the same advice, and one such line is enough.
+    advice = {lack.partition(". ")[2]: lack for lack in reversed(lacks.values()) if lack}
+    cautions = [*advice.values(), exposure_warning(address[0], gateway.settings)]
     notes = [*map(str, gateway.catalog.warnings), *dict.fromkeys(filter(None, cautions))]
     lines += ["", *notes] if notes else []
     if token:

@@ -14,6 +14,9 @@ def start_logging(home: Home, *, quiet: bool = False) -> None:
         for package in ("isthmus", "adapters", "gateway"):
             logging.getLogger(package).setLevel("WARNING" if quiet else catalog.settings.log.level.upper())
 
+    # No line shows where or in which thread it was logged, and finding that out is much of a line's cost.
+    logging._srcfile = None
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     handler = logging.StreamHandler()
     handler.setFormatter(Formatter(home))
     # Libraries stay at WARNING whatever the setting, since their debug lines quote requests.

@@ -9,6 +9,7 @@ import msgspec
 from adapters.store.database import Database, Row, Transaction
 from gateway.audit.chain import START, Broken, Link, Sealed, Verifier
 from gateway.audit.records import Record
+from gateway.clock import FOR_EVER
 
 BATCH = 500
 _LOCK = "audit"
@@ -99,7 +100,7 @@ class AuditRows:
         return bool(oldest) and oldest[0][0] < before and await self._database.write(work, _LOCK)
 
     async def sealed(self) -> AsyncIterator[Sealed]:
-        after = (-(2**62), 0)
+        after = (-FOR_EVER, 0)
         while rows := await self._database.scan(
             "SELECT position, id, hash, at, body FROM audit WHERE position >= $1 AND (position, id) > ($1, $2)"
             f" ORDER BY position, id LIMIT {BATCH * 4}",

@@ -14,6 +14,10 @@ _LAST_AND_OLDEST = (
 )
 
 
+def _runs(count: int) -> str:
+    return "1 run" if count == 1 else f"{count:,} runs"
+
+
 async def admit(transaction: Transaction, root: Task, rates: tuple[Rate, ...]) -> None:
     caller = root.caller
     for rate in rates:
@@ -21,15 +25,13 @@ async def admit(transaction: Transaction, root: Task, rates: tuple[Rate, ...]) -
             working = await transaction.rows(
                 "SELECT agent, count(*) FROM runs WHERE caller = $1 AND paused = 0 GROUP BY agent", caller.name
             )
-            if (
-                sum(n for agent, n in working if rate.selector.selects(caller.name, caller.groups, agent))
-                >= limit.value
-            ):
-                raise RateLimited(f"{caller.name} may have {limit.value:,} runs working at once ({limit.source}).", 1)
+            counted = sum(n for agent, n in working if rate.selector.selects(caller.name, caller.groups, agent))
+            if counted >= limit.value:
+                raise RateLimited(f"{caller.name} may have {_runs(limit.value)} working at once ({limit.source}).", 1)
         if limit := rate.requests_per_minute:
             key = f"{rate.policy}/{caller.name}"
             [(last, oldest)] = await transaction.rows(_LAST_AND_OLDEST, key, limit.value)
             if oldest is not None and (wait := oldest + MINUTE - root.created_at) > 0:
-                text = f"{caller.name} may start {limit.value:,} runs a minute ({limit.source})."
+                text = f"{caller.name} may start {_runs(limit.value)} a minute ({limit.source})."
                 raise RateLimited(text, math.ceil(wait / SECOND))
             transaction.put("INSERT INTO requests VALUES ($1, $2, $3)", key, last + 1, root.created_at)

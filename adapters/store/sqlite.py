@@ -1,7 +1,7 @@
 """The SQLite engine: one file, safe for several processes.
 
 Statements run on the event loop, where they take microseconds; a thread would have to win the GIL back after each one.
-Only the commit, which waits for the disk, runs in a thread. The write lock is never held across an `await` that the
+Only the commit, which waits for the disk, may use a thread. The write lock is never held across an `await` that the
 event loop could delay, so a busy process cannot shut the others out.
 """
 
@@ -31,6 +31,8 @@ T = TypeVar("T")
 PATIENCE = 10.0
 """Seconds to wait for another process's lock."""
 POLL = 0.05
+QUICK = 0.002
+"""While the disk flushes within this many seconds, a lone write is not worth the journey to a thread and back."""
 SCANNERS = 3
 _CAUSES: dict[type[Exception], str] = {
     apsw.BusyError: "another process has kept it locked",
@@ -90,6 +92,7 @@ class SQLite(Database):
         self._scanners: list[apsw.Connection] = []
         """Connections that no scan is using."""
         self._committing = False
+        self._flush_seconds = QUICK
         self._version: int | None = None
         self._poller = asyncio.create_task(self._poll())
 
@@ -153,7 +156,10 @@ class SQLite(Database):
                 else:
                     for sql, arguments in transaction.statements:
                         _run(connection, sql, arguments)
-            await asyncio.get_running_loop().run_in_executor(self._disk, connection.execute, "COMMIT")
+            if len(batch) == 1 and self._flush_seconds < QUICK:
+                self._flush()
+            else:
+                await asyncio.get_running_loop().run_in_executor(self._disk, self._flush)
         except _FAULTS as error:
             raise _unavailable(error) from error
         finally:
@@ -161,6 +167,13 @@ class SQLite(Database):
             if connection.in_transaction:
                 with suppress(apsw.Error):
                     connection.execute("ROLLBACK")
+
+    def _flush(self) -> None:
+        start = time.perf_counter()
+        try:
+            self._write_connection.execute("COMMIT")
+        finally:
+            self._flush_seconds = time.perf_counter() - start
 
     async def _poll(self) -> None:
         while True:

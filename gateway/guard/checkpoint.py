@@ -16,7 +16,7 @@ from gateway.guard.secrets import held_secrets
 from gateway.policy.resolution import Guard, Sourced
 from gateway.runs.brief import Brief
 from gateway.tasks.events import Flagged
-from gateway.tasks.parts import GATEWAY, Json, Message, Part, Text
+from gateway.tasks.parts import GATEWAY, Json, Message, Part, Text, digest
 from gateway.tasks.states import State
 
 if TYPE_CHECKING:
@@ -60,6 +60,8 @@ class Checkpoint:
     def __init__(self, job: Job) -> None:
         self.canary: str | None = None
         self._job = job
+        self._cleared: str | None = None
+        """The digest of the last output that tripped no rule. Most often that is the whole of it."""
         self._exempt = any(link.brief.screening for link in job.chain)
         # A function's result is screened when it is another agent's input. A model's is screened as that input.
         self._screens_output = job.kind.outside or (job.parent is not None and job.card.kind == "python")
@@ -94,7 +96,7 @@ class Checkpoint:
     ) -> None:
         if not self.screening:
             return
-        rule = await suspect(parts)
+        rule = None if self._cleared and self._cleared == digest(parts) else await suspect(parts)
         shown = [part for part in parts if part.sender != GATEWAY]
         for screen in self.guard.screens if screens is None else screens:
             if rule is None and shown:
@@ -135,8 +137,11 @@ class Checkpoint:
     def vet(self, parts: Sequence[Part]) -> None:
         if self._job.kind.outside:
             self._job.taint()
-        if self._screens_output and self.screening and (rule := screen_parts(parts)):
-            self.found(rule, f'The output of "{self._job.task.agent}"')
+        if self._screens_output and self.screening:
+            if rule := screen_parts(parts):
+                self.found(rule, f'The output of "{self._job.task.agent}"')
+            else:
+                self._cleared = digest(parts)
 
     @property
     def redactor(self) -> Redactor:

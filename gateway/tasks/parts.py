@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import hashlib
 import os
 import time
 from collections.abc import Iterable
@@ -11,6 +10,8 @@ from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct, field
+
+from gateway.hashing import short_hash
 
 Json = Any
 
@@ -114,7 +115,7 @@ def files_of(parts: Iterable[Part]) -> tuple[File, ...]:
 
 
 def digest(*values: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:32]
+    return short_hash(msgspec.json.encode(values, order="deterministic"), 32)
 
 
 def json_text(value: Json) -> str:
