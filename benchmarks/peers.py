@@ -1,6 +1,6 @@
 """Isthmus against LiteLLM and ContextForge, one after another, in front of the same upstream agent.
 
-python -m benchmarks.peers [--seconds 8] [--only NAME ...]
+python -m benchmarks.peers [--seconds 6] [--only NAME ...]
 """
 
 import argparse
@@ -90,7 +90,7 @@ def compare(figures, starts):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=8, help="for each row")
+    parser.add_argument("--seconds", type=float, default=6, help="for each row")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS)
     options = parser.parse_args(arguments)
     results = measure(options.only or CONTENDERS, options.seconds)

@@ -24,6 +24,15 @@ Statement = tuple[str, tuple[Any, ...]]
 BATCH = 128
 
 
+class Keyed:
+    """A query by one key, which an engine for which every query is a journey may make for many keys at once."""
+
+    def __init__(self, table: str, key: str, columns: str) -> None:
+        """Each row is the key, then `columns`."""
+        self.one = f"SELECT {key}, {columns} FROM {table} WHERE {key} = $1"
+        self.many = f"SELECT {key}, {columns} FROM {table} WHERE {key} = ANY($1)"
+
+
 class Transaction:
     """One write's view of the database. It reads what earlier writes stored, but not what it has `put` itself.
 
@@ -45,6 +54,7 @@ class Write:
     work: Callable[[Transaction], Awaitable[Any]]
     locks: tuple[str, ...]
     outcome: asyncio.Future[Any]
+    reads: tuple[Keyed, str] | None = None
     result: Any = None
     error: Exception | None = None
 
@@ -80,16 +90,22 @@ class Database(ABC):
     @abstractmethod
     async def _disconnect(self) -> None: ...
 
-    async def write(self, work: Callable[[Transaction], Awaitable[T]], *locks: str) -> T:
+    async def write(
+        self, work: Callable[[Transaction], Awaitable[T]], *locks: str, reads: tuple[Keyed, str] | None = None
+    ) -> T:
         """Returns once the write is durable. It goes ahead even if the caller is canceled.
 
         Writes that share a lock never overlap, in any process. Writes that share none must not depend on each other.
+        `reads` is a hint: `work` will make that query, for a key that is one of `locks`.
         """
-        write = Write(work, locks, asyncio.get_running_loop().create_future())
+        write = Write(work, locks, asyncio.get_running_loop().create_future(), reads)
         self._queue.append(write)
         self._writer = self._writer or asyncio.create_task(self._drain())
         result: T = await write.outcome
         return result
+
+    async def keyed(self, query: Keyed, key: str) -> list[Row]:
+        return await self.rows(query.one, key)
 
     async def execute(self, sql: str, *arguments: Any, lock: str | None = None) -> None:
         async def work(transaction: Transaction) -> None:

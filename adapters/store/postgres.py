@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import asyncpg
 
 from adapters.store.backlog import Backlog, Group
-from adapters.store.database import Database, Row, Transaction, Write
+from adapters.store.database import Database, Keyed, Row, Transaction, Write
 from adapters.store.eviction import evicting
+from adapters.store.pooling import Pooled, read_ahead
 from gateway.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
@@ -145,8 +146,9 @@ class _Batch:
             f" SELECT count(pg_advisory_xact_lock({LOCK_SPACE}, key)) FROM unnest(ARRAY{keys}::int[]) AS key"
         )
         try:
+            ahead = await read_ahead(connection.fetch, self._writes)
             for write in self._writes:
-                await self._perform(write)
+                await self._perform(write, ahead.get(id(write)))
             await self._send(self._backlog.groups)
         except Exception as error:
             if cause(error) is None:
@@ -155,10 +157,12 @@ class _Batch:
         self.committing = True
         await connection.execute("COMMIT")
 
-    async def _perform(self, write: Write) -> None:
+    async def _perform(self, write: Write, ahead: list[Row] | None) -> None:
         locks: set[object] = {*write.locks, id(write)}
 
         async def rows(sql: str, *arguments: Any) -> list[Row]:
+            if ahead is not None and write.reads and (sql, *arguments) == (write.reads[0].one, write.reads[1]):
+                return ahead
             try:
                 await self._send(self._backlog.take_before(sql, locks))
                 return await self._connection.fetch(sql, *arguments)
@@ -194,6 +198,7 @@ class Postgres(Database):
         self._url = url
         self._writers = writers
         self._readers = readers
+        self._pooled: dict[Keyed, Pooled] = {}
         self._news = asyncio.Event()
         self._closing = False
         self._herald = asyncio.create_task(self._exchange_news())
@@ -217,6 +222,11 @@ class Postgres(Database):
         return await asyncio.shield(_using(self._readers, lambda each: each.fetch(sql, *arguments), lambda: True))
 
     scan = rows
+
+    async def keyed(self, query: Keyed, key: str) -> list[Row]:
+        if query not in self._pooled:
+            self._pooled[query] = Pooled(self.rows, query)
+        return await self._pooled[query].rows(key)
 
     async def has_table(self, name: str) -> bool:
         return bool((await self.rows("SELECT to_regclass($1) IS NOT NULL", name))[0][0])

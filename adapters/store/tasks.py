@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from adapters.store import ledger
 from adapters.store.audit import put_records
-from adapters.store.database import Row, Transaction
+from adapters.store.database import Keyed, Row, Transaction
 from adapters.store.logs import FINISHED, TaskLogs, decode_task
 from adapters.store.rates import admit
 from gateway.clock import MINUTE, now
@@ -29,7 +29,14 @@ _message = msgspec.json.Decoder(Message).decode
 _STANDING = (
     "SELECT root_id, agent, fence, held_until, owner, due_at, paused, approval_id, attempts, offered_to FROM runs"
 )
-_LOOK_UP = "SELECT task_id FROM task_keys WHERE digest = $1 AND (expires_at IS NULL OR expires_at > $2)"
+_KEYS = Keyed("task_keys", "digest", "task_id, expires_at")
+_FENCES = Keyed("runs", "root_id", "fence, commits")
+_HOLDS = Keyed("holds", "call", "root_id, expires_at")
+
+
+def _unexpired(rows: list[Row]) -> list[str]:
+    """The ids in rows of `_KEYS` or `_HOLDS`, oldest first."""
+    return sorted(task_id for _, task_id, expires_at in rows if expires_at is None or expires_at > now())
 
 
 def _standing(row: Row) -> Standing:
@@ -94,12 +101,10 @@ async def _apply(transaction: Transaction, root_id: str, change: Change) -> bool
 
 
 async def _check(transaction: Transaction, lease: Lease) -> int:
-    rows = await transaction.rows(
-        "SELECT commits FROM runs WHERE root_id = $1 AND fence = $2", lease.root_id, lease.fence
-    )
-    if not rows:
-        raise Fenced
-    return int(rows[0][0])
+    for _, fence, commits in await transaction.rows(_FENCES.one, lease.root_id):
+        if fence == lease.fence:
+            return int(commits)
+    raise Fenced
 
 
 class TaskRows(TaskLogs):
@@ -109,8 +114,8 @@ class TaskRows(TaskLogs):
 
         async def work(transaction: Transaction) -> str:
             for key in change.keys:
-                if found := await transaction.rows(_LOOK_UP, key.digest, root.created_at):
-                    return str(found[0][0])
+                if found := _unexpired(await transaction.rows(_KEYS.one, key.digest)):
+                    return found[0]
             await admit(transaction, root, rates)
             _put_rows(transaction, root.id, change)
             transaction.put(
@@ -121,7 +126,7 @@ class TaskRows(TaskLogs):
             return root.id
 
         locks = [key.digest for key in change.keys] + ([f"rate/{root.caller.name}"] if rates else [])
-        return await self._database.write(work, *locks)
+        return await self._database.write(work, *locks, reads=(_KEYS, change.keys[0].digest) if change.keys else None)
 
     async def commit(self, lease: Lease, number: int, change: Change) -> None:
         async def work(transaction: Transaction) -> None:
@@ -133,7 +138,8 @@ class TaskRows(TaskLogs):
                     *(lease.root_id, number, int(not change.progressed)),
                 )
 
-        await self._database.write(work, lease.root_id, *([ledger.LEDGER] if change.settled else []))
+        locks = [lease.root_id, *([ledger.LEDGER] if change.settled else [])]
+        await self._database.write(work, *locks, reads=(_FENCES, lease.root_id))
 
     async def seize(self, root_id: str, decide: Callable[[Seized], bool]) -> Seized | None:
         async def work(transaction: Transaction) -> Seized | None:
@@ -185,23 +191,22 @@ class TaskRows(TaskLogs):
         await self._database.write(work, root_id)
 
     async def pick_up(self, call: str) -> str | None:
-        held = "SELECT root_id FROM holds WHERE call = $1 AND expires_at > $2"
-        for (root_id,) in await self._database.rows(f"{held} ORDER BY root_id", call, now()):
+        for root_id in _unexpired(await self._database.keyed(_HOLDS, call)):
 
             async def work(transaction: Transaction, root_id: str = root_id) -> bool:
-                if not await transaction.rows(f"{held} AND root_id = $3", call, now(), root_id):
+                if root_id not in _unexpired(await transaction.rows(_HOLDS.one, call)):
                     return False
                 transaction.put("DELETE FROM holds WHERE call = $1 AND root_id = $2", call, root_id)
                 transaction.put("UPDATE runs SET held_until = NULL WHERE root_id = $1", root_id)
                 return True
 
             if await self._database.write(work, root_id):
-                return str(root_id)
+                return root_id
         return None
 
     async def interject(self, root_id: str, message: Message, keys: list[Key]) -> bool:
         async def work(transaction: Transaction) -> bool:
-            if keys and await transaction.rows(_LOOK_UP, keys[0].digest, now()):
+            if keys and _unexpired(await transaction.rows(_KEYS.one, keys[0].digest)):
                 return True
             if not await transaction.rows(
                 "SELECT 1 FROM runs WHERE root_id = $1 AND listening = 1 AND paused = 0", root_id
@@ -227,8 +232,7 @@ class TaskRows(TaskLogs):
         return [(inbox_id, _message(body)) for inbox_id, body in rows]
 
     async def look_up(self, digest: str) -> str | None:
-        rows = await self._database.rows(_LOOK_UP, digest, now())
-        return rows[0][0] if rows else None
+        return next(iter(_unexpired(await self._database.keyed(_KEYS, digest))), None)
 
     async def keep_card(self, digest: str, card: bytes) -> None:
         sql = "INSERT INTO cards VALUES ($1, $2, $3) ON CONFLICT (digest) DO UPDATE SET used_at = excluded.used_at"
