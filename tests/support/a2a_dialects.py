@@ -1,4 +1,4 @@
-"""Each way of speaking A2A, written out by hand over plain HTTP so that it shares nothing with the codecs."""
+"""Each way of speaking A2A, spelled out over plain HTTP so that it shares nothing with the codecs."""
 
 import base64
 import json
