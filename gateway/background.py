@@ -3,7 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+async def regardless(work: Coroutine[Any, Any, T]) -> T:
+    """Lets `work` finish even if the caller is canceled. Its failure is then nobody's, and is not reported."""
+    task = asyncio.create_task(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return await asyncio.shield(task)
 
 
 async def cancel_and_wait(*tasks: asyncio.Future[Any] | None) -> None:

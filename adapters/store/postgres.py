@@ -19,6 +19,7 @@ from adapters.store.backlog import Backlog, Group
 from adapters.store.database import Database, Keyed, Row, Transaction, Write
 from adapters.store.eviction import evicting
 from adapters.store.pooling import Pooled, read_ahead
+from gateway.background import regardless
 from gateway.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
@@ -219,7 +220,7 @@ class Postgres(Database):
 
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:
         # Left to finish if its caller goes: the driver cancels a query by opening another connection.
-        return await asyncio.shield(_using(self._readers, lambda each: each.fetch(sql, *arguments), lambda: True))
+        return await regardless(_using(self._readers, lambda each: each.fetch(sql, *arguments), lambda: True))
 
     scan = rows
 

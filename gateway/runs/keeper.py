@@ -12,6 +12,7 @@ import msgspec
 
 from gateway.agents.cards import Card
 from gateway.audit.records import about, ending
+from gateway.background import regardless
 from gateway.clock import DAY, SECOND, now
 from gateway.errors import Unavailable
 from gateway.runs.brief import Brief
@@ -105,7 +106,7 @@ class Keeper:
 
     async def seize(self, root_id: str, decide: Callable[[Seized], bool]) -> Seized | None:
         """Changes a run from outside, then does whatever the change calls for. It is not undone by cancellation."""
-        return await asyncio.shield(self._seize(root_id, decide))
+        return await regardless(self._seize(root_id, decide))
 
     async def _seize(self, root_id: str, decide: Callable[[Seized], bool]) -> Seized | None:
         services = self._services

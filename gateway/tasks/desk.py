@@ -13,6 +13,7 @@ from msgspec import Struct
 from gateway.agents.cards import Card
 from gateway.agents.directory import Directory
 from gateway.audit.records import Record, about, starting
+from gateway.background import regardless
 from gateway.clock import MINUTE, now
 from gateway.errors import (
     Invalid,
@@ -114,7 +115,7 @@ class Desk:
         task = begin(agent, card.digest, caller, request.context_id)
         task.alias, task.trace, task.max_cost = request.alias, request.trace, _cap(request.max_cost_usd)
         # Once the task is stored it must be started, even if the client has gone by then.
-        view = await asyncio.shield(self._start(task, card, message, keys, request.via))
+        view = await regardless(self._start(task, card, message, keys, request.via))
         if request.alias is not None and view.task.id != task.id:
             return await self._reply(caller, view.task, request, keys[:-1])
         return view

@@ -1,8 +1,12 @@
 import asyncio
+import gc
 
 import pytest
 
 from adapters.store.database import Keyed
+from gateway.background import cancel_and_wait
+from isthmus.wiring.store import connected
+from tests.support.core import until
 
 pytestmark = pytest.mark.anyio
 
@@ -24,3 +28,21 @@ async def test_writes_that_read_ahead_still_see_the_earlier_writes_of_their_batc
     assert await asyncio.gather(*map(add_one, "abacab")) == [0, 0, 1, 0, 2, 1]
     answers = await asyncio.gather(*(database.keyed(KEYS, key) for key in "abcxa"))
     assert [[row[1] for row in rows] for rows in answers] == [[3], [2], [1], [], [3]]
+
+
+async def test_a_read_whose_caller_left_fails_quietly_when_the_database_closes(postgres_url):
+    loop, reported = asyncio.get_running_loop(), []
+    usual = loop.get_exception_handler()
+    loop.set_exception_handler(lambda _, context: reported.append(context))
+    try:
+        others = asyncio.all_tasks()
+        async with connected(postgres_url) as database:
+            read = asyncio.create_task(database.rows("SELECT pg_sleep(5)"))
+            await asyncio.sleep(0.2)
+            await cancel_and_wait(read)
+        await until(lambda: asyncio.all_tasks() <= others)
+        del read
+        gc.collect()
+    finally:
+        loop.set_exception_handler(usual)
+    assert reported == []
