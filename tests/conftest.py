@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -11,6 +12,9 @@ for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "ISTH
         del os.environ[name]
 # Without this, importing the A2A SDK warns about its own tracing.
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
+# A shell's background job starts with Ctrl-C ignored, and would pass that on to the commands that tests interrupt.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -94,10 +94,13 @@ def test_interrupting_run_cancels_the_task(run, tmp_path):
     with subprocess.Popen(
         command, env=os.environ | run.env, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
-        assert "waiting" in process.stderr.readline()
-        process.send_signal(signal.SIGINT)
-        assert "canceled" in process.stderr.read()
-    assert process.returncode == 1
+        try:
+            assert "waiting" in process.stderr.readline()
+            process.send_signal(signal.SIGINT)
+            assert "canceled" in process.stderr.read()
+            assert process.wait() == 1
+        finally:
+            process.kill()
     eventually((tmp_path / "go.canceled").exists)
 
 
