@@ -1,17 +1,22 @@
-"""Isthmus against LiteLLM and ContextForge, one after another, in front of the same upstream agent.
+"""Isthmus against LiteLLM and ContextForge, called in turn, in front of the same upstream agent.
 
-python -m benchmarks.peers [--seconds 6] [--only NAME ...]
+python -m benchmarks.peers [--rounds 3] [--seconds 4] [--only NAME ...]
 """
 
 import argparse
 import asyncio
+import itertools
+import statistics
 import tempfile
 import time
+from collections import defaultdict
+from contextlib import ExitStack
+from dataclasses import astuple
 from functools import partial
 from pathlib import Path
 
 from benchmarks import contenders
-from benchmarks.load import A2A, MODERN, OLDER, drive, megabytes
+from benchmarks.load import A2A, MODERN, OLDER, Figures, drive, megabytes
 
 CONTENDERS = {
     "sqlite": contenders.ours,
@@ -23,33 +28,41 @@ OURS = ("sqlite", "postgres")
 CALLERS = (1, 32)
 
 
-def measure(names, seconds):
-    """Figures by contender, way and callers, with the upstream's own latency taken out; and each one's start."""
-    figures, starts = {}, {}
-    print("| Gateway | Way in | Callers | CPU ms a call | Added p50 ms | Added p99 ms | Calls a second |")
-    print("|---|---|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch, contenders.upstream(Path(scratch)) as remote:
-        direct = {callers: asyncio.run(drive(A2A(remote), callers, [], seconds=2)) for callers in CALLERS}
+def measure(names, rounds, seconds):
+    """Figures by contender, way and callers; and each one's start, idle memory and memory afterwards."""
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        remote, running, idle = stack.enter_context(contenders.upstream(Path(scratch))), {}, {}
         for name in names:
             (folder := Path(scratch, name)).mkdir()
-            with CONTENDERS[name](folder, remote) as running:
-                time.sleep(3)
-                idle = megabytes(running.pids[0])
-                for label, way in running.ways.items():
-                    asyncio.run(drive(way, 4, [], seconds=2))
-                    for callers in CALLERS:
-                        each = figures[name, label, callers] = asyncio.run(
-                            drive(way, callers, running.pids, seconds=seconds)
-                        )
-                        each.p50_ms -= direct[callers].p50_ms
-                        each.p99_ms -= direct[callers].p99_ms
-                        cells = f"{each.cpu_ms:.2f} | {each.p50_ms:.1f} | {each.p99_ms:.1f} | {each.rate:.0f}"
-                        print(f"| {name} | {label} | {callers} | {cells} |", flush=True)
-                starts[name] = (running.ready_seconds, idle, megabytes(running.pids[0]))
+            running[name] = stack.enter_context(CONTENDERS[name](folder, remote))
+            time.sleep(3)
+            idle[name] = megabytes(running[name].pids[0])
+        ways = [(name, label, way) for name in names for label, way in running[name].ways.items()]
+        for _, _, way in ways:
+            asyncio.run(drive(way, 4, [], seconds=2))
+        samples = defaultdict(list)
+        # In rounds, so that a machine whose speed drifts treats all alike.
+        for _, callers in itertools.product(range(rounds), CALLERS):
+            direct = asyncio.run(drive(A2A(remote), callers, [], seconds=1))
+            for name, label, way in sorted(ways, key=lambda each: each[1]):
+                sample = asyncio.run(drive(way, callers, running[name].pids, seconds=seconds))
+                sample.p50_ms -= direct.p50_ms
+                sample.p99_ms -= direct.p99_ms
+                samples[name, label, callers].append(astuple(sample))
+        starts = {name: (each.ready_seconds, idle[name], megabytes(each.pids[0])) for name, each in running.items()}
+    rows = [(name, label, callers) for name, label, _ in ways for callers in CALLERS]
+    return {row: Figures(*map(statistics.median, zip(*samples[row], strict=True))) for row in rows}, starts
+
+
+def report(figures, starts):
+    print("| Gateway | Way in | Callers | CPU ms a call | Added p50 ms | Added p99 ms | Calls a second |")
+    print("|---|---|---|---|---|---|---|")
+    for (name, label, callers), each in figures.items():
+        cells = f"{each.cpu_ms:.2f} | {each.p50_ms:.1f} | {each.p99_ms:.1f} | {each.rate:.0f}"
+        print(f"| {name} | {label} | {callers} | {cells} |")
     print("\n| Gateway | Start to ready, s | Idle MB | MB after the calls |\n|---|---|---|---|")
     for name, (ready, idle, used) in starts.items():
         print(f"| {name} | {ready:.2f} | {idle:.0f} | {used:.0f} |")
-    return figures, starts
 
 
 def compare(figures, starts):
@@ -90,10 +103,12 @@ def compare(figures, starts):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=6, help="for each row")
+    parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of these")
+    parser.add_argument("--seconds", type=float, default=4, help="for each row, in each round")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS)
     options = parser.parse_args(arguments)
-    results = measure(options.only or CONTENDERS, options.seconds)
+    results = measure(options.only or CONTENDERS, options.rounds, options.seconds)
+    report(*results)
     if not options.only:
         compare(*results)
 
