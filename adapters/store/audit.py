@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from adapters.store.database import Database, Row, Transaction
+from adapters.store.database import Bulk, Database, Row, Transaction
 from gateway.audit.chain import START, Broken, Link, Sealed, Verifier
 from gateway.audit.records import Record
 from gateway.clock import FOR_EVER
@@ -14,11 +14,17 @@ from gateway.clock import FOR_EVER
 BATCH = 500
 _LOCK = "audit"
 _ENDS = "SELECT name, position, hash FROM audit_ends"
+_APPEND = Bulk.insert("audit (at, body)", "bigint bytea")
+_SEAL = Bulk.of(
+    "UPDATE audit SET position = $2, hash = $3 WHERE id = $1",
+    "UPDATE audit SET position = ($2::bigint[])[array_position($1, id)], hash = ($3::text[])[array_position($1, id)]"
+    " WHERE id = ANY($1::bigint[])",
+)
 
 
 def put_records(transaction: Transaction, records: list[Record]) -> None:
     for record in records:
-        transaction.put("INSERT INTO audit (at, body) VALUES ($1, $2)", record.at, msgspec.json.encode(record))
+        transaction.put(_APPEND, record.at, msgspec.json.encode(record))
 
 
 def _ends(rows: list[Row]) -> tuple[Link, Link]:
@@ -59,9 +65,7 @@ class AuditRows:
             )
             for row_id, body in rows:
                 head = head.then(_bytes(body))
-                transaction.put(
-                    "UPDATE audit SET position = $2, hash = $3 WHERE id = $1", row_id, head.position, head.hash
-                )
+                transaction.put(_SEAL, row_id, head.position, head.hash)
             _put_end(transaction, "head", head)
             return len(rows) == BATCH
 

@@ -33,6 +33,34 @@ class Keyed:
         self.many = f"SELECT {key}, {columns} FROM {table} WHERE {key} = ANY($1)"
 
 
+class Bulk(str):
+    """A change to the rows that its first argument names, which such an engine may make for many at once."""
+
+    many: str
+    """The same, with an array for each argument."""
+    appends = False
+
+    @classmethod
+    def of(cls, one: str, many: str | None = None) -> Bulk:
+        bulk = cls(one)
+        bulk.many = many or one.replace("= $1", "= ANY($1)")
+        return bulk
+
+    @classmethod
+    def insert(cls, into: str, types: str, on_conflict: str = "") -> Bulk:
+        """`types` has a word for each column."""
+        columns = list(enumerate(types.split(), 1))
+        values, arrays = ", ".join(f"${n}" for n, _ in columns), ", ".join(f"${n}::{kind}[]" for n, kind in columns)
+        one = f"INSERT INTO {into} VALUES ({values}) {on_conflict}"
+        bulk = cls.of(one, f"INSERT INTO {into} SELECT * FROM unnest({arrays}) {on_conflict}")
+        bulk.appends = not on_conflict
+        return bulk
+
+    def takes(self, arguments: list[tuple[Any, ...]]) -> bool:
+        """One statement cannot change a row twice."""
+        return self.appends or len({each[0] for each in arguments}) == len(arguments)
+
+
 class Transaction:
     """One write's view of the database. It reads what earlier writes stored, but not what it has `put` itself.
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from adapters.store import ledger
 from adapters.store.audit import put_records
-from adapters.store.database import Keyed, Row, Transaction
+from adapters.store.database import Bulk, Keyed, Row, Transaction
 from adapters.store.logs import FINISHED, TaskLogs, decode_task
 from adapters.store.rates import admit
 from gateway.clock import MINUTE, now
@@ -32,6 +32,25 @@ _STANDING = (
 _KEYS = Keyed("task_keys", "digest", "task_id, expires_at")
 _FENCES = Keyed("runs", "root_id", "fence, commits")
 _HOLDS = Keyed("holds", "call", "root_id, expires_at")
+
+_PUT_TASK = Bulk.insert(
+    "tasks",
+    "text text text text text text bigint bigint bytea",
+    "ON CONFLICT (id) DO UPDATE"
+    " SET state = excluded.state, updated_at = excluded.updated_at, seq = excluded.seq, body = excluded.body",
+)
+_PUT_EVENT = Bulk.insert("events", "text bigint bigint bigint bytea")
+_PUT_KEY = Bulk.insert(
+    "task_keys",
+    "text text bigint",
+    "ON CONFLICT (digest) DO UPDATE SET task_id = excluded.task_id, expires_at = excluded.expires_at",
+)
+_BEGIN_RUN = Bulk.insert(
+    "runs (root_id, caller, agent, owner, due_at, listening, fence, commits, paused, attempts)",
+    "text text text text bigint bigint bigint bigint bigint bigint",
+)
+_END_RUN = Bulk.of("DELETE FROM runs WHERE root_id = $1")
+_WAKE_WEBHOOKS = Bulk.of("UPDATE webhooks SET due_at = 0 WHERE task_id = $1 AND due_at IS NULL")
 
 
 def _unexpired(rows: list[Row]) -> list[str]:
@@ -54,26 +73,18 @@ def _standing(row: Row) -> Standing:
 
 def _put_keys(transaction: Transaction, root_id: str, keys: list[Key]) -> None:
     for key in keys:
-        transaction.put(
-            "INSERT INTO task_keys VALUES ($1, $2, $3)"
-            " ON CONFLICT (digest) DO UPDATE SET task_id = excluded.task_id, expires_at = excluded.expires_at",
-            *(key.digest, root_id, key.expires_at),
-        )
+        transaction.put(_PUT_KEY, key.digest, root_id, key.expires_at)
 
 
 def _put_rows(transaction: Transaction, root_id: str, change: Change) -> None:
     for task in change.tasks.values():
         transaction.put(
-            "INSERT INTO tasks VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (id) DO UPDATE"
-            " SET state = excluded.state, updated_at = excluded.updated_at, seq = excluded.seq, body = excluded.body",
+            _PUT_TASK,
             *(task.id, task.parent_id and root_id, task.caller.name, task.card_name, task.context_id),
             *(task.state.value, task.updated_at, task.seq, _encode(task)),
         )
     for task_id, entry in change.entries:
-        transaction.put(
-            "INSERT INTO events VALUES ($1, $2, $3, $4, $5)",
-            *(task_id, entry.seq, entry.at, int(type(entry.event) is Step), _encode(entry.event)),
-        )
+        transaction.put(_PUT_EVENT, task_id, entry.seq, entry.at, int(type(entry.event) is Step), _encode(entry.event))
     _put_keys(transaction, root_id, change.keys)
     put_records(transaction, change.records)
 
@@ -86,9 +97,9 @@ async def _apply(transaction: Transaction, root_id: str, change: Change) -> bool
     if change.heard:
         transaction.put("DELETE FROM inbox WHERE root_id = $1 AND id = ANY($2)", root_id, change.heard)
     if root := change.tasks.get(root_id):
-        transaction.put("UPDATE webhooks SET due_at = 0 WHERE task_id = $1 AND due_at IS NULL", root_id)
+        transaction.put(_WAKE_WEBHOOKS, root_id)
         if root.state.finished:
-            transaction.put("DELETE FROM runs WHERE root_id = $1", root_id)
+            transaction.put(_END_RUN, root_id)
             return False
     if custody := change.custody:
         transaction.put(
@@ -118,11 +129,8 @@ class TaskRows(TaskLogs):
                     return found[0]
             await admit(transaction, root, rates)
             _put_rows(transaction, root.id, change)
-            transaction.put(
-                "INSERT INTO runs (root_id, caller, agent, fence, commits, owner, due_at, paused, attempts, listening)"
-                " VALUES ($1, $2, $3, 1, 0, $4, $5, 0, 0, $6)",
-                *(root.id, root.caller.name, root.agent, custody.owner, custody.due_at, int(listening)),
-            )
+            run = (root.id, root.caller.name, root.agent, custody.owner, custody.due_at, int(listening))
+            transaction.put(_BEGIN_RUN, *run, 1, 0, 0, 0)
             return root.id
 
         locks = [key.digest for key in change.keys] + ([f"rate/{root.caller.name}"] if rates else [])

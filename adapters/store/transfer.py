@@ -9,7 +9,7 @@ from typing import Any
 import apsw
 import asyncpg
 
-from adapters.store.postgres import cause, connect, unavailable
+from adapters.store.postgres.connections import cause, connect, unavailable
 from gateway.errors import Invalid, Unavailable
 
 _TABLES = (

@@ -32,7 +32,7 @@ async def _engine(where: str | Path) -> Database:
     if not where.startswith(SCHEMES):
         raise Invalid(f"A database's URL must start with postgresql://. For SQLite, leave {VARIABLE} unset.")
     try:
-        from adapters.store.postgres import Postgres
+        from adapters.store.postgres.engine import Postgres
     except ModuleNotFoundError as error:
         if error.name != "asyncpg":
             raise

@@ -1,10 +1,12 @@
 """The contract of `Database`, on both engines."""
 
 import asyncio
+import random
 
 import pytest
 
 from adapters.store import schema
+from adapters.store.database import Bulk
 from adapters.store.schema import VERSION, NewerFormat, tables
 from gateway.errors import Invalid
 from isthmus.wiring.store import connected
@@ -64,6 +66,39 @@ async def test_statements_keep_their_order(database):
     )
     assert await database.rows("SELECT rate, at FROM requests") == [("a", 4)]
     assert await database.rows("SELECT call, expires_at FROM holds ORDER BY call") == [("a", 4), ("b", 2)]
+
+
+SET = Bulk.insert("requests", "text bigint bigint", "ON CONFLICT (rate, number) DO UPDATE SET at = excluded.at")
+UNSET = Bulk.of("DELETE FROM requests WHERE rate = $1")
+DOUBLE = Bulk.of("UPDATE requests SET at = at * 2 WHERE rate = $1")
+LOG = Bulk.insert("audit (at, body)", "bigint bytea")
+
+
+@pytest.mark.parametrize("seed", range(6))
+async def test_statements_made_in_bulk_do_what_they_would_one_by_one(database, seed):
+    chance, names = random.Random(seed), ["a", "{b,c}", "NULL", "d'\"\\", *map(str, range(seed * 8))]
+    values, logs, writes = {}, {name: [] for name in names}, []
+
+    def write(name, statements):
+        async def work(transaction):
+            for statement in statements:
+                transaction.put(*statement)
+
+        return database.write(work, name)
+
+    for number in range(1, 60):
+        name, statements = chance.choice(names), []
+        for sql in chance.choices([SET, SET, UNSET, DOUBLE, LOG], k=chance.randint(1, 3)):
+            statements.append({SET: (sql, name, 1, number), LOG: (sql, number, name.encode())}.get(sql, (sql, name)))
+            if sql is LOG:
+                logs[name].append(number)
+            else:
+                values[name] = {SET: number, UNSET: 0, DOUBLE: values.get(name, 0) * 2}[sql]
+        writes.append(write(name, statements))
+    await asyncio.gather(*writes)
+    assert dict(await database.rows("SELECT rate, at FROM requests")) == {k: v for k, v in values.items() if v}
+    logged = await database.rows("SELECT at, body FROM audit ORDER BY id")
+    assert {name: [at for at, body in logged if body == name.encode()] for name in names} == logs
 
 
 async def test_a_write_that_fails_leaves_no_trace_and_spares_its_batch(database):

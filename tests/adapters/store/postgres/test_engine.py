@@ -9,8 +9,9 @@ import zlib
 import asyncpg
 import pytest
 
-from adapters.store import postgres
 from adapters.store.facts import fact, note
+from adapters.store.postgres import connections
+from adapters.store.postgres.batch import LOCK_SPACE, LOCKS
 from adapters.store.readiness import Readiness
 from gateway.errors import Invalid, Refusal, Unavailable
 from isthmus.wiring.store import connected
@@ -44,14 +45,14 @@ async def test_a_bad_url_is_explained_and_never_quoted(url, cause, caplog):
 
 async def test_a_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncpg", None)
-    monkeypatch.delitem(sys.modules, "adapters.store.postgres")
+    monkeypatch.delitem(sys.modules, "adapters.store.postgres.engine", raising=False)
     with pytest.raises(Invalid, match="the extra `postgres`"):
         async with connected(f"postgresql://127.0.0.1:{free_port()}/x"):
             pass
 
 
 async def test_a_server_that_never_answers_is_given_up_on(monkeypatch):
-    monkeypatch.setattr(postgres, "CONNECTING", 0.2)
+    monkeypatch.setattr(connections, "CONNECTING", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(Unavailable, match="does not answer"):
         async with connected(f"postgresql://isthmus@127.0.0.1:{mute.getsockname()[1]}/x?sslmode=disable"):
             pass
@@ -100,8 +101,8 @@ async def test_a_process_that_goes_silent_in_mid_statement_loses_its_locks_and_n
     sessions = [await asyncpg.connect(postgres_url) for _ in range(2)]
     try:
         async with connected(postgres_url) as database:
-            key = zlib.crc32(b"facts/name") % postgres.LOCKS
-            for session, space in zip(sessions, (postgres.LOCK_SPACE, 1), strict=True):
+            key = zlib.crc32(b"facts/name") % LOCKS
+            for session, space in zip(sessions, (LOCK_SPACE, 1), strict=True):
                 await session.execute(f"BEGIN; SELECT pg_advisory_xact_lock({space}, {key})")
                 await session.prepare("SELECT 1")
             await note(database, "name", "written meanwhile")

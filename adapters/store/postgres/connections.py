@@ -1,0 +1,117 @@
+"""Connections to the server, and what to say and do when one fails."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import asyncpg
+
+from gateway.errors import Unavailable
+
+if TYPE_CHECKING:
+    from asyncpg.pool import PoolConnectionProxy
+
+    Connection = asyncpg.Connection[Any] | PoolConnectionProxy[Any]
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+CONNECTING = 5.0
+PATIENCE = 12.0
+"""Seconds to wait for an answer. The server gives up on a statement a little sooner."""
+
+# The server ends a transaction whose process has gone quiet, so a frozen replica cannot hold the others up.
+# Every query is written for an index. Left free, the planner would keep the scan that it chose while a table was empty.
+# So one plan serves for all arguments, and planning anew would take longer than most statements do.
+_SESSION = """
+    SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '1500ms';
+    SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off; SET client_min_messages = error;
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+# In our own words, by SQLSTATE: the server's and the driver's may quote the URL, and so a password that is mistyped.
+_CAUSES = {
+    "08": "the connection failed",
+    "25006": "it is read-only",
+    "25P03": "a transaction took too long",
+    "28": "it refused the user name or password",
+    "3D000": "the server has no database of that name",
+    "3F000": "the user has no schema to create tables in",
+    "40": "it is too busy",
+    "42501": "the user lacks a privilege",
+    "53100": "its disk is full",
+    "53300": "it has too many connections",
+    "53": "it is out of resources",
+    "55P03": "it is too busy",
+    "57014": "it is too busy",
+    "57": "it is starting or shutting down",
+    "58": "its files are failing",
+    "XX": "it is failing",
+}
+
+
+def cause(error: Exception) -> str | None:
+    """None if the fault is in the statement, not in the database or the way to it."""
+    if isinstance(error, asyncpg.PostgresError):
+        state = getattr(error, "sqlstate", "")
+        return _CAUSES.get(state) or _CAUSES.get(state[:2])
+    if isinstance(error, TimeoutError):
+        return "it does not answer"
+    if isinstance(error, OSError | asyncpg.InternalClientError | asyncpg.TargetServerAttributeNotMatched):
+        return "it cannot be reached"
+    if isinstance(error, asyncpg.InterfaceError) and ("closed" in str(error) or "released" in str(error)):
+        return "the connection was lost"
+    return None
+
+
+def unavailable(error: Exception) -> Unavailable:
+    log.debug("PostgreSQL: %s", type(error).__name__)
+    return Unavailable(f"The gateway cannot use its database: {cause(error) or 'the connection failed'}.")
+
+
+async def connect(dsn: str | None = None, **options: Any) -> asyncpg.Connection[Any]:
+    options |= {"timeout": CONNECTING, "statement_cache_size": 512, "max_cached_statement_lifetime": 0}
+    connection: asyncpg.Connection[Any] = await asyncpg.connect(
+        dsn, server_settings={"application_name": "isthmus"}, **options
+    )
+    try:
+        await connection.execute(_SESSION, timeout=CONNECTING)
+    except BaseException:
+        connection.terminate()
+        raise
+    return connection
+
+
+async def _as_it_is(connection: Connection) -> None:
+    """Nothing is left on a connection between uses, so the pool need not spend a round trip on resetting it."""
+
+
+async def new_pool(url: str, size: int) -> asyncpg.Pool[Any]:
+    return await asyncpg.create_pool(url, min_size=0, max_size=size, connect=connect, reset=_as_it_is)
+
+
+async def using(pool: asyncpg.Pool[Any], use: Callable[[Connection], Awaitable[T]], again: Callable[[], bool]) -> T:
+    """A connection can die unnoticed while it is idle, so what fails on one is tried on another if `again` allows."""
+    for last in (False, True):
+        try:
+            connection = await pool.acquire(timeout=PATIENCE)
+        except Exception as error:
+            raise unavailable(error) from None
+        try:
+            async with asyncio.timeout(PATIENCE):
+                return await use(connection)
+        except Exception as error:
+            if cause(error) is None:
+                raise
+            with suppress(asyncpg.InterfaceError):
+                connection.terminate()
+            if last or isinstance(error, TimeoutError | asyncpg.QueryCanceledError) or not again():
+                raise unavailable(error) from None
+        finally:
+            with suppress(Exception):  # The pool has closed the connection, and the outcome stands.
+                await pool.release(connection)
+    raise AssertionError

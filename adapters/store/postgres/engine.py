@@ -1,0 +1,69 @@
+"""`Database` on PostgreSQL: one connection writes, a few read, and one more carries news."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import asyncpg
+
+from adapters.store.database import Database, Keyed, Row, Write
+from adapters.store.postgres.batch import LOCK_SPACE, Batch
+from adapters.store.postgres.connections import new_pool, unavailable, using
+from adapters.store.postgres.eviction import evicting
+from adapters.store.postgres.herald import Herald
+from adapters.store.postgres.pooling import Pooled
+from gateway.background import regardless
+from gateway.errors import Invalid
+
+READERS = 6
+
+
+class Postgres(Database):
+    shared = True
+
+    def __init__(self, url: str, writers: asyncpg.Pool[Any], readers: asyncpg.Pool[Any]) -> None:
+        super().__init__()
+        self._writers = writers
+        self._readers = readers
+        self._pooled: dict[Keyed, Pooled] = {}
+        self._herald = Herald(url, self._changed)
+
+    @classmethod
+    async def open(cls, url: str) -> Postgres:
+        writers = await new_pool(url, 1)
+        try:
+            await writers.release(await writers.acquire())
+        except (ValueError, OverflowError, IndexError):
+            raise Invalid(
+                "The database's URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
+                "with any @, /, ? or # in the password percent-encoded."
+            ) from None
+        except Exception as error:
+            raise unavailable(error) from None
+        return cls(url, writers, await new_pool(url, READERS))
+
+    async def rows(self, sql: str, *arguments: Any) -> list[Row]:
+        # Left to finish if its caller goes: the driver cancels a query by opening another connection.
+        return await regardless(using(self._readers, lambda each: each.fetch(sql, *arguments), lambda: True))
+
+    scan = rows
+
+    async def keyed(self, query: Keyed, key: str) -> list[Row]:
+        if query not in self._pooled:
+            self._pooled[query] = Pooled(self.rows, query)
+        return await self._pooled[query].rows(key)
+
+    async def has_table(self, name: str) -> bool:
+        return bool((await self.rows("SELECT to_regclass($1) IS NOT NULL", name))[0][0])
+
+    async def _commit(self, batch: list[Write]) -> None:
+        attempt = Batch(batch)
+        with evicting(self, LOCK_SPACE):
+            await using(self._writers, attempt.run, lambda: not attempt.committing)
+        if attempt.wrote:
+            self._herald.announce()
+
+    async def _disconnect(self) -> None:
+        self._writers.terminate()
+        self._readers.terminate()
+        await self._herald.close()
