@@ -1,9 +1,9 @@
 """Work that goes on beside the caller's."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 
@@ -29,3 +29,52 @@ async def meanwhile(*duties: Coroutine[Any, Any, object]) -> AsyncIterator[None]
         yield
     finally:
         await cancel_and_wait(*tasks)
+
+
+class Crew:
+    """Holds on to tasks until they end, since the event loop does not."""
+
+    def __init__(self) -> None:
+        self.running: set[asyncio.Task[Any]] = set()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        return self.adopt(asyncio.create_task(work))
+
+    def adopt(self, task: asyncio.Task[T]) -> asyncio.Task[T]:
+        self.running.add(task)
+        task.add_done_callback(self.running.discard)
+        return task
+
+    async def finish(self, seconds: float | None = None) -> None:
+        """Waits for them, and cancels any that is still running after `seconds`."""
+        if self.running:
+            _, late = await asyncio.wait(self.running, timeout=seconds)
+            for task in late:
+                task.cancel()
+
+    async def cancel(self) -> None:
+        for task in self.running:
+            task.cancel()
+        await asyncio.gather(*self.running, return_exceptions=True)
+
+
+class Shared(Generic[T]):
+    """Runs one piece of work a key at a time. It goes on if the one who started it is canceled."""
+
+    def __init__(self) -> None:
+        self.running: dict[Hashable, asyncio.Task[T]] = {}
+
+    def start(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T]:
+        def finished(task: asyncio.Task[T]) -> None:
+            del self.running[key]
+            # Taken, so that a failure which nobody waits for any more is not logged as lost.
+            if not task.cancelled():
+                task.exception()
+
+        if key not in self.running:
+            self.running[key] = asyncio.create_task(work())
+            self.running[key].add_done_callback(finished)
+        return self.running[key]
+
+    async def run(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        return await asyncio.shield(self.start(key, work))

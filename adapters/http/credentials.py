@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from adapters.http.client import HttpError, Outbound
 from adapters.http.issuers import ask_as_client, discover, endpoint
 from gateway.agents.cards import A2ACard, McpCard, OAuth
+from gateway.background import Shared
 from gateway.errors import Stopped
-from gateway.identity.recent import Shared
 
 Remote = A2ACard | McpCard
 

@@ -10,9 +10,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from gateway.background import cancel_and_wait
+from gateway.background import Shared, cancel_and_wait
 from gateway.errors import Refusal, Unauthenticated, Unavailable
-from gateway.identity.recent import Shared
 
 log = logging.getLogger(__name__)
 Check = Callable[[], Awaitable[object]]

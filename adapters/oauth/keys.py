@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from adapters.http.client import HttpError, Outbound
 from adapters.http.issuers import ask, discover, endpoint
 from adapters.oauth.jwts import Jwt, public_keys
+from gateway.background import Shared
 from gateway.errors import Unauthenticated
-from gateway.identity.recent import Shared
 
 if TYPE_CHECKING:
     from joserfc.jwk import Key

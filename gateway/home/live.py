@@ -14,6 +14,7 @@ from gateway.agents.catalog import Catalog
 from gateway.home.listing import SETTINGS, stamp
 from gateway.home.loader import Check, load_catalog
 from gateway.home.problems import HomeError, Problem
+from gateway.signals import Listeners
 
 log = logging.getLogger(__name__)
 
@@ -39,16 +40,11 @@ class Home:
         self._extra_checks = extra_checks
         self._poll_seconds = poll_seconds
         self._settle_seconds = settle_seconds
-        self._callbacks: dict[object, Callable[[Catalog], None]] = {}
+        self._listeners: Listeners[[Catalog]] = Listeners()
 
     def on_reload(self, callback: Callable[[Catalog], None]) -> Callable[[], None]:
         """Calls `callback` on the event loop with each new catalog. Returns the function that stops that."""
-        self._callbacks[handle := object()] = callback
-
-        def unsubscribe() -> None:
-            self._callbacks.pop(handle, None)
-
-        return unsubscribe
+        return self._listeners.add(callback)
 
     async def watch(self) -> None:
         """Runs until it is cancelled."""
@@ -99,8 +95,4 @@ class Home:
         for warning in catalog.warnings:
             if warning not in old.warnings:
                 log.warning("%s", warning)
-        for callback in list(self._callbacks.values()):
-            try:
-                callback(catalog)
-            except Exception:
-                log.exception("A listener failed after the reload.")
+        self._listeners.tell(catalog)

@@ -1,38 +1,17 @@
-"""Answers that are trusted for a moment, and work that a crowd shares."""
+"""Answers that are trusted for a moment."""
 
 from __future__ import annotations
 
-import asyncio
 import time
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
+
+from gateway.background import Shared
 
 T = TypeVar("T")
 
 TRUSTED_FOR = 1.0
 """Seconds for which a credential is not looked up again. It bounds how late a revocation bites."""
-
-
-class Shared(Generic[T]):
-    """Runs one piece of work a key at a time. It goes on if the one who started it is canceled."""
-
-    def __init__(self) -> None:
-        self.running: dict[Hashable, asyncio.Task[T]] = {}
-
-    def start(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T]:
-        def finished(task: asyncio.Task[T]) -> None:
-            del self.running[key]
-            # Taken, so that a failure which nobody waits for any more is not logged as lost.
-            if not task.cancelled():
-                task.exception()
-
-        if key not in self.running:
-            self.running[key] = asyncio.create_task(work())
-            self.running[key].add_done_callback(finished)
-        return self.running[key]
-
-    async def run(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        return await asyncio.shield(self.start(key, work))
 
 
 class Recent(Generic[T]):

@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
 from gateway.policy.ledger import Account, Ledger
+from gateway.signals import Bell
 
 ELSEWHERE = 0.1
 """How often to ask again, in seconds, in case another process has settled."""
@@ -15,16 +16,13 @@ class BudgetQueue:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._lines: WeakValueDictionary[tuple[Account, ...], asyncio.Lock] = WeakValueDictionary()
-        self._settlement = asyncio.Event()
+        self._settlement = Bell()
 
     def settled(self) -> None:
-        self._settlement.set()
-        self._settlement = asyncio.Event()
+        self._settlement.ring()
 
     async def settlement(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(ELSEWHERE):
-                await self._settlement.wait()
+        await self._settlement.wait(ELSEWHERE)
 
     def crowded(self, accounts: tuple[Account, ...]) -> bool:
         return accounts in self._lines

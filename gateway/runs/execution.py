@@ -22,6 +22,7 @@ from gateway.runs.job import Job
 from gateway.runs.journal import Journal, insist
 from gateway.runs.pace import Pace
 from gateway.runs.services import Services
+from gateway.signals import Bell
 from gateway.tasks.custody import Custody, Fenced, Lease
 from gateway.tasks.events import Received, Status
 from gateway.tasks.parts import Message, said
@@ -48,7 +49,7 @@ class Execution:
         self._cut_off_at = math.inf
         """When the steps in hand are no longer waited for, on the event loop's clock."""
         self._interrupted = asyncio.Event()
-        self._settlement = asyncio.Event()
+        self._settlement = Bell()
 
     # For jobs
 
@@ -64,8 +65,7 @@ class Execution:
         return await self.read(lambda: self.services.store.inbox(self.journal.lease, close))
 
     def settled(self) -> None:
-        self._settlement.set()
-        self._settlement = asyncio.Event()
+        self._settlement.ring()
 
     async def settlement(self) -> None:
         await self._settlement.wait()

@@ -5,14 +5,13 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from copy import copy
 
 import msgspec
 
 from gateway.agents.cards import Card
 from gateway.audit.records import about, ending
-from gateway.background import regardless
+from gateway.background import Crew, regardless
 from gateway.clock import DAY, SECOND, now
 from gateway.errors import Unavailable
 from gateway.runs.brief import Brief
@@ -22,6 +21,7 @@ from gateway.runs.journal import insist
 from gateway.runs.probation import Probation, likeliest_first
 from gateway.runs.respite import Respite
 from gateway.runs.services import Services
+from gateway.signals import set_within
 from gateway.tasks.custody import Custody, Lease, Standing
 from gateway.tasks.events import Decision, Received, Status, Step
 from gateway.tasks.parts import Message, said
@@ -57,7 +57,7 @@ class Keeper:
         self._adopts = adopts
         self._services = services
         self._running: dict[str, Execution] = {}
-        self._drivers: set[asyncio.Task[bool]] = set()
+        self._drivers = Crew()
         self._probation = Probation()
         self._respite = Respite(services.store)
         self._news = asyncio.Event()
@@ -142,7 +142,6 @@ class Keeper:
             return execution.journal.sealed
 
         def done(driver: asyncio.Task[bool]) -> None:
-            self._drivers.discard(driver)
             services.feeds.release(root_id)
             if self._running.get(root_id) is execution:
                 del self._running[root_id]
@@ -150,9 +149,7 @@ class Keeper:
                 services.errand(self._fail_if_ours(execution.journal.lease))
 
         self._running[root_id] = execution
-        driver = asyncio.create_task(drive())
-        driver.add_done_callback(done)
-        self._drivers.add(driver)
+        self._drivers.start(drive()).add_done_callback(done)
         if self.stopping:
             execution.hand_over(0)
 
@@ -174,10 +171,7 @@ class Keeper:
         self.stopping = True
         for execution in self._running.values():
             execution.hand_over(GRACE)
-        if self._drivers:
-            _, stuck = await asyncio.wait(self._drivers, timeout=GRACE + 3)
-            for driver in stuck:
-                driver.cancel()
+        await self._drivers.finish(GRACE + 3)
 
     async def _renew(self) -> None:
         began = now()
@@ -213,9 +207,7 @@ class Keeper:
             except Exception:
                 log.exception("Could not attend to runs")
             await asyncio.sleep(BREATH)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(ROUND):
-                    await self._news.wait()
+            await set_within(self._news, ROUND)
 
     async def _check_running(self) -> None:
         """Finds out which of our runs were canceled, taken over or picked up through another process."""

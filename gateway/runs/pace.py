@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from typing import NoReturn
+
+from gateway.signals import Bell
 
 _enclosing: ContextVar[tuple[object, ...]] = ContextVar("enclosing", default=())
 
@@ -16,11 +17,11 @@ class Pace:
         self.held = held
         self.stopping = False
         self._in_hand: set[object] = set()
-        self._changed: asyncio.Event | None = None
+        self._changed = Bell()
 
     def hold(self, held: bool) -> None:
         self.held = held
-        self._signal()
+        self._changed.ring()
 
     def stop(self) -> None:
         self.stopping = True
@@ -32,7 +33,7 @@ class Pace:
 
     async def go_ahead(self) -> None:
         while not self.open:
-            await self._change()
+            await self._changed.wait()
 
     @asynccontextmanager
     async def step(self) -> AsyncIterator[None]:
@@ -45,24 +46,15 @@ class Pace:
         finally:
             _enclosing.reset(token)
             self._in_hand.discard(step)
-            self._signal()
+            self._changed.ring()
 
     async def park(self) -> NoReturn:
         """Waits to be canceled. The steps around the caller cannot finish now, so they are no longer waited for."""
         self._in_hand.difference_update(_enclosing.get())
-        self._signal()
+        self._changed.ring()
         while True:
-            await self._change()
+            await self._changed.wait()
 
     async def quiet(self) -> None:
         while self._in_hand:
-            await self._change()
-
-    async def _change(self) -> None:
-        self._changed = self._changed or asyncio.Event()
-        await self._changed.wait()
-
-    def _signal(self) -> None:
-        if self._changed:
-            self._changed.set()
-            self._changed = None
+            await self._changed.wait()

@@ -14,6 +14,7 @@ from gateway.agents.kind import Kind
 from gateway.agents.shelf import Shelf
 from gateway.audit.observer import Observer
 from gateway.audit.records import Record, Trail
+from gateway.background import Crew
 from gateway.errors import Unavailable
 from gateway.home.live import Home
 from gateway.policy.queue import BudgetQueue
@@ -42,7 +43,7 @@ class Services:
         self.shelf = Shelf(self.store, self.home.path)
         self.listeners: list[Callable[[Change], None]] = []
         """Told of each change that this process stores."""
-        self._errands: set[asyncio.Task[None]] = set()
+        self._errands = Crew()
 
     @property
     def catalog(self) -> Catalog:
@@ -91,17 +92,12 @@ class Services:
         self.errand(tell())
 
     def errand(self, work: Coroutine[Any, Any, None]) -> None:
-        errand = asyncio.create_task(work)
-        self._errands.add(errand)
-        errand.add_done_callback(self._errand_done)
-
-    def _errand_done(self, errand: asyncio.Task[None]) -> None:
-        self._errands.discard(errand)
-        if not errand.cancelled() and (error := errand.exception()):
-            log.error("Background work failed: %s", error, exc_info=None if isinstance(error, Unavailable) else error)
+        self._errands.start(work).add_done_callback(_report_failure)
 
     async def finish_errands(self, timeout: float) -> None:
-        if self._errands:
-            _, late = await asyncio.wait(self._errands, timeout=timeout)
-            for errand in late:
-                errand.cancel()
+        await self._errands.finish(timeout)
+
+
+def _report_failure(errand: asyncio.Task[None]) -> None:
+    if not errand.cancelled() and (error := errand.exception()):
+        log.error("Background work failed: %s", error, exc_info=None if isinstance(error, Unavailable) else error)

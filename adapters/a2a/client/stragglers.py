@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
 
 from adapters.a2a.client.link import Link
 from adapters.a2a.client.remote import TROUBLE, Stream
 from adapters.a2a.wire.replies import Update
+from gateway.background import Crew
 from gateway.errors import Stopped
 
 Sending = asyncio.Task[tuple[Update, Stream | None]]
@@ -20,17 +19,16 @@ _KEPT_SECONDS = 60
 
 class Stragglers:
     def __init__(self) -> None:
-        self._running: set[asyncio.Task[Any]] = set()
+        self._crew = Crew()
         self._sends: dict[str, asyncio.Task[Link | None]] = {}
 
     def drain(self, stream: Stream) -> None:
-        self._start(stream.drain())
+        self._crew.start(stream.drain())
 
     def keep(self, task_id: str, link: Link, sending: Sending) -> None:
         """Lets a send go on until the agent names its task, since nothing can be canceled without that name."""
-        self._running.add(sending)
-        sending.add_done_callback(self._running.discard)
-        late = self._sends[task_id] = self._start(self._learn(link, sending))
+        self._crew.adopt(sending)
+        late = self._sends[task_id] = self._crew.start(self._learn(link, sending))
         forget = asyncio.get_running_loop().call_later
         late.add_done_callback(lambda _: forget(_KEPT_SECONDS, self._sends.pop, task_id, None))
 
@@ -42,9 +40,7 @@ class Stragglers:
     async def close(self) -> None:
         # One turn of the loop, so that each has begun and will close its stream when it is canceled.
         await asyncio.sleep(0)
-        for task in self._running:
-            task.cancel()
-        await asyncio.gather(*self._running, return_exceptions=True)
+        await self._crew.cancel()
 
     async def _learn(self, link: Link, sending: Sending) -> Link | None:
         with suppress(*TROUBLE, Stopped):
@@ -54,9 +50,3 @@ class Stragglers:
                 self.drain(stream)
             return None if first.state and first.state.finished else link.after(first)
         return None
-
-    def _start(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work)
-        self._running.add(task)
-        task.add_done_callback(self._running.discard)
-        return task

@@ -7,7 +7,7 @@ import logging
 import random
 from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
@@ -19,6 +19,7 @@ from gateway.clock import HOUR, SECOND, now
 from gateway.errors import Unavailable
 from gateway.identity.vault import Vault
 from gateway.runs.services import Services
+from gateway.signals import set_within
 from gateway.tasks.events import Status
 from gateway.tasks.task import Task
 from gateway.tasks.webhooks import Due, Webhook, WebhookStore
@@ -80,9 +81,7 @@ class Courier:
                 log.exception("Could not look for webhooks that are due")
             # However many writes there are, they cost one query a breath.
             await asyncio.sleep(_BREATH)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(sleep / SECOND - _BREATH):
-                    await self._news.wait()
+            await set_within(self._news, sleep / SECOND - _BREATH)
 
     async def _start_due(self) -> int:
         """Returns how long it is until more will be due. A delivery that ends is news, so none need be waited for."""

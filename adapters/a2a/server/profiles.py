@@ -10,6 +10,7 @@ from contextlib import asynccontextmanager
 from adapters.a2a.wire.cards import ANYTHING, TEXT_AND_DATA, Profile, Skill
 from gateway.agents.cards import Card, McpCard
 from gateway.agents.kind import Ability
+from gateway.background import Shared
 from gateway.errors import Stopped
 from gateway.gateway import Gateway
 from gateway.identity.callers import Caller
@@ -32,7 +33,7 @@ class Profiles:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._directory = gateway.directory
-        self._asking: dict[tuple[Caller | None, str], asyncio.Task[list[Ability]]] = {}
+        self._asking: Shared[list[Ability]] = Shared()
 
     async def published(self, visitor: Caller | None, agent: str | None, base: str) -> Profile:
         """For the well-known names. A token never hides a card that could be read without one."""
@@ -52,7 +53,7 @@ class Profiles:
         try:
             yield
         finally:
-            for asking in self._asking.values():
+            for asking in self._asking.running.values():
                 asking.cancel()
 
     def _gateway_profile(self, caller: Caller | None, base: str) -> Profile:
@@ -73,7 +74,6 @@ class Profiles:
 
     async def _abilities(self, caller: Caller | None, card: Card) -> list[Ability]:
         """A slow remote is left to finish, so that a later request finds its answer ready."""
-        key = (caller, card.digest)
 
         async def ask() -> list[Ability]:
             try:
@@ -81,12 +81,8 @@ class Profiles:
             except Stopped as down:
                 log.debug("%s", down)
                 return []
-            finally:
-                del self._asking[key]
 
-        if key not in self._asking:
-            self._asking[key] = asyncio.create_task(ask())
-        done, _ = await asyncio.wait([self._asking[key]], timeout=PATIENCE)
+        done, _ = await asyncio.wait([self._asking.start((caller, card.digest), ask)], timeout=PATIENCE)
         return done.pop().result() if done else []
 
 

@@ -6,12 +6,12 @@ import asyncio
 import contextvars
 from collections import deque
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
 from adapters.mcp.client.outcomes import Asking, Broken, Question, Reply, Result
+from gateway.signals import set_within
 
 BREATH = 0.1
 BURST = 10
@@ -83,10 +83,7 @@ class Call:
                 return Asking({"": self._questions[0][0]}, "answer")
             if crowded:
                 await asyncio.wait([self.task], timeout=BREATH)
-            with suppress(TimeoutError):
-                async with asyncio.timeout(idle_seconds):
-                    await self._news.wait()
-            if not self._news.is_set():
+            if not await set_within(self._news, idle_seconds):
                 raise Broken(f"It was silent for {idle_seconds:g} s (limits.remote_idle_seconds).")
 
     def _outcome(self) -> Result | Asking:

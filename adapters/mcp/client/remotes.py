@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import importlib
-import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -14,12 +13,12 @@ from adapters.http.credentials import Credentials
 from adapters.mcp.client.outcomes import About
 from adapters.mcp.client.remote import Remote
 from gateway.agents.cards import McpCard
+from gateway.background import Crew
 from gateway.home.live import Home
+from gateway.signals import Listeners
 
 if TYPE_CHECKING:
     from adapters.mcp.client.connection import Connection
-
-log = logging.getLogger(__name__)
 
 
 class Remotes:
@@ -28,22 +27,17 @@ class Remotes:
         self._credentials = credentials
         self._outbound = Outbound()
         self._remotes: dict[str, Remote] = {}
-        self._closing: set[asyncio.Task[None]] = set()
-        self._callbacks: dict[object, Callable[[], None]] = {}
+        self._closing = Crew()
+        self._listeners: Listeners[[]] = Listeners()
         self._unsubscribe = home.on_reload(lambda _: self._tidy(*self._remotes.values()))
 
     def on_change(self, callback: Callable[[], None]) -> Callable[[], None]:
-        self._callbacks[handle := object()] = callback
-
-        def unsubscribe() -> None:
-            self._callbacks.pop(handle, None)
-
-        return unsubscribe
+        return self._listeners.add(callback)
 
     @contextmanager
     def using(self, card: McpCard) -> Iterator[Remote]:
         if (remote := self._remotes.get(card.digest)) is None:
-            remote = self._remotes[card.digest] = Remote(card, self._connect, self._changed)
+            remote = self._remotes[card.digest] = Remote(card, self._connect, self._listeners.tell)
         remote.users += 1
         try:
             yield remote
@@ -55,8 +49,7 @@ class Remotes:
         self._unsubscribe()
         for remote in list(self._remotes.values()):
             self._close(remote)
-        if self._closing:
-            await asyncio.wait(self._closing)
+        await self._closing.finish()
         await self._outbound.close()
 
     def _tidy(self, *remotes: Remote) -> None:
@@ -68,15 +61,7 @@ class Remotes:
     def _close(self, remote: Remote) -> None:
         self._remotes.pop(remote.card.digest, None)
         for task in remote.close():
-            self._closing.add(task)
-            task.add_done_callback(self._closing.discard)
-
-    def _changed(self) -> None:
-        for callback in list(self._callbacks.values()):
-            try:
-                callback()
-            except Exception:
-                log.exception("A listener failed after a server's tools changed.")
+            self._closing.adopt(task)
 
     async def _connect(
         self, card: McpCard, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]

@@ -10,29 +10,25 @@ from mcp.server.subscriptions import ListenHandler, ServerEvent, ToolsListChange
 from mcp_types import SubscriptionFilter, SubscriptionsListenRequestParams, SubscriptionsListenResult
 
 from adapters.mcp.server.exchange import Context
+from gateway.signals import Listeners
 
 
 class Changes:
     """It is the SDK's `SubscriptionBus`, with a way to publish from a plain callback."""
 
     def __init__(self) -> None:
-        self._listeners: dict[object, Callable[[ServerEvent], None]] = {}
+        self._listeners: Listeners[[ServerEvent]] = Listeners()
         # The gate counts open streams.
         self._streams = ListenHandler(self, max_subscriptions=sys.maxsize)
 
     def announce(self) -> None:
-        self._tell(ToolsListChanged())
+        self._listeners.tell(ToolsListChanged())
 
     async def publish(self, event: ServerEvent) -> None:
-        self._tell(event)
+        self._listeners.tell(event)
 
     def subscribe(self, listener: Callable[[ServerEvent], None]) -> Callable[[], None]:
-        self._listeners[handle := object()] = listener
-
-        def unsubscribe() -> None:
-            self._listeners.pop(handle, None)
-
-        return unsubscribe
+        return self._listeners.add(listener)
 
     async def listen(self, context: Context, params: SubscriptionsListenRequestParams) -> SubscriptionsListenResult:
         """A 2026 client's stream. Its acknowledgement promises only what is ever sent."""
@@ -52,7 +48,3 @@ class Changes:
 
     def close(self) -> None:
         self._streams.close()
-
-    def _tell(self, event: ServerEvent) -> None:
-        for listener in list(self._listeners.values()):
-            listener(event)

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 
 from adapters.mcp.server.pipes import Pipes
 from adapters.mcp.server.uplink import Frame, Undelivered, Uplink, params_of, revision_of
+from gateway.background import Crew
 from gateway.errors import Invalid
 from gateway.json import loads
 from gateway.tasks.parts import Json, json_text
@@ -30,7 +29,7 @@ class Relay:
         self._uplink = uplink
         self._pipes = pipes
         self._modern = False
-        self._work: set[asyncio.Task[None]] = set()
+        self._work = Crew()
         self._requests: dict[str, asyncio.Task[None]] = {}
         self._standing_by: asyncio.Task[None] | None = None
 
@@ -48,9 +47,7 @@ class Relay:
                 else:
                     self._fail(None, _INVALID_REQUEST, "Each line must be one JSON-RPC message.")
         finally:
-            for work in self._work:
-                work.cancel()
-            await asyncio.gather(*self._work, return_exceptions=True)
+            await self._work.cancel()
             await self._uplink.leave()
 
     async def _take(self, frame: Frame) -> None:
@@ -62,7 +59,7 @@ class Relay:
         elif method is not None and "id" in frame:
             self._modern = revision_of(frame) is not None
             key = json_text(frame["id"])
-            self._requests[key] = self._begin(
+            self._requests[key] = self._work.start(
                 self._listen(frame) if method == "subscriptions/listen" else self._ask(frame)
             )
             self._requests[key].add_done_callback(lambda _: self._requests.pop(key, None))
@@ -73,15 +70,9 @@ class Relay:
             ):
                 request.cancel()
             if method == "notifications/initialized" and not self._standing_by:
-                self._standing_by = self._begin(self._stand_by())
+                self._standing_by = self._work.start(self._stand_by())
             if not self._modern:
-                self._begin(self._tell(frame))
-
-    def _begin(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._work.add(task)
-        task.add_done_callback(self._work.discard)
-        return task
+                self._work.start(self._tell(frame))
 
     async def _ask(self, request: Frame) -> None:
         answered = False
