@@ -16,6 +16,7 @@ from gateway.policy.limits import CALLERS_OWN, granted
 from gateway.policy.resolution import Budget
 from gateway.policy.spend import Books, BudgetUse, Spend
 from gateway.runs.services import Services
+from gateway.tasks.cursors import Position
 from gateway.tasks.desk import Desk, Request, is_id
 from gateway.tasks.parts import Message, Text
 from gateway.tasks.store import Query
@@ -29,7 +30,7 @@ class Oversight:
         self._desk = desk
         self._books = books
 
-    async def runs(self, viewer: Caller, query: Query) -> tuple[list[Task], tuple[int, str] | None]:
+    async def runs(self, viewer: Caller, query: Query) -> tuple[list[Task], Position | None]:
         """A page of root tasks, and the `before` of the next page if there is one."""
         if not viewer.admin and query.caller not in (None, viewer.name):
             return [], None
@@ -100,7 +101,7 @@ class Oversight:
             ]
             total = Balance(sum(each.spent for each in counted), sum(each.reserved for each in counted))
             uses.append(BudgetUse(budget, account, total))
-        return sorted(uses, key=lambda use: (-use.balance.spent / max(use.budget.limit, 1), use.whose))
+        return sorted(uses, key=lambda use: (-use.balance.spent / max(use.budget.limit, 1), use.account.whose))
 
     def shown(self, text: str) -> str:
         """Text without keys and tokens. What agents say is stored that way, but what callers say is kept as it came."""

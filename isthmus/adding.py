@@ -23,6 +23,7 @@ from gateway.home.live import Home
 from gateway.home.problems import Problem
 from gateway.home.text import Unreadable
 from gateway.home.validation import validate
+from gateway.phrases import counted
 
 PATIENCE_SECONDS = 30
 LONGEST_DESCRIPTION = 1000
@@ -70,8 +71,8 @@ async def add_card(home: Home, name: str | None, description: str | None, keys: 
     with path.open("x", encoding="utf-8") as file:
         file.write(text)
     noun = "skill" if keys["kind"] == "a2a" else "tool"
-    count, names = len(told.abilities), _tidy(", ".join(told.abilities))
-    return Added(path, f"{count} {noun}{'s' * (count != 1)}{names and f': {names}'}", warnings)
+    names = _tidy(", ".join(told.abilities))
+    return Added(path, f"{counted(len(told.abilities), noun)}{names and f': {names}'}", warnings)
 
 
 async def _introduction(home: Home, card: Card) -> _Introduction:

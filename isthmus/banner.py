@@ -31,8 +31,7 @@ def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str
     ready = [card for card in cards if not (lacks[card.name] or card.input_schema or card.kind == "mcp")]
     ready.sort(key=lambda card: (card.name != gateway.settings.a2a.default_agent, card.kind != "python"))
     if ready:
-        examples = [example for skill in ready[0].skills for example in skill.examples]
-        message = {"role": "user", "parts": [{"type": "text", "text": examples[0] if examples else "Hello"}]}
+        message = {"role": "user", "parts": [{"type": "text", "text": next(iter(ready[0].examples), "Hello")}]}
         home = shlex.quote(str(gateway.home.path))
         bearer = token or f"${{ISTHMUS_TOKEN:-$({_command()} token create try --expires 1h --home {home})}}"
         target, body = (

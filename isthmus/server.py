@@ -16,8 +16,8 @@ from gateway.home.live import Home
 from gateway.identity.callers import Caller
 from gateway.identity.tokens import Tokens
 from isthmus.banner import banner
-from isthmus.cli.terminal import say
 from isthmus.logs import start_logging
+from isthmus.terminal import say
 from isthmus.wiring.web import App
 
 

@@ -21,7 +21,9 @@ from pathlib import Path
 
 import typer
 
-from isthmus.cli.terminal import execute, load, say
+from isthmus.cli.opening import load
+from isthmus.loop import execute
+from isthmus.terminal import say
 
 TICK = 0.2
 RETRY = 3.0

@@ -81,7 +81,7 @@ class Client:
         try:
             yield
         except anthropic.APIError as error:
-            raise failure(error, self._key, assembly.tokens) from None
+            raise failure(error, self._key) from None
         except UnicodeEncodeError:
             raise ModelError("The prompt has text that is not valid Unicode.", billable=False) from None
         except (ValueError, RecursionError, httpx2.HTTPError):

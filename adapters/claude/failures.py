@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import math
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-
 import anthropic
 import httpx2
 
-from gateway.agents.model import ModelError, Tokens
+from adapters.http.retry_after import seconds_in
+from gateway.agents.model import ModelError
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _PASSING_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
@@ -19,23 +16,23 @@ _TIMED_OUT = (504, 524)
 _DETAIL_LENGTH = 500
 
 
-def failure(error: anthropic.APIError, key: str, tokens: Tokens | None = None) -> ModelError:
+def failure(error: anthropic.APIError, key: str) -> ModelError:
     if isinstance(error, anthropic.APIStatusError):
-        return _refused(error, key, tokens)
+        return _refused(error, key)
     if isinstance(error.__cause__, _NEVER_SENT):
         return ModelError("The model's API could not be reached.", billable=False, retryable=True)
     timed_out = isinstance(error, anthropic.APITimeoutError)
     message = "The model did not answer in time." if timed_out else "The connection to the model broke."
-    return ModelError(message, billable=True, retryable=True, tokens=tokens)
+    return ModelError(message, billable=True, retryable=True)
 
 
-def _refused(error: anthropic.APIStatusError, key: str, tokens: Tokens | None) -> ModelError:
+def _refused(error: anthropic.APIStatusError, key: str) -> ModelError:
     status = error.status_code
     said = error.api_message if isinstance(error.api_message, str) else ""
     detail = f": {said.replace(key, '[key]')[:_DETAIL_LENGTH]}" if said else "."
     if error.response.is_success:
         passing = error.type is None or error.type in _PASSING_TYPES
-        return ModelError(f"The model failed in mid-answer{detail}", billable=True, retryable=passing, tokens=tokens)
+        return ModelError(f"The model failed in mid-answer{detail}", billable=True, retryable=passing)
     if status == 401:
         # Without the API's words, since some servers quote part of the key.
         return ModelError("The model's API did not accept the API key (HTTP 401).", billable=False)
@@ -47,16 +44,5 @@ def _refused(error: anthropic.APIStatusError, key: str, tokens: Tokens | None) -
         f"The model's API answered HTTP {status}{detail}",
         billable=status in _TIMED_OUT,
         retryable=retryable,
-        retry_after=_retry_after(error.response.headers.get("retry-after", "")) if retryable else None,
+        retry_after=seconds_in(error.response.headers.get("retry-after")) if retryable else None,
     )
-
-
-def _retry_after(header: str) -> float | None:
-    try:
-        seconds = float(header)
-    except ValueError:
-        try:
-            seconds = (parsedate_to_datetime(header) - datetime.now(UTC)).total_seconds()
-        except (ValueError, TypeError):
-            return None
-    return max(seconds, 0.0) if math.isfinite(seconds) else None

@@ -28,7 +28,7 @@ class Assembly:
         self._usage: dict[str, Json] = {}
         self._stop_reason: str | None = None
         self._category: str | None = None
-        self.tokens: Tokens | None = None
+        self._tokens: Tokens | None = None
         """The usage reported so far."""
 
     @property
@@ -44,7 +44,7 @@ class Assembly:
             self._on_text(text)
 
     def reply(self) -> Reply:
-        if self._stop_reason is None or self.tokens is None:
+        if self._stop_reason is None or self._tokens is None:
             raise self._broken("The model's answer was cut off before its end.")
         indexes = sorted(self._blocks)
         if indexes and self._stop_reason in _CUT_SHORT and self._blocks[indexes[-1]]["type"] == "tool_use":
@@ -53,13 +53,13 @@ class Assembly:
             content = [block for block in map(self._block, indexes) if _can_go_back(block)]
         except _MALFORMED:
             raise self.unreadable() from None
-        return Reply(content, self._stop_reason, self.tokens, self._category)
+        return Reply(content, self._stop_reason, self._tokens, self._category)
 
     def unreadable(self) -> ModelError:
         return self._broken("The model's answer is not in the form of the Messages API.")
 
     def _broken(self, message: str) -> ModelError:
-        return ModelError(message, billable=True, retryable=True, tokens=self.tokens)
+        return ModelError(message, billable=True, retryable=True)
 
     def _apply(self, event: Json) -> str | None:
         """Returns the answer's new text, if the event has any."""
@@ -99,7 +99,7 @@ class Assembly:
         )
         if not all(isinstance(count, int) and count >= 0 for count in counts):
             raise ValueError(counts)
-        self.tokens = Tokens(*counts, us_only=usage.get("inference_geo") == "us", fast=usage.get("speed") == "fast")
+        self._tokens = Tokens(*counts, us_only=usage.get("inference_geo") == "us", fast=usage.get("speed") == "fast")
 
     def _block(self, index: int) -> Json:
         block = dict(self._blocks[index])

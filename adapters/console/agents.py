@@ -4,7 +4,7 @@ import asyncio
 
 from starlette.responses import Response
 
-from adapters.console.snippets import examples_of, snippets_of
+from adapters.console.snippets import snippets_of
 from adapters.console.visit import Visit
 from gateway.agents.cards import A2ACard, Card, McpCard
 from gateway.agents.kind import Ability
@@ -12,6 +12,7 @@ from gateway.errors import Invalid, Refusal, Stopped, UnknownAgent
 from gateway.home.explain import explain
 from gateway.identity.callers import Caller
 from gateway.json import loads
+from gateway.names import card_of
 from gateway.policy.money import from_usd
 from gateway.tasks.desk import Request
 from gateway.tasks.parts import Data, Message, Part, Text
@@ -69,9 +70,9 @@ async def agent_page(visit: Visit, refusal: Refusal | None = None) -> Response:
         # The guard prompt is kept from callers, as the system prompt is.
         policy=[row for row in rows if viewer.admin or row.key != "guard.prompt"],
         usable=gateway.directory.allows(viewer, card.name),
-        callees=[name for name in card.callees if name.partition(".")[0] in known],
+        callees=[name for name in card.callees if card_of(name) in known],
         price=from_usd(card.price_per_call_usd or 0),
-        examples=examples_of(card),
+        examples=card.examples,
         snippets=snippets_of(card, visit.base),
     )
 

@@ -1,7 +1,5 @@
 """The first page: what is running, what waits for the viewer, and how the latest runs ended."""
 
-import re
-
 from starlette.responses import Response
 
 from adapters.console.agents import visible_cards
@@ -9,6 +7,7 @@ from adapters.console.visit import Visit
 from gateway.clock import DAY, now
 from gateway.errors import Invalid
 from gateway.policy.ledger import period_around
+from gateway.tasks.cursors import cursor_of, position_of
 from gateway.tasks.states import State
 from gateway.tasks.store import Query
 
@@ -23,7 +22,7 @@ async def runs_page(visit: Visit) -> Response:
         card=filters["agent"] or None,
         caller=filters["caller"] or None,
         state=_state(filters["state"]),
-        before=_cursor(visit.param("before")),
+        before=position_of(visit.param("before"), "That link to older runs is damaged. Start again from the newest."),
         limit=PAGE,
     )
     runs, following = await oversight.runs(viewer, query)
@@ -43,7 +42,7 @@ async def runs_page(visit: Visit) -> Response:
         runs=runs,
         filters=filters,
         before=visit.param("before"),
-        following=following and f"{following[0]}_{following[1]}",
+        following=following and cursor_of(following),
         agents=sorted({card.name for card in visible_cards(visit)} | {filters["agent"]} - {""}),
         questions=questions,
         running=await count(State.WORKING),
@@ -58,11 +57,3 @@ def _state(name: str) -> State | None:
         return State(name) if name else None
     except ValueError:
         raise Invalid(f"The state must be one of {', '.join(State)}.") from None
-
-
-def _cursor(text: str) -> tuple[int, str] | None:
-    if not text:
-        return None
-    if not (found := re.fullmatch(r"([0-9]{1,15})_([0-9a-f-]{36})", text)):
-        raise Invalid("That link to older runs is damaged. Start again from the newest.")
-    return int(found[1]), found[2]

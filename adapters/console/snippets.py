@@ -14,10 +14,6 @@ class Snippet(NamedTuple):
     line: str
 
 
-def examples_of(card: Card) -> list[str]:
-    return [example for skill in card.skills for example in skill.examples]
-
-
 def snippets_of(card: Card, base: str) -> list[Snippet]:
     endpoint, mcp = f"{base}/a2a/{card.name}/", f"{base}/mcp"
     snippets = [
@@ -29,7 +25,7 @@ def snippets_of(card: Card, base: str) -> list[Snippet]:
     if isinstance(card, McpCard):
         # Its calls are a tool's name and arguments, which only the remote knows.
         return snippets
-    text = next(iter(examples_of(card)), "Hello")
+    text = next(iter(card.examples), "Hello")
     body = quote(json.dumps({"message": {"role": "user", "parts": [{"type": "text", "text": text}]}}))
     headers = f"-H {_BEARER} \\\n  -H 'Content-Type: application/json'"
     return [

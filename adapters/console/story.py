@@ -38,10 +38,9 @@ def turns_of(view: TaskView, asker: str) -> list[Turn]:
     turns = []
     for position, message in enumerate(view.history):
         place, metadata = ("messages", position), message.metadata or {}
-        # The role decides, since a caller can put anything in its own message's metadata.
         if message.role == "user":
             turns.append(Turn(asker, message.parts, place, asking=True))
-        elif "speaker" in metadata:
+        elif message.is_turn:
             turns.append(Turn(str(metadata["speaker"]), message.parts, place, _labels(metadata), cost=_cost(metadata)))
         else:
             turns.append(Turn(message.author or view.task.agent, message.parts, place, ["paused"]))

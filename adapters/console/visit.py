@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from adapters.http.bodies import read_body, refusal_response, status_of
 from adapters.http.sessions import Sessions
-from adapters.http.site import OpenRoute, base_url, challenge, visitor_of
+from adapters.http.site import OpenRoute, base_url, challenge, path_of, visitor_of
 from gateway.errors import Forbidden, Invalid, Refusal, Unauthenticated, Unavailable
 from gateway.gateway import Gateway
 from gateway.identity.callers import Caller
@@ -136,6 +136,6 @@ class Entrance:
             return refusal_response(refusal, challenge(request, settings, bad_token="authorization" in request.headers))
         back = "/console"
         if request.method != "POST":
-            path, query = request.scope["path"].removeprefix(request.scope.get("root_path", "")), request.url.query
+            path, query = path_of(request.scope), request.url.query
             back = quote(path) + (f"?{query}" if query else "")
         return RedirectResponse(self.sessions.sign_in_url(request, back), 303)

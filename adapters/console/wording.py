@@ -4,6 +4,7 @@ import json
 from decimal import Decimal
 
 from gateway.clock import DAY, HOUR, MINUTE, SECOND, iso, now
+from gateway.phrases import counted
 from gateway.policy.money import DOLLAR, dollars
 from gateway.tasks.events import Approval
 from gateway.tasks.parts import Data, File, Json, Part
@@ -93,10 +94,6 @@ def cost(amount: int) -> str:
 def aligned(amount: int) -> str:
     """For a column, where the points must line up."""
     return f"${Decimal(amount) / DOLLAR:,.4f}" if amount else "–"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def duration(length: int) -> str:

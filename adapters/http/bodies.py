@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive
 
+from adapters.http.retry_after import header_for
 from gateway import errors
 from gateway.limits import Limits
 
@@ -64,6 +65,5 @@ def status_of(refusal: errors.Refusal) -> int:
 
 def refusal_response(refusal: errors.Refusal, headers: Mapping[str, str] | None = None) -> Response:
     status = status_of(refusal)
-    retry = refusal.retry_after if isinstance(refusal, errors.RateLimited) else 1 if status == 503 else None
-    extra = {"Retry-After": str(retry)} if retry else {}
-    return json_response({"error": {"code": status, "message": str(refusal)}}, status, {**extra, **(headers or {})})
+    headers = {**header_for(refusal, status), **(headers or {})}
+    return json_response({"error": {"code": status, "message": str(refusal)}}, status, headers)

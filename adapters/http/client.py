@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import math
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING
 
 from adapters.http.addresses import AddressRule
 from adapters.http.events import Event, EventParser
+from adapters.http.failures import HttpError, explained, not_permitted, place_of
+from adapters.http.retry_after import seconds_in
 
 if TYPE_CHECKING:
     import aiohttp
@@ -20,18 +19,6 @@ if TYPE_CHECKING:
 
 # Under the five seconds after which uvicorn and Node close an idle connection, so that few are found stale.
 _KEEP_ALIVE_SECONDS = 4
-_MAX_RETRY_AFTER = 24 * 3600
-
-
-class HttpError(Exception):
-    """A request that got no complete response. The message names only the host, and may be shown to a caller."""
-
-    def __init__(self, message: str, *, unsent: bool = False, permanent: bool = False) -> None:
-        super().__init__(message)
-        self.unsent = unsent
-        """The request certainly never left, so it is safe to send again. Otherwise it may have been acted on."""
-        self.permanent = permanent
-        """Trying again cannot help: the URL is bad or not allowed, or the response is too large."""
 
 
 class Response:
@@ -51,7 +38,8 @@ class Response:
 
     @property
     def retry_after(self) -> int | None:
-        return retry_after(self.headers.get("Retry-After"), time.time())
+        seconds = seconds_in(self.headers.get("Retry-After"))
+        return None if seconds is None else math.ceil(seconds)
 
     async def chunk(self) -> bytes:
         """The next piece of the body, decompressed. It is empty at the end."""
@@ -62,10 +50,10 @@ class Response:
             async with asyncio.timeout(self._idle_seconds):
                 chunk = await self._raw.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
-            raise _explained(error, self._raw.url) from None
+            raise explained(error, self._raw.url) from None
         self._left -= len(chunk)
         if self._left < 0:
-            message = f"{_place(self._raw.url)} sent more than {self._max_bytes:,} bytes ({self._limit_name})."
+            message = f"{place_of(self._raw.url)} sent more than {self._max_bytes:,} bytes ({self._limit_name})."
             raise HttpError(message, permanent=True)
         return chunk
 
@@ -121,7 +109,7 @@ class Outbound:
                 method, target, headers=headers, data=body, timeout=timeout, allow_redirects=False
             )
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
-            raise _explained(error, target) from None
+            raise explained(error, target) from None
         try:
             yield Response(raw, max_bytes, limit_name, idle_seconds)
         finally:
@@ -143,7 +131,7 @@ class Outbound:
         if not usable:
             raise HttpError("The URL is not a valid http or https URL.", unsent=True, permanent=True)
         if guarded and not self._rule.permits_host(target.raw_host or ""):
-            raise _not_permitted(target)
+            raise not_permitted(target)
         return target
 
     async def close(self) -> None:
@@ -165,59 +153,3 @@ class Outbound:
                 trust_env=False,
             )
         return self._sessions[guarded]
-
-
-def retry_after(header: str | None, now: float) -> int | None:
-    """The seconds that a `Retry-After` header asks for, at most a day. `now` is in Unix seconds."""
-    if not header:
-        return None
-    try:
-        seconds = float(header)
-    except ValueError:
-        try:
-            moment = parsedate_to_datetime(header)
-        except (ValueError, OverflowError):
-            return None
-        seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - now
-    return None if math.isnan(seconds) else math.ceil(min(max(seconds, 0), _MAX_RETRY_AFTER))
-
-
-def _place(url: URL) -> str:
-    return (url.host_port_subcomponent or "")[:300]
-
-
-def _not_permitted(url: URL) -> HttpError:
-    message = f"{_place(url)} is not a public address, and is not listed in webhooks.allow_private."
-    return HttpError(message, unsent=True, permanent=True)
-
-
-def _explained(error: Exception, url: URL) -> HttpError:
-    """In our own words, because aiohttp's quote URLs, headers and bodies."""
-    import aiohttp
-
-    from adapters.http.resolver import NotPermitted
-
-    place = _place(url)
-    match error:
-        case aiohttp.ClientSSLError():
-            untrusted = isinstance(error, aiohttp.ClientConnectorCertificateError)
-            cause = "its TLS certificate is not trusted" if untrusted else "the TLS handshake failed"
-        case aiohttp.ClientConnectorError(os_error=NotPermitted()):
-            return _not_permitted(url)
-        case aiohttp.ClientConnectorDNSError():
-            cause = "its name was not found"
-        case aiohttp.ClientConnectorError(os_error=ConnectionRefusedError()):
-            cause = "the connection was refused"
-        case aiohttp.ClientConnectorError():
-            cause = "it is unreachable"
-        case aiohttp.ConnectionTimeoutError():
-            cause = "the attempt timed out"
-        case ValueError():
-            return HttpError(f"The URL or a header of the request to {place} is not valid.", permanent=True)
-        case TimeoutError():
-            return HttpError(f"{place} took too long to answer.")
-        case aiohttp.ClientResponseError() | aiohttp.http.HttpProcessingError():
-            return HttpError(f"{place} sent something that is not valid HTTP.")
-        case _:
-            return HttpError(f"The response from {place} broke off before it was complete.")
-    return HttpError(f"Could not connect to {place}: {cause}.", unsent=True)

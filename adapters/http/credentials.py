@@ -8,7 +8,8 @@ import re
 import time
 from dataclasses import dataclass
 
-from adapters.http.client import HttpError, Outbound
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 from adapters.http.issuers import ask_as_client, discover, endpoint
 from gateway.agents.cards import A2ACard, McpCard, OAuth
 from gateway.background import Shared

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from adapters.http.client import HttpError, Outbound
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 from gateway.errors import Stopped
 from gateway.tasks.parts import File
 

@@ -6,7 +6,8 @@ import secrets
 from collections.abc import Callable
 from urllib.parse import unquote
 
-from adapters.http.client import HttpError, Outbound
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 from adapters.http.issuers import Document, ask
 from adapters.oauth.forms import OAuthError, same
 from gateway.clock import SECOND, now

@@ -8,7 +8,8 @@ import sys
 import time
 from collections.abc import Callable
 
-from adapters.http.client import HttpError, Outbound
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 from adapters.http.issuers import ask_as_client
 from adapters.oauth.jwts import Jwt
 from adapters.oauth.keys import Keys

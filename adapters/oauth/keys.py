@@ -7,7 +7,8 @@ import time
 from collections import deque
 from typing import TYPE_CHECKING
 
-from adapters.http.client import HttpError, Outbound
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 from adapters.http.issuers import ask, discover, endpoint
 from adapters.oauth.jwts import Jwt, public_keys
 from gateway.background import Shared

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from adapters.http import base64url
-from adapters.http.client import HttpError
+from adapters.http.failures import HttpError
 from adapters.http.refusals import Refusals
 from adapters.oauth.forms import form_of, query_of, same
 from adapters.oauth.oidc import ATTEMPT_LASTS, Attempt, Providers

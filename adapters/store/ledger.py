@@ -12,9 +12,10 @@ from gateway.policy.ledger import Account, Allotment, Balance, Charge, Payer, al
 from gateway.tasks.custody import Fenced, Lease
 
 LEDGER = "ledger"
+CHARGES = "SELECT id, at, payer, tasks, model, amount, input_tokens, output_tokens, state FROM charges"
 
 _encode = msgspec.json.encode
-_payer = msgspec.json.Decoder(Payer).decode
+decode_payer = msgspec.json.Decoder(Payer).decode
 _account = msgspec.json.Decoder(Account).decode
 _ids = msgspec.json.Decoder(tuple[str, ...]).decode
 
@@ -28,14 +29,24 @@ async def _accounts_counting(transaction: Transaction, charge: Charge) -> list[s
     return [key for key, account in accounts if account.starts_at <= charge.at and account.counts(charge.payer)]
 
 
-async def open_charges(transaction: Transaction, root_id: str) -> list[Charge]:
-    rows = await transaction.rows(
-        "SELECT id, at, payer, tasks, model, amount FROM charges WHERE root_id = $1 AND state = 'reserved'", root_id
+def charge_of(row: Row) -> Charge:
+    """From a row of `CHARGES`."""
+    charge_id, at, payer, tasks, model, amount, input_tokens, output_tokens, state = row
+    return Charge(
+        id=charge_id,
+        at=at,
+        payer=decode_payer(payer),
+        tasks=_ids(tasks),
+        model=model,
+        amount=amount,
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        presumed=state == "presumed",
     )
-    return [
-        Charge(id=charge_id, at=at, payer=_payer(payer), tasks=_ids(tasks), model=model, amount=amount)
-        for charge_id, at, payer, tasks, model, amount in rows
-    ]
+
+
+async def open_charges(transaction: Transaction, root_id: str) -> list[Charge]:
+    return list(map(charge_of, await transaction.rows(f"{CHARGES} WHERE root_id = $1 AND state = 'reserved'", root_id)))
 
 
 async def settle(transaction: Transaction, root_id: str, charges: list[Charge]) -> None:
@@ -71,7 +82,7 @@ def _tally(account: Account) -> tuple[str, list[object]]:
 def _balance(account: Account, tally: list[Row]) -> Balance:
     totals: Counter[bool] = Counter()
     for payer, state, amount in tally:
-        if account.counts(_payer(payer)):
+        if account.counts(decode_payer(payer)):
             totals[state == "reserved"] += amount
     return Balance(spent=totals[False], reserved=totals[True])
 

@@ -5,6 +5,7 @@ import math
 from adapters.store.database import Transaction
 from gateway.clock import MINUTE, SECOND
 from gateway.errors import RateLimited
+from gateway.phrases import counted
 from gateway.policy.resolution import Rate
 from gateway.tasks.task import Task
 
@@ -14,10 +15,6 @@ _LAST_AND_OLDEST = (
 )
 
 
-def _runs(count: int) -> str:
-    return "1 run" if count == 1 else f"{count:,} runs"
-
-
 async def admit(transaction: Transaction, root: Task, rates: tuple[Rate, ...]) -> None:
     caller = root.caller
     for rate in rates:
@@ -25,13 +22,15 @@ async def admit(transaction: Transaction, root: Task, rates: tuple[Rate, ...]) -
             working = await transaction.rows(
                 "SELECT agent, count(*) FROM runs WHERE caller = $1 AND paused = 0 GROUP BY agent", caller.name
             )
-            counted = sum(n for agent, n in working if rate.selector.selects(caller.name, caller.groups, agent))
-            if counted >= limit.value:
-                raise RateLimited(f"{caller.name} may have {_runs(limit.value)} working at once ({limit.source}).", 1)
+            selected = sum(n for agent, n in working if rate.selector.selects(caller.name, caller.groups, agent))
+            if selected >= limit.value:
+                raise RateLimited(
+                    f"{caller.name} may have {counted(limit.value, 'run')} working at once ({limit.source}).", 1
+                )
         if limit := rate.requests_per_minute:
             key = f"{rate.policy}/{caller.name}"
             [(last, oldest)] = await transaction.rows(_LAST_AND_OLDEST, key, limit.value)
             if oldest is not None and (wait := oldest + MINUTE - root.created_at) > 0:
-                text = f"{caller.name} may start {_runs(limit.value)} a minute ({limit.source})."
+                text = f"{caller.name} may start {counted(limit.value, 'run')} a minute ({limit.source})."
                 raise RateLimited(text, math.ceil(wait / SECOND))
             transaction.put("INSERT INTO requests VALUES ($1, $2, $3)", key, last + 1, root.created_at)

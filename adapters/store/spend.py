@@ -1,14 +1,10 @@
 """Reading the ledger for reports."""
 
-import msgspec
-
 from adapters.store.database import Database
+from adapters.store.ledger import CHARGES, charge_of, decode_payer
 from gateway.clock import DAY, iso
 from gateway.policy.ledger import Balance, Charge, Payer
 from gateway.policy.spend import Spend
-
-_payer = msgspec.json.Decoder(Payer).decode
-_ids = msgspec.json.Decoder(tuple[str, ...]).decode
 
 
 def _sum(column: str) -> str:
@@ -30,28 +26,15 @@ class SpendRows:
 
     async def charges(self, root_id: str, caller: str, since: int, until: int) -> list[Charge]:
         rows = await self._database.scan(
-            "SELECT id, at, payer, tasks, model, amount, input_tokens, output_tokens, state FROM charges"
-            " WHERE caller = $2 AND at >= $3 AND at <= $4 AND root_id = $1 AND state <> 'reserved' ORDER BY at, id",
+            f"{CHARGES} WHERE caller = $2 AND at >= $3 AND at <= $4 AND root_id = $1 AND state <> 'reserved'"
+            " ORDER BY at, id",
             *(root_id, caller, since, until),
         )
-        return [
-            Charge(
-                id=charge_id,
-                at=at,
-                payer=_payer(payer),
-                tasks=_ids(tasks),
-                model=model,
-                amount=amount,
-                input_tokens=input_tokens,
-                output_tokens=output_tokens,
-                presumed=state == "presumed",
-            )
-            for charge_id, at, payer, tasks, model, amount, input_tokens, output_tokens, state in rows
-        ]
+        return list(map(charge_of, rows))
 
     async def balances(self, since: int) -> dict[Payer, Balance]:
         reserved = "CASE WHEN state = 'reserved' THEN amount ELSE 0 END"
         rows = await self._database.scan(
             f"SELECT payer, {_sum('amount')}, {_sum(reserved)} FROM charges WHERE at >= $1 GROUP BY payer", since
         )
-        return {_payer(payer): Balance(total - held, held) for payer, total, held in rows}
+        return {decode_payer(payer): Balance(total - held, held) for payer, total, held in rows}

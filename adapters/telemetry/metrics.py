@@ -13,6 +13,7 @@ from gateway.audit.records import Record
 from gateway.clock import DAY, now
 from gateway.gateway import Gateway
 from gateway.identity.callers import Caller
+from gateway.names import card_of
 from gateway.policy.money import usd
 from gateway.policy.spend import Spend, totals
 
@@ -58,7 +59,7 @@ class Metrics:
         )
 
     def count(self, record: Record) -> None:
-        agent, detail = (record.agent or "").partition(".")[0], record.detail
+        agent, detail = card_of(record.agent or ""), record.detail
         match record.kind:
             case "started":
                 self._started.labels(agent).inc()
@@ -86,7 +87,7 @@ class Metrics:
         )
         by_card: dict[tuple[str, str], int] = {}
         for (agent, model), usage in totals(await self._spend(admin), ("agent", "model")).items():
-            key = (agent.partition(".")[0], model)
+            key = (card_of(agent), model)
             by_card[key] = by_card.get(key, 0) + usage.cost
         for labels, cost in by_card.items():
             spend.add_metric(labels, usd(cost))

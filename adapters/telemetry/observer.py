@@ -7,7 +7,6 @@ from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
 from adapters.telemetry.logs import current_task, log_record
-from gateway.audit.observer import Observer
 from gateway.audit.records import Record
 from gateway.tasks.parts import Json
 from gateway.tasks.task import Task
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from adapters.telemetry.spans import Spans
 
 
-class Telemetry(Observer):
+class Telemetry:
     def __init__(self, spans: Spans | None) -> None:
         self.metrics: Metrics | None = None
         self._spans = spans

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 
 from gateway.agents.cards import Card, McpCard
+from gateway.errors import Stopped
 from gateway.home.problems import Problem
 from gateway.home.settings import Settings
 from gateway.identity.callers import Caller
@@ -34,6 +35,12 @@ class Catalog:
         name, dot, tool = agent.partition(".")
         card = self.cards.get(name)
         return card if not dot or (tool and isinstance(card, McpCard)) else None
+
+    def callee(self, agent: str) -> Card:
+        """For a run under way, which an edit may have left naming a card that has gone."""
+        if (card := self.card(agent)) is None:
+            raise Stopped("error", f'There is no longer an agent named "{agent}".')
+        return card
 
     def policy(self, caller: Caller, path: tuple[str, ...]) -> Effective:
         """The rules for the last agent in `path`, which lists the agents from the root down."""

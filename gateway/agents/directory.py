@@ -13,6 +13,7 @@ from gateway.agents.kind import Ability
 from gateway.agents.offers import Offer, fit_names, suspect_rule
 from gateway.errors import Stopped, UnknownAgent
 from gateway.identity.callers import Caller
+from gateway.names import tool_of
 from gateway.policy.resolution import Guard
 from gateway.runs.services import Services
 
@@ -71,15 +72,14 @@ class Directory:
         return _named([await self.offers(agent, guard, patient=True) for agent in agents])
 
     async def offers(self, agent: str, guard: Guard, *, patient: bool = False) -> list[Offer]:
-        if (card := self._services.catalog.card(agent)) is None:
-            raise Stopped("error", f'There is no longer an agent named "{agent}".')
+        card = self._services.catalog.callee(agent)
         if not isinstance(card, McpCard):
             return [Offer.of_card(card)]
         offers = [
             Offer.of_tool(card, ability, flagged) for ability, flagged in await self._vetted(card, guard, patient)
         ]
         if agent != card.name and not (offers := [offer for offer in offers if offer.agent == agent]):
-            raise Stopped("error", f'"{card.name}" has no tool named "{agent.partition(".")[2]}".')
+            raise Stopped("error", f'"{card.name}" has no tool named "{tool_of(agent)}".')
         return offers
 
     async def _vetted(self, card: Card, guard: Guard, patient: bool = False) -> list[tuple[Ability, str | None]]:

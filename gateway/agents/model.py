@@ -55,21 +55,13 @@ class ModelError(Exception):
     """One attempt failed. The message is fit to show to a caller."""
 
     def __init__(
-        self,
-        message: str,
-        *,
-        billable: bool,
-        retryable: bool = False,
-        retry_after: float | None = None,
-        tokens: Tokens | None = None,
+        self, message: str, *, billable: bool, retryable: bool = False, retry_after: float | None = None
     ) -> None:
         super().__init__(message)
         self.billable = billable
         """False only when it is certain that nothing was charged."""
         self.retryable = retryable
         self.retry_after = retry_after
-        self.tokens = tokens
-        """The input that was reported before the stream broke, if any was."""
 
 
 class Model(Protocol):

@@ -73,3 +73,7 @@ class Profile(Section):
     def stored(self) -> bytes:
         """Without its directory, so that a home can be moved, or mounted elsewhere on each replica."""
         return self.model_dump_json(by_alias=True, exclude_none=True, exclude={"directory"}).encode()
+
+    @property
+    def examples(self) -> tuple[str, ...]:
+        return tuple(example for skill in self.skills for example in skill.examples)

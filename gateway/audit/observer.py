@@ -1,24 +1,22 @@
-"""How telemetry watches the core. This one watches nothing."""
+"""How telemetry watches the core."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
+from typing import Protocol
 
 from gateway.audit.records import Record
 from gateway.tasks.parts import Json
 from gateway.tasks.task import Task
 
 
-class Observer:
+class Observer(Protocol):
     def stored(self, record: Record) -> None:
         """Called once for each audit record, by the process that stored it."""
 
     def task(self, task: Task) -> AbstractContextManager[dict[str, Json]]:
         """Surrounds a stretch of work on a task. The core puts `state` and `stop_reason` in the dict if it ends."""
-        return nullcontext({})
 
     def model_call(self, task: Task, model: str, max_tokens: int) -> AbstractContextManager[dict[str, Json]]:
         """Surrounds one attempt. The core puts `tokens` and `stop_reason` in the dict if it succeeds."""
-        return nullcontext({})
 
     def traceparent(self, task: Task) -> str | None:
         """The W3C header for a request made now on behalf of `task`."""
-        return task.trace

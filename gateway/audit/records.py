@@ -29,6 +29,11 @@ def about(task: Task, kind: RecordKind, **detail: Json) -> Record:
     return Record(kind, task.caller.name, task.agent, task.id, task.root_id, detail)
 
 
+def refused(caller: str, agent: str, why: str, via: str) -> Record:
+    """`agent` is as the caller typed it."""
+    return Record("refused", caller, agent[:100].encode("unicode_escape").decode(), detail={"why": why, "via": via})
+
+
 def starting(task: Task, card: Card, policy: Effective, **detail: Json) -> Record:
     return about(task, "started", owner=card.owner, card=card.digest, policies=policy.policies, **detail)
 

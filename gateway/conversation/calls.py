@@ -17,11 +17,10 @@ from gateway.errors import Stopped
 from gateway.runs.brief import Brief
 from gateway.runs.job import Job
 from gateway.tasks.events import Status
-from gateway.tasks.parts import ANSWER, Data, Json, Message, Part, Text, data_of, text_of
+from gateway.tasks.parts import Data, Json, Message, Part, Text, answer_of, data_of, text_of
 from gateway.tasks.states import Failure, State
 from gateway.tasks.task import TaskView
 
-LIMITS = ("cost_cap", "budget", "run_limit")
 _UNSETTLED = ("truncated", "max_turns", "stalled")
 
 
@@ -36,8 +35,7 @@ def cast_of(job: Job, card: ConversationCard) -> Cast:
     if not job.has("~cast"):
         cast = Cast({}, {})
         for agent in card.callees:
-            if (callee := job.services.catalog.card(agent)) is None:
-                raise Stopped("error", f'There is no longer an agent named "{agent}".')
+            callee = job.services.catalog.callee(agent)
             cast.kinds[agent], cast.descriptions[agent] = callee.kind, " ".join(callee.description.split())
         job.record("~cast", cast)
     kept: Cast = job.recall("~cast", Cast)
@@ -120,7 +118,7 @@ async def _asked(job: Job, child: TaskView) -> tuple[Part, ...]:
 
 def _output(child: TaskView, seat: Seat) -> list[Part]:
     if seat.kind == "conversation":
-        return [part for artifact in child.artifacts if artifact.id == ANSWER for part in artifact.parts]
+        return answer_of(child.artifacts)
     parts = child.parts
     if seat.model and any(isinstance(part, Data) for part in parts):  # Its text is the same JSON.
         return [part for part in parts if not isinstance(part, Text)]

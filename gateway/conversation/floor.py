@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from gateway.agents.files import fetched
 from gateway.background import cancel_and_wait
 from gateway.conversation import prompts
-from gateway.conversation.calls import LIMITS, Response, call, cast_of, context_of, field_of, screened
+from gateway.conversation.calls import Response, call, cast_of, context_of, field_of, screened
 from gateway.conversation.card import ConversationCard
 from gateway.conversation.gates import Gates
 from gateway.conversation.minutes import MINUTE, Heard, Minute, Post, Summary, Turn, Whisper, Write, signed, stored
@@ -26,6 +26,7 @@ from gateway.policy.money import usd
 from gateway.runs.brief import Brief
 from gateway.runs.job import Job
 from gateway.tasks.parts import File, Json, Message, Part, Text, data_of, said
+from gateway.tasks.states import LIMITS
 
 Audience = tuple[str, ...] | None
 

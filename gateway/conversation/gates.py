@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from gateway.conversation import prompts
-from gateway.conversation.calls import LIMITS, Response, call, field_of
+from gateway.conversation.calls import Response, call, field_of
 from gateway.conversation.card import ConversationCard
 from gateway.conversation.minutes import RULING, Ruling, signed
 from gateway.conversation.seats import Table
@@ -16,6 +16,7 @@ from gateway.errors import Stopped
 from gateway.runs.brief import Brief
 from gateway.runs.job import Job
 from gateway.tasks.parts import Data, Message, Part, data_of, text_of
+from gateway.tasks.states import LIMITS
 
 _LONGEST_REASON = 2000
 

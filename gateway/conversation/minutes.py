@@ -130,8 +130,3 @@ def _wording(part: Part) -> str:
     if isinstance(part, Text):
         return part.text
     return json_text(part.data) if isinstance(part, Data) else f"(file: {part.name or 'unnamed'})"
-
-
-def quotation(text: str) -> str:
-    """Every line is marked, so nothing inside can pass for a label outside."""
-    return "\n".join(f"> {line}".rstrip() for line in text.splitlines())

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import Ending, Heard, Ruling, Turn, Write, quotation, wording
+from gateway.conversation.minutes import Ending, Heard, Ruling, Turn, Write, wording
 from gateway.conversation.similarity import defers
 from gateway.conversation.verdicts import AGREED, beside
+from gateway.phrases import quotation
 from gateway.tasks.parts import Part, Text, text_of
 
 Minutes = Sequence[Heard | Turn]

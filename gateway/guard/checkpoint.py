@@ -17,7 +17,7 @@ from gateway.policy.resolution import Guard, Sourced
 from gateway.runs.brief import Brief
 from gateway.tasks.events import Flagged
 from gateway.tasks.parts import GATEWAY, Json, Message, Part, Text, digest
-from gateway.tasks.states import State
+from gateway.tasks.states import LIMITS, State
 
 if TYPE_CHECKING:
     from gateway.runs.job import Job
@@ -108,8 +108,8 @@ class Checkpoint:
         brief = Brief(screening=True, instructions=_SCREENING, output_schema=VERDICT, bare=True)
         screen = await self._job.call(key, card, parts, brief)
         verdict = screen.data.get("injection") if isinstance(screen.data, dict) else None
-        if screen.task.status.stop_reason in ("cost_cap", "budget", "run_limit"):
-            raise Stopped(screen.task.status.stop_reason, f'The screen "{card}" could not run. {screen.note}')
+        if screen.failure in LIMITS:
+            raise Stopped(screen.failure, f'The screen "{card}" could not run. {screen.note}')
         if screen.task.state is not State.COMPLETED or not isinstance(verdict, bool):
             return f'the screen "{card}" gave no verdict'
         return f'the screen "{card}"' if verdict else None

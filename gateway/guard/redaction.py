@@ -8,13 +8,11 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from gateway.guard.canary import CANARY, canary_finders, make_canary
+from gateway.guard.canary import canary_finders
 from gateway.guard.finders import CONTEXT, Finder, Literal
 from gateway.guard.shapes import SHAPES
 from gateway.guard.strings import encoding_of, strings_of
 from gateway.tasks.parts import Data, File, Json, Part, Text
-
-__all__ = ["CANARY", "REDACTED", "RedactedStream", "Redactor", "make_canary"]
 
 REDACTED = "[redacted]"
 Kinds = tuple[str, ...]

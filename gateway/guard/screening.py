@@ -10,8 +10,6 @@ from gateway.guard.rules import rules_by_cue
 from gateway.guard.strings import encoding_of, strings_of
 from gateway.tasks.parts import GATEWAY, Data, File, Part, Text
 
-__all__ = ["screen", "screen_parts", "strings_of"]
-
 # Rules run on one window at a time, so that a cue wakes its rule only nearby, and other threads get their turn.
 _WINDOW = 8192
 _LONGEST_MATCH = 500

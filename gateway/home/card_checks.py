@@ -13,7 +13,7 @@ from gateway.home.cycles import cycles
 from gateway.home.data_schemas import schema_faults
 from gateway.home.document import Key
 from gateway.home.problems import Severity, quoted, suggestion
-from gateway.policy.resolution import fits
+from gateway.names import card_of, fits
 
 Finding = tuple[Key, str, Severity]
 
@@ -123,7 +123,7 @@ def _check_members(card: ConversationCard) -> Iterator[Finding]:
 def _check_gates(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
     reached = roster.reach(card.callees) if card.gates else set()
     for at, gate in enumerate(card.gates):
-        key, name = ("gates", at, "tool"), gate.tool.partition(".")[0]
+        key, name = ("gates", at, "tool"), card_of(gate.tool)
         if fault := roster.fault(gate.tool, whole=True):
             yield key, fault, "error"
         elif (gated := roster.cards.get(name)) and gated.visibility != "internal":
@@ -143,7 +143,7 @@ def _check_gates(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
 
 def _includes(agents: Collection[str], tool: str) -> bool:
     """Whether any of `agents` is `tool`, all of its card, or a part of it."""
-    return tool.partition(".")[0] in agents or any(tool in (agent, agent.partition(".")[0]) for agent in agents)
+    return card_of(tool) in agents or any(tool in (agent, card_of(agent)) for agent in agents)
 
 
 def _way_round(tool: str, roster: Roster) -> Card | None:

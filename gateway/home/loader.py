@@ -16,6 +16,7 @@ from gateway.home.settings import Settings
 from gateway.home.text import Unreadable
 from gateway.home.validation import validate, with_slip
 from gateway.home.values import folded
+from gateway.names import card_of
 from gateway.policy.schema import Policy
 
 Check = Callable[[Mapping[str, Card], Settings], Iterable[tuple[str, str, str]]]
@@ -62,7 +63,7 @@ def load_settings(home: Path) -> Settings:
 def _default_agent_fault(settings: Settings, roster: Roster) -> str | None:
     if (agent := settings.a2a.default_agent) is None:
         return None
-    if (card := roster.cards.get(agent.partition(".")[0])) and card.visibility == "internal":
+    if (card := roster.cards.get(card_of(agent))) and card.visibility == "internal":
         return f'"{card.name}" is internal, so callers cannot reach it. Name another card, or change {card.file}.'
     return roster.fault(agent)
 

@@ -9,7 +9,8 @@ from gateway.agents.cards import McpCard
 from gateway.home.card_checks import Finding, Roster
 from gateway.home.cycles import cycles
 from gateway.home.problems import quoted, suggestion
-from gateway.policy.resolution import Selector, fits, looseness, source_of
+from gateway.names import card_of, fits
+from gateway.policy.resolution import Selector, looseness, source_of
 from gateway.policy.schema import Policy
 
 _WHEN = ("always", "tainted", "never")
@@ -119,7 +120,7 @@ def _frees(third: Policy, blocker: Policy, key: str, value: Any, agents: Collect
     if key.startswith("run."):
         # A looser root leaves room for a limit on one of its children.
         freed = roster.reach(freed)
-    return not {agent.partition(".")[0] for agent in freed}.isdisjoint(agent.partition(".")[0] for agent in agents)
+    return not {card_of(agent) for agent in freed}.isdisjoint(card_of(agent) for agent in agents)
 
 
 def _stricter(key: str, theirs: Any, mine: Any) -> bool:

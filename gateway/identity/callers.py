@@ -4,6 +4,8 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
+from gateway.names import card_of
+
 LOCAL = "local"
 """The reserved name of whoever uses stdio or the command line without a token."""
 
@@ -19,8 +21,8 @@ class Caller(Struct, frozen=True, omit_defaults=True):
         """Whether the token covers `agent`. A scope that names a card covers each `card.tool`."""
         if self.agents is None:
             return True
-        card = agent.partition(".")[0]
+        card = card_of(agent)
         return any(fnmatchcase(agent, scope) or fnmatchcase(card, scope) for scope in self.agents)
 
     def has_tool_of(self, card: str) -> bool:
-        return any("." in scope and fnmatchcase(card, scope.partition(".")[0]) for scope in self.agents or ())
+        return any("." in scope and fnmatchcase(card, card_of(scope)) for scope in self.agents or ())

@@ -10,13 +10,9 @@ from msgspec import Struct
 
 from gateway.clock import DAY, HOUR, SECOND
 from gateway.hashing import short_hash
+from gateway.names import card_of
 from gateway.policy.resolution import Budget, Selector
 from gateway.tasks.custody import Lease
-
-
-def _card_of(agent: str) -> str:
-    """A card's tools share its budget. Otherwise a server could spend it once for each tool that it lists."""
-    return agent.partition(".")[0]
 
 
 class Payer(Struct, frozen=True):
@@ -29,7 +25,8 @@ class Payer(Struct, frozen=True):
 
     @property
     def subjects(self) -> list[str]:
-        return ["all", f"caller:{self.caller}", *(f"agent:{_card_of(agent)}" for agent in self.path)]
+        # A card's tools share its budget. Otherwise a server could spend it once for each tool that it lists.
+        return ["all", f"caller:{self.caller}", *(f"agent:{card_of(agent)}" for agent in self.path)]
 
 
 class Charge(Struct, frozen=True, kw_only=True):
@@ -64,11 +61,15 @@ class Account(Struct, frozen=True):
     def key(self) -> str:
         return short_hash(msgspec.json.encode(self), 32)
 
+    @property
+    def whose(self) -> str:
+        return self.subject.partition(":")[2] or "everyone"
+
     def counts(self, payer: Payer) -> bool:
         per, _, name = self.subject.partition(":")
         if per == "caller" and name != payer.caller:
             return False
-        agents = [agent for agent in payer.path if per != "agent" or _card_of(agent) == name]
+        agents = [agent for agent in payer.path if per != "agent" or card_of(agent) == name]
         return any(self.selector.selects(payer.caller, payer.groups, agent) for agent in agents)
 
 

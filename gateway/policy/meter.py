@@ -213,10 +213,9 @@ async def _draw(job: Job, quote: Quote, reservation: Reservation) -> bool:
 
 
 def _describe(budget: Budget, account: Account) -> str:
-    whose = account.subject.partition(":")[2] or "everyone"
     return (
         f"the budget of {dollars(budget.limit)} {'an' if budget.period == 'hour' else 'a'} {budget.period} "
-        f"for {whose} ({budget.source}), which starts again at {iso(account.ends_at)[:16]}Z"
+        f"for {account.whose} ({budget.source}), which starts again at {iso(account.ends_at)[:16]}Z"
     )
 
 

@@ -6,15 +6,15 @@ policy under `overrides`. That is not inherited along a chain: whoever loosens a
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from fnmatch import fnmatchcase
 from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from gateway.identity.callers import Caller
+from gateway.names import card_of, fits
 from gateway.policy.money import from_usd
 from gateway.policy.schema import OnLimit, Per, Period, Policy
 
@@ -52,12 +52,6 @@ class Sourced(Generic[T]):
     source: Source
 
 
-def fits(names: Iterable[str], patterns: Sequence[str] | None) -> bool:
-    """Whether any name fits any pattern. No list of patterns at all fits everything."""
-    # The plain comparison is for names with brackets in them, which as globs would not match themselves.
-    return patterns is None or any(name == glob or fnmatchcase(name, glob) for name in names for glob in patterns)
-
-
 class Selector(Struct, frozen=True):
     """A policy's `match`, in a form that can be stored."""
 
@@ -71,7 +65,7 @@ class Selector(Struct, frozen=True):
 
     def selects(self, caller_name: str, groups: Iterable[str], agent: str) -> bool:
         return (
-            fits((agent, agent.partition(".")[0]), self.agents)
+            fits((agent, card_of(agent)), self.agents)
             and fits((caller_name,), self.callers)
             and fits(groups, self.groups)
         )

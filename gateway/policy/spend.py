@@ -33,10 +33,6 @@ class BudgetUse(Struct, frozen=True):
     account: Account
     balance: Balance
 
-    @property
-    def whose(self) -> str:
-        return self.account.subject.partition(":")[2] or "everyone"
-
 
 class Books(Protocol):
     async def spend(self, caller: str | None, since: int, until: int) -> list[Spend]:

@@ -96,8 +96,7 @@ class Execution:
             await self.pace.go_ahead()
             if len(parent.chain) >= (deepest := services.catalog.settings.limits.call_depth):
                 raise Stopped("run_limit", f"Calls are nested more than {deepest} deep (limits.call_depth).")
-            if (card := services.catalog.card(agent)) is None:
-                raise Stopped("error", f'There is no longer an agent named "{agent}".')
+            card = services.catalog.callee(agent)
             if agent == card.name:
                 with suppress(Invalid):  # The task itself fails with the reason.
                     tool, message = await services.kinds[card.kind].route(card, message, lambda _: True)

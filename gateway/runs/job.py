@@ -16,6 +16,7 @@ import msgspec
 from gateway.agents.cards import Card
 from gateway.audit.records import RecordKind, about
 from gateway.errors import Stopped
+from gateway.names import card_of, tool_of
 from gateway.policy.resolution import Effective
 from gateway.runs.brief import Brief
 from gateway.runs.outlet import Outlet
@@ -74,7 +75,7 @@ class Job:
     @property
     def tool(self) -> str | None:
         """The tool in `card.tool`."""
-        return self.task.agent.partition(".")[2] or None
+        return tool_of(self.task.agent)
 
     @property
     def policy(self) -> Effective:
@@ -215,7 +216,7 @@ class Job:
         return decision
 
     def awaiting(self, key: str, approval: Approval) -> Status:
-        who = f"an admin or a member of {', '.join(approval.by)}" if approval.by else "an admin"
+        who = approval.approvers
         text = f"{approval.reason} This waits for {who}: `isthmus approvals approve {approval.id}`, or the console."
         return Status(
             State.INPUT_REQUIRED, said(text, {"approval_id": approval.id}), waiting=Waiting(self.task.id, key, approval)
@@ -248,7 +249,7 @@ class Job:
         """Runs `agent` as a child task and returns it once it has ended, in whatever state."""
         brief = brief or Brief()
         declared = self.card.callees
-        if agent not in declared and agent.partition(".")[0] not in declared and not brief.screening:
+        if agent not in declared and card_of(agent) not in declared and not brief.screening:
             raise Stopped(
                 "denied", f'"{self.card.name}" may not call "{agent[:100]}": {self.card.file} does not list it.'
             )

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from gateway.agents.cards import Card
 from gateway.agents.directory import Directory
-from gateway.audit.records import Record, about, starting
+from gateway.audit.records import about, refused, starting
 from gateway.background import regardless
 from gateway.clock import MINUTE, now
 from gateway.errors import (
@@ -31,6 +31,7 @@ from gateway.policy.money import from_usd
 from gateway.runs.door import input_problem, walks_through
 from gateway.runs.keeper import Keeper, end_run
 from gateway.runs.services import Services
+from gateway.tasks.cursors import Position
 from gateway.tasks.events import Received, Step
 from gateway.tasks.feeds import Watch
 from gateway.tasks.parts import Json, Message, digest
@@ -82,8 +83,7 @@ class Desk:
             return await self._send(caller, request)
         except (UnknownAgent, RateLimited) as refusal:
             why = "rate" if isinstance(refusal, RateLimited) else "unknown_agent"
-            agent = (request.agent or "")[:100].encode("unicode_escape").decode()
-            self._services.audit(Record("refused", caller.name, agent, detail={"why": why, "via": request.via}))
+            self._services.audit(refused(caller.name, request.agent or "", why, request.via))
             raise
 
     async def _send(self, caller: Caller, request: Request) -> TaskView:
@@ -201,12 +201,12 @@ class Desk:
     async def get(self, caller: Caller, task_id: str, card: str | None = None) -> TaskView:
         return (await self._store.views([await self.task(caller, task_id, card)]))[0]
 
-    async def list(self, caller: Caller, query: Query) -> tuple[list[TaskView], tuple[int, str] | None]:
+    async def list(self, caller: Caller, query: Query) -> tuple[list[TaskView], Position | None]:
         """A page of the caller's tasks, and the `before` of the next page if there is one."""
         tasks, following = await self.page(caller, msgspec.structs.replace(query, caller=caller.name))
         return await self._store.views(tasks), following
 
-    async def page(self, viewer: Caller, query: Query) -> tuple[Tasks, tuple[int, str] | None]:
+    async def page(self, viewer: Caller, query: Query) -> tuple[Tasks, Position | None]:
         """Whatever `query` finds within the viewer's scope, whoever it belongs to."""
         if not _answerable(query):
             return [], None

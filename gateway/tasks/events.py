@@ -51,6 +51,10 @@ class Approval(Struct, frozen=True, omit_defaults=True):
     """For a limit: what approving adds, in the limit's own unit, unless the approver names another amount."""
     limit: str | None = None
 
+    @property
+    def approvers(self) -> str:
+        return f"an admin or a member of {', '.join(self.by)}" if self.by else "an admin"
+
 
 class Decision(Struct, frozen=True, omit_defaults=True):
     approved: bool
@@ -99,7 +103,7 @@ class Status(_Event, frozen=True, tag="status"):
 
     @property
     def is_turn(self) -> bool:
-        return self.message is not None and "speaker" in (self.message.metadata or ())
+        return self.message is not None and self.message.is_turn
 
 
 class Output(_Event, frozen=True, tag="output"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -78,6 +78,11 @@ class Message(Struct, frozen=True, omit_defaults=True):
         return text_of(self.parts)
 
     @property
+    def is_turn(self) -> bool:
+        """The role decides too, since a caller can put anything in its own message's metadata."""
+        return self.role == "agent" and "speaker" in (self.metadata or ())
+
+    @property
     def author(self) -> str | None:
         """For an agent's message that a run passes on: the member who spoke, or the child that asks or reports."""
         about = self.metadata or {}
@@ -112,6 +117,25 @@ def data_of(parts: Iterable[Part]) -> Json:
 
 def files_of(parts: Iterable[Part]) -> tuple[File, ...]:
     return tuple(part for part in parts if isinstance(part, File))
+
+
+def text_first(parts: Sequence[Part]) -> tuple[Part, ...]:
+    """The first text moved to the front, where simple clients look for it."""
+    at = next((at for at, part in enumerate(parts) if isinstance(part, Text)), 0)
+    return (*parts[at : at + 1], *parts[:at], *parts[at + 1 :])
+
+
+def parts_of(artifacts: Iterable[Artifact]) -> list[Part]:
+    return [part for artifact in artifacts for part in artifact.parts]
+
+
+def answer_of(artifacts: Iterable[Artifact]) -> list[Part]:
+    return parts_of(artifact for artifact in artifacts if artifact.id == ANSWER)
+
+
+def answer_text(artifacts: Sequence[Artifact]) -> str:
+    """The text of the answer, or of every artifact if the agent returned none."""
+    return text_of(answer_of(artifacts)) or text_of(parts_of(artifacts))
 
 
 def digest(*values: object) -> str:

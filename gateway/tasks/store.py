@@ -10,6 +10,7 @@ from msgspec import Struct
 from gateway.audit.records import Record, about
 from gateway.policy.ledger import Charge
 from gateway.policy.resolution import Rate
+from gateway.tasks.cursors import Position
 from gateway.tasks.custody import Custody, Lease, Standing
 from gateway.tasks.events import Entry, Event, Step, Usage
 from gateway.tasks.parts import Json, Message
@@ -82,8 +83,7 @@ class Query(Struct, frozen=True, kw_only=True):
     context_id: str | None = None
     state: State | None = None
     changed_after: int | None = None
-    before: tuple[int, str] | None = None
-    """The `updated_at` and `id` of the last task on the previous page."""
+    before: Position | None = None
     limit: int = 50
 
 

@@ -10,8 +10,22 @@ from msgspec.structs import replace
 
 from gateway.clock import now
 from gateway.identity.callers import Caller
+from gateway.names import card_of
 from gateway.tasks.events import Entry, Event, Flagged, Output, Received, Status, Usage
-from gateway.tasks.parts import ANSWER, Artifact, File, Json, Message, Part, Text, data_of, files_of, new_id, text_of
+from gateway.tasks.parts import (
+    ANSWER,
+    Artifact,
+    File,
+    Json,
+    Message,
+    Part,
+    Text,
+    answer_text,
+    data_of,
+    files_of,
+    new_id,
+    parts_of,
+)
 from gateway.tasks.states import MOVES, Failure, State
 
 
@@ -55,7 +69,7 @@ class Task(Struct, kw_only=True, omit_defaults=True):
 
     @property
     def card_name(self) -> str:
-        return self.agent.partition(".")[0]
+        return card_of(self.agent)
 
     def log(self, event: Event) -> Entry:
         """Gives `event` the next place in the log, and brings the task up to it."""
@@ -151,14 +165,11 @@ class TaskView:
 
     @property
     def parts(self) -> list[Part]:
-        return [part for artifact in self.artifacts for part in artifact.parts]
+        return parts_of(self.artifacts)
 
     @property
     def text(self) -> str:
-        """The text of the answer, or of every artifact if the agent returned none."""
-        artifacts = self.artifacts
-        answer = text_of(artifacts[0].parts) if artifacts and artifacts[0].id == ANSWER else ""
-        return answer or text_of(part for artifact in artifacts for part in artifact.parts)
+        return answer_text(self.artifacts)
 
     @property
     def data(self) -> Json:

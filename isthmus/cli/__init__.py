@@ -6,7 +6,7 @@ import typer
 
 from gateway.version import VERSION
 from isthmus.cli import add, approvals, audit, data, files, install, mcp, run, serve, spend, tasks, tokens
-from isthmus.cli.terminal import HomeOption, default_home
+from isthmus.cli.opening import HomeOption, default_home
 
 
 def _version(asked: bool) -> None:

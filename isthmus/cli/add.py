@@ -10,7 +10,9 @@ from typing import Annotated, Any
 
 import typer
 
-from isthmus.cli.terminal import HomeOption, execute, fail, load, say
+from isthmus.cli.opening import HomeOption, load
+from isthmus.loop import execute
+from isthmus.terminal import fail, say
 
 NameOption = Annotated[str | None, typer.Option("--name", help="The card's name. Default: from the remote's own.")]
 DescriptionOption = Annotated[str | None, typer.Option(help="What it does. Default: the remote's own words.")]

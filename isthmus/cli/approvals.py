@@ -8,7 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from isthmus.cli.terminal import HomeOption, JsonOption, execute, operating, operator, print_json, say
+from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
+from isthmus.loop import execute
+from isthmus.terminal import print_json, say
 
 ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="As `approvals list` shows it.")]
 NoteOption = Annotated[str | None, typer.Option(help="A reason, for the audit trail and for the caller.")]

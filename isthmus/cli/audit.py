@@ -8,7 +8,9 @@ from typing import Annotated, Literal
 import typer
 
 from isthmus.cli.days import Since, Until, span
-from isthmus.cli.terminal import HomeOption, JsonOption, execute, fail, operating, print_json, say
+from isthmus.cli.opening import HomeOption, JsonOption, operating
+from isthmus.loop import execute
+from isthmus.terminal import fail, print_json, say
 
 
 def export(

@@ -8,7 +8,9 @@ from typing import Annotated
 
 import typer
 
-from isthmus.cli.terminal import HomeOption, execute, fail, load, say
+from isthmus.cli.opening import HomeOption, load
+from isthmus.loop import execute
+from isthmus.terminal import fail, say
 
 
 def backup(

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from gateway.clock import DAY, FOR_EVER, SECOND
-from isthmus.cli.terminal import fail
+from isthmus.terminal import fail
 
 Since = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The first day, in UTC.")]
 Until = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The last day, in UTC.")]

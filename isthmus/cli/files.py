@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from isthmus.cli.terminal import HomeOption, JsonOption, fail, home_path, load, print_json, print_table, say
+from isthmus.cli.opening import HomeOption, JsonOption, home_path, load
+from isthmus.terminal import fail, print_json, print_table, say
 
 
 def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put them.")]) -> None:

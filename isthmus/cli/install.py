@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 
 from isthmus.cli.mcp import TOKEN_VARIABLE, UrlOption, endpoint_of
-from isthmus.cli.terminal import HomeOption, fail, load, say
+from isthmus.cli.opening import HomeOption, load
+from isthmus.terminal import fail, say
 
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="The file to change. Default: the application's own.")

@@ -7,7 +7,9 @@ from urllib.parse import urlsplit
 
 import typer
 
-from isthmus.cli.terminal import HomeOption, execute, fail, load
+from isthmus.cli.opening import HomeOption, load
+from isthmus.loop import execute
+from isthmus.terminal import fail
 
 TOKEN_VARIABLE = "ISTHMUS_TOKEN"
 

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from isthmus.cli.mcp import endpoint_of
-from isthmus.cli.terminal import HomeOption, JsonOption, execute, fail, operating, say
+from isthmus.cli.opening import HomeOption, JsonOption, operating
+from isthmus.loop import execute
+from isthmus.terminal import fail, say
 
 if TYPE_CHECKING:
     from gateway.gateway import Gateway

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
-from isthmus.cli.terminal import HomeOption, execute, fail, load
+from isthmus.cli.opening import HomeOption, load
+from isthmus.loop import execute
+from isthmus.terminal import fail
 
 
 def serve(

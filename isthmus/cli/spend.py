@@ -9,17 +9,9 @@ import typer
 from gateway.clock import iso
 from gateway.policy.money import dollars, usd
 from isthmus.cli.days import Since, Until, span
-from isthmus.cli.terminal import (
-    HomeOption,
-    JsonOption,
-    execute,
-    fail,
-    operating,
-    operator,
-    print_json,
-    print_table,
-    say,
-)
+from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
+from isthmus.loop import execute
+from isthmus.terminal import fail, print_json, print_table, say
 
 
 def spend(
@@ -50,7 +42,7 @@ def spend(
     uses: list[dict[str, Any]] = [
         {
             "source": str(use.budget.source),
-            "for": use.whose,
+            "for": use.account.whose,
             "period": use.budget.period,
             "spent_usd": usd(use.balance.spent),
             "reserved_usd": usd(use.balance.reserved),
@@ -77,7 +69,7 @@ def spend(
             (
                 (
                     use.budget.source,
-                    use.whose,
+                    use.account.whose,
                     use.budget.period,
                     *map(dollars, (use.balance.spent, use.balance.reserved, use.budget.limit)),
                 )

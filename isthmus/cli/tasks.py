@@ -9,8 +9,10 @@ import typer
 from gateway.clock import iso
 from gateway.policy.money import dollars
 from gateway.tasks.states import State
+from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
 from isthmus.cli.run import DataOption, FileOption, SaveOption, parts_from
-from isthmus.cli.terminal import HomeOption, JsonOption, execute, operating, operator, print_json, print_table, say
+from isthmus.loop import execute
+from isthmus.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
     from gateway.tasks.parts import Part

@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from gateway.clock import DAY, HOUR, MINUTE, SECOND, iso
-from isthmus.cli.terminal import HomeOption, JsonOption, execute, fail, load, print_json, print_table, say
+from gateway.names import card_of
+from isthmus.cli.opening import HomeOption, JsonOption, load
+from isthmus.loop import execute
+from isthmus.terminal import fail, print_json, print_table, say
 
 if TYPE_CHECKING:
     from gateway.home.live import Home
@@ -69,7 +72,7 @@ def create(
         fail("--agents names no agent. Leave it out for a token that may use them all.")
     loaded = load(home) if scope else _load(home)
     for pattern in scope or ():
-        if not any(Caller(name, agents=(pattern.partition(".")[0],)).in_scope(card) for card in loaded.catalog.cards):
+        if not any(Caller(name, agents=(card_of(pattern),)).in_scope(card) for card in loaded.catalog.cards):
             say(f'Warning: no card fits "{pattern}" yet.', err=True)
     caller = Caller(name, _names(group), admin, scope)
     print(_with_tokens(loaded, lambda tokens, _: tokens.create(caller, lifetime)))

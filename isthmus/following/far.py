@@ -12,7 +12,8 @@ from urllib.parse import quote
 from adapters.a2a.wire.calling import Interface, http_request
 from adapters.a2a.wire.replies import RemoteError, Replies, Update
 from adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
-from adapters.http.client import HttpError, Outbound
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 from gateway.errors import Invalid, Unavailable
 from gateway.tasks.desk import Request
 from gateway.tasks.parts import Message, Part

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import msgspec
 
-from gateway.tasks.parts import ANSWER, Artifact, Json, Message, Part, data_of, text_of
+from gateway.tasks.parts import Artifact, Json, Message, Part, answer_text, data_of, parts_of
 from gateway.tasks.states import State
 from gateway.tasks.task import TaskView
 
@@ -31,13 +31,11 @@ class Snapshot:
 
     @property
     def parts(self) -> list[Part]:
-        return [part for artifact in self.artifacts for part in artifact.parts]
+        return parts_of(self.artifacts)
 
     @property
     def text(self) -> str:
-        return text_of(part for each in self.artifacts if each.id == ANSWER for part in each.parts) or text_of(
-            self.parts
-        )
+        return answer_text(self.artifacts)
 
     def shown(self) -> dict[str, Json]:
         """The keys of an MCP result, and the artifacts whole."""

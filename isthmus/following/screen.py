@@ -12,8 +12,8 @@ from pathlib import Path
 from gateway.policy.money import dollars, from_usd
 from gateway.tasks.parts import Json, Message, Part, Text, data_of, files_of
 from gateway.tasks.states import State
-from isthmus.cli.terminal import print_json, say
 from isthmus.following.link import Link, Snapshot
+from isthmus.terminal import print_json, say
 
 COMPLETED, ENDED_OTHERWISE, WAITING = 0, 1, 3
 
@@ -24,7 +24,7 @@ def _cost(usage: Json) -> str:
 
 def show_progress(message: Message, usage: Json) -> None:
     about = message.metadata or {}
-    if "speaker" in about:
+    if message.is_turn:
         within = f" in {about['agent']}" if "agent" in about else ""
         say(f"\n-- turn {about.get('turn', '?')}{within}: {about['speaker']} ({_cost(usage)} so far)", err=True)
         # Indented, so that a member cannot draw another's heading.

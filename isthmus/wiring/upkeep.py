@@ -1,25 +1,18 @@
-"""Looking after a running gateway: its health routes, its key, and the pruning and sealing of its store."""
+"""Pruning and sealing the store while the gateway runs."""
 
 from __future__ import annotations
 
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING
+from contextlib import asynccontextmanager
 
 from adapters.store.audit import AuditRows
-from adapters.store.facts import fact, note
-from adapters.store.readiness import Readiness
 from adapters.store.retention import prune
 from gateway.background import meanwhile
 from gateway.clock import DAY, SECOND, now
 from gateway.errors import Unavailable
-from gateway.identity.vault import VARIABLE
 from isthmus.wiring.parts import Parts
-
-if TYPE_CHECKING:
-    from adapters.http.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -27,29 +20,6 @@ SEAL_EVERY = 1.0
 """Seconds. A record can be changed unnoticed for no longer than this."""
 SOONEST, LATEST = 1.0, 600.0
 """Seconds between two prunings: a tenth of the retention, within these bounds."""
-
-
-def site(parts: Parts) -> Site:
-    from adapters.http.health import health_routes
-    from adapters.http.site import Site
-
-    return Site(health_routes(parts.gateway, Readiness(parts.database).problem), lambda: _key_compared(parts))
-
-
-@asynccontextmanager
-async def _key_compared(parts: Parts) -> AsyncIterator[None]:
-    """It only warns, since a key may have been lost or changed on purpose."""
-    own = parts.vault.derive("fingerprint").hex()[:16]
-    with suppress(Unavailable):
-        if (last := await fact(parts.database, "key")) != own:
-            await note(parts.database, "key", own)
-            if last is not None:
-                log.warning(
-                    "This server's secret key is not that of the last one to start on this database, so neither can "
-                    "read the sign-ins and webhooks that the other stores. Set %s to the same value on every replica.",
-                    VARIABLE,
-                )
-    yield
 
 
 @asynccontextmanager

@@ -13,7 +13,7 @@ from adapters.http.answering import Answering
 from adapters.http.approvals import approvals_site
 from gateway.errors import Unavailable
 from gateway.home.live import Home
-from isthmus.wiring import a2a_server, mcp_server, observing, upkeep
+from isthmus.wiring import a2a_server, health, mcp_server, observing
 from isthmus.wiring.core import assembled
 from isthmus.wiring.identity import Identity
 from isthmus.wiring.parts import Parts
@@ -39,7 +39,7 @@ class App:
                 identity.site,
                 console_site(parts.gateway, identity.sessions),
                 observing.site(parts),
-                upkeep.site(parts),
+                health.site(parts),
                 approvals_site(parts.gateway),
             ]
             for site in sites:

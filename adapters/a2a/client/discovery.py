@@ -14,7 +14,7 @@ from adapters.a2a.client.troubles import passing
 from adapters.a2a.wire.calling import Interface
 from adapters.a2a.wire.remote_cards import RemoteCard, card_urls, confined, is_beneath, read_card
 from adapters.a2a.wire.replies import RemoteError
-from adapters.http.client import HttpError
+from adapters.http.failures import HttpError
 from gateway.errors import Invalid, Stopped
 from gateway.json import loads
 

@@ -5,6 +5,7 @@ The tags that models are given will not do: a remote that quotes them, or is its
 
 from msgspec.structs import replace
 
+from gateway.phrases import quotation
 from gateway.tasks.parts import GATEWAY, Part, Text
 
 _NOT_CARDS = {GATEWAY: "the gateway", "caller": "the caller", None: "the caller"}
@@ -21,8 +22,7 @@ def labelled(parts: tuple[Part, ...]) -> tuple[Part, ...]:
     for part in parts:
         sender = _NOT_CARDS.get(part.sender, f'"{part.sender}"')
         if isinstance(part, Text):
-            quoted = "".join(f"> {line}\n" for line in part.text.splitlines())
-            shown.append(replace(part, text=f"From {sender}:\n{quoted}"))
+            shown.append(replace(part, text=f"From {sender}:\n{quotation(part.text)}\n"))
         else:
             shown += [Text(f"The next part is from {sender}.\n"), part]
     return tuple(shown)

@@ -13,7 +13,7 @@ from gateway.agents.kind import Answer
 from gateway.errors import Stopped
 from gateway.runs.job import Job
 from gateway.tasks.events import Output
-from gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, new_id, text_of
+from gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, new_id, text_first, text_of
 
 
 class Mirror:
@@ -53,13 +53,13 @@ class Mirror:
         """What the remote's last words add to its artifacts. With no artifact, they are all the answer there is."""
         if self.empty:
             closing = closing or self._said
-            return Answer(_text_first(closing.parts) if closing else ())
+            return Answer(text_first(closing.parts) if closing else ())
         if closing is None:
             return Answer()
         copied = [part for parts in self._copied.values() for part in parts]
         if not _has_text(copied):
             fresh = [part for part in closing.parts if part not in copied]
-            return Answer(_text_first([*fresh, *self._copied.get(ANSWER, ())]) if fresh else ())
+            return Answer(text_first([*fresh, *self._copied.get(ANSWER, ())]) if fresh else ())
         self.attach(closing)
         bare = "".join(closing.text.split())
         repeated = any(bare == "".join(text_of(parts).split()) for parts in self._copied.values())
@@ -88,7 +88,7 @@ class Mirror:
         else:
             self._copied[artifact.id] = list(artifact.parts)
             if len(artifact.parts) > 1 and next(iter(self._copied)) == artifact.id:
-                artifact = replace(artifact, parts=_text_first(artifact.parts))
+                artifact = replace(artifact, parts=text_first(artifact.parts))
         self._job.out.emit(artifact, append=append, last=last)
 
     def _count(self, parts: Sequence[Part]) -> None:
@@ -113,12 +113,6 @@ def _assembled(outputs: Iterable[Output]) -> list[Artifact]:
 
 def _has_text(parts: Iterable[Part]) -> bool:
     return any(isinstance(part, Text) and part.text for part in parts)
-
-
-def _text_first(parts: Sequence[Part]) -> tuple[Part, ...]:
-    """The first text moved to the front, where simple clients look for it."""
-    at = next((at for at, part in enumerate(parts) if isinstance(part, Text)), 0)
-    return (*parts[at : at + 1], *parts[:at], *parts[at + 1 :])
 
 
 def _chunked(parts: Sequence[Part]) -> bool:

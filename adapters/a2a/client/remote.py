@@ -11,9 +11,10 @@ from adapters.a2a.wire.calling import HttpRequest, Interface, http_request
 from adapters.a2a.wire.remote_cards import same_origin
 from adapters.a2a.wire.replies import RemoteError, Replies, Update
 from adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
-from adapters.http.client import HttpError, Outbound, Response
+from adapters.http.client import Outbound, Response
 from adapters.http.credentials import Credentials
 from adapters.http.events import Event
+from adapters.http.failures import HttpError
 from gateway.agents.cards import A2ACard
 from gateway.errors import Invalid
 from gateway.home.live import Home

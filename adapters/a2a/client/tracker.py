@@ -15,7 +15,7 @@ from adapters.a2a.client.troubles import delay, explained, passing
 from adapters.a2a.wire.errors import Fault
 from adapters.a2a.wire.replies import RemoteError, Replies, Update
 from adapters.a2a.wire.requests import Get, Subscribe
-from adapters.http.client import HttpError
+from adapters.http.failures import HttpError
 from gateway.errors import Stopped, TooLarge
 from gateway.runs.job import Job
 from gateway.tasks.parts import said

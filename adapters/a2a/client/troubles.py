@@ -5,7 +5,7 @@ import random
 from adapters.a2a.client.remote import Trouble
 from adapters.a2a.wire.errors import Fault
 from adapters.a2a.wire.replies import RemoteError
-from adapters.http.client import HttpError
+from adapters.http.failures import HttpError
 from gateway.agents.cards import A2ACard
 
 _FIRST_DELAY = 0.25

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from adapters.a2a.server.registry import unsealed
 from adapters.a2a.wire.notifications import notification
 from adapters.a2a.wire.requests import PushConfig
-from adapters.http.client import HttpError, Outbound
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 from gateway.clock import HOUR, SECOND, now
 from gateway.errors import Unavailable
 from gateway.identity.vault import Vault

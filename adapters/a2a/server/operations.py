@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,7 +16,6 @@ from adapters.a2a.wire.cards import CARD_FILES, card_for
 from adapters.a2a.wire.codec import Codec
 from adapters.a2a.wire.serving import Call
 from adapters.a2a.wire.v10 import task_page
-from adapters.http import base64url
 from adapters.http.site import base_url, claim_stream
 from adapters.http.traceparent import first_traceparent
 from gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
@@ -25,11 +23,10 @@ from gateway.gateway import Gateway
 from gateway.identity.callers import Caller
 from gateway.policy.money import usd
 from gateway.tasks import desk
+from gateway.tasks.cursors import cursor_of, position_of
 from gateway.tasks.parts import Json
 from gateway.tasks.store import Query
 from gateway.tasks.task import Task, TaskView
-
-_CURSOR = re.compile(r"([0-9]{1,15}) ([0-9a-f-]{36})")
 
 
 class Asker(NamedTuple):
@@ -146,11 +143,12 @@ class Operations:
             context_id=request.context_id,
             state=request.state,
             changed_after=request.updated_after,
-            before=_position(request.page_token) if request.page_token else None,
+            before=position_of(request.page_token, '"pageToken" must be the "nextPageToken" of an earlier page.'),
             limit=request.page_size,
         )
         views, following = await self._tasks.list(asker.caller, query)
-        return task_page(request, views, following and _token(following), await self._tasks.count(asker.caller, query))
+        total = await self._tasks.count(asker.caller, query)
+        return task_page(request, views, following and cursor_of(following), total)
 
     async def _task(self, asker: Asker, task_id: str) -> Task:
         return await self._tasks.task(asker.caller, task_id, asker.agent)
@@ -158,14 +156,3 @@ class Operations:
     def _check_agent(self, asker: Asker) -> None:
         if asker.agent:
             self._gateway.directory.card(asker.caller, asker.agent)
-
-
-def _token(position: tuple[int, str]) -> str:
-    return base64url.encode(f"{position[0]} {position[1]}".encode())
-
-
-def _position(token: str) -> tuple[int, str]:
-    with suppress(ValueError):
-        if found := _CURSOR.fullmatch(base64url.decode(token).decode()):
-            return int(found[1]), found[2]
-    raise Invalid('"pageToken" must be the "nextPageToken" of an earlier page.')

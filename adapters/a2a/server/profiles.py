@@ -88,8 +88,8 @@ class Profiles:
 
 def _whole(card: Card) -> Skill:
     tags = tuple(dict.fromkeys(tag for skill in card.skills for tag in skill.tags))
-    examples = tuple(example for skill in card.skills for example in skill.examples)
-    return Skill(card.name, card.name, card.description + _schema("Its data part", card.input_schema), tags, examples)
+    description = card.description + _schema("Its data part", card.input_schema)
+    return Skill(card.name, card.name, description, tags, card.examples)
 
 
 def _offered(card: Card, ability: Ability) -> Skill:

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from adapters.a2a.wire.errors import Fault, ProtocolError
 from adapters.a2a.wire.requests import PushConfig
 from adapters.http.addresses import AddressRule
-from adapters.http.client import HttpError, Outbound
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 from gateway.errors import Invalid
 from gateway.identity.vault import Vault
 from gateway.runs.services import Services

@@ -20,7 +20,8 @@ from adapters.a2a.wire.errors import Fault, ProtocolError, error_details, fault_
 from adapters.a2a.wire.fields import Fields
 from adapters.a2a.wire.generations import CODECS, METHODS, generation_of
 from adapters.a2a.wire.requests import Operation, Request
-from gateway.errors import Invalid, RateLimited, Refusal, TooLarge
+from adapters.http.retry_after import header_for
+from gateway.errors import Invalid, Refusal, TooLarge
 from gateway.json import loads
 from gateway.tasks.parts import Json
 
@@ -61,8 +62,7 @@ class Call(ABC):
 
     def failure(self, refusal: Refusal) -> Failure:
         status, body = self._error(refusal, fault_of(refusal))
-        wait = refusal.retry_after if isinstance(refusal, RateLimited) else 1 if status == 503 else None
-        return Failure(status, {"Retry-After": str(wait)} if wait else {}, msgspec.json.encode(body))
+        return Failure(status, header_for(refusal, status), msgspec.json.encode(body))
 
     @abstractmethod
     def _error(self, refusal: Refusal, fault: Fault) -> tuple[int, Object]: ...

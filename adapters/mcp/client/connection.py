@@ -131,10 +131,8 @@ class Connection:
             raise Broken(f"Its list of tools goes on for more than {MOST_PAGES} pages.")
         self._listed_at = time.monotonic()
         info = client.server_info
-        name, title, version = (info.name, info.title, info.version) if info else (None, None, None)
-        self._on_tools(
-            About(name=name, title=title, version=version, instructions=client.instructions, tools=[*tools.values()])
-        )
+        name, title = (info.name, info.title) if info else (None, None)
+        self._on_tools(About(name=name, title=title, instructions=client.instructions, tools=[*tools.values()]))
 
     async def _keep_listed(self) -> None:
         while not self.retired:

@@ -7,7 +7,7 @@ import mcp_types as types
 
 from adapters.mcp.client.outcomes import Asking, Broken, Question, Result
 from gateway.agents.kind import Ability
-from gateway.tasks.parts import Data, File, Json, Part, Text, text_of
+from gateway.tasks.parts import Data, File, Json, Part, Text, text_first, text_of
 
 
 def ability(tool: types.Tool) -> Ability:
@@ -42,9 +42,7 @@ def outcome(result: types.CallToolResult | types.InputRequiredResult) -> Result 
     if result.is_error:
         rest = tuple(part for part in parts if not isinstance(part, Text))
         return Result(rest, text_of(parts) or "The tool reported an error, and gave no reason.")
-    # Many A2A clients read only an answer's first part.
-    first = next((position for position, part in enumerate(parts) if isinstance(part, Text)), 0)
-    return Result((*parts[first : first + 1], *parts[:first], *parts[first + 1 :]))
+    return Result(text_first(parts))
 
 
 def _part(block: types.ContentBlock) -> Part:

@@ -8,8 +8,9 @@ from typing import Any
 import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
-from adapters.http.client import HttpError, Outbound, Response
+from adapters.http.client import Outbound, Response
 from adapters.http.credentials import Credentials
+from adapters.http.failures import HttpError
 from adapters.mcp.client.outcomes import Broken
 from adapters.mcp.client.switchboard import calling
 from gateway.agents.cards import McpCard

@@ -15,12 +15,12 @@ from adapters.mcp.client.calls import Call
 from adapters.mcp.client.open_calls import OpenCalls
 from adapters.mcp.client.outcomes import About, Asking, Broken, Question, Reply, Result
 from adapters.mcp.client.questions import put
-from adapters.mcp.client.remote import named
 from adapters.mcp.client.remotes import Remotes
 from gateway.agents.cards import McpCard
 from gateway.agents.kind import Ability, Answer, Kind
 from gateway.errors import Invalid, Stopped
 from gateway.home.live import Home
+from gateway.names import fits
 from gateway.runs.job import Job
 from gateway.tasks.parts import Json, Message, said
 
@@ -136,7 +136,7 @@ class McpKind(Kind[McpCard]):
         self, job: Job, card: McpCard, key: str, asking: Asking | None, replies: dict[str, Reply]
     ) -> Result | Asking:
         tool, caller = job.tool or "", job.task.caller.name
-        repeatable = named(tool, card.safe_to_repeat)
+        repeatable = fits([tool], card.safe_to_repeat)
         if job.has(f"{key}:sent") and not repeatable:
             text = f'The call to "{job.task.agent}" was interrupted, and may or may not have taken effect.'
             raise Stopped("error", f"{text} It was not repeated: {card.file} does not list it in safe_to_repeat.")

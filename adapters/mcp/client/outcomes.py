@@ -13,7 +13,6 @@ class About(Struct, frozen=True, kw_only=True):
 
     name: str | None
     title: str | None
-    version: str | None
     instructions: str | None
     tools: list[Ability]
     suspects: dict[str, str] = {}

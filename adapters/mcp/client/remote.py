@@ -5,8 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterable
-from fnmatch import fnmatchcase
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from adapters.mcp.client.calls import Call
 from adapters.mcp.client.outcomes import About, Broken
 from gateway.agents.cards import McpCard
 from gateway.agents.offers import suspect_rule
+from gateway.names import fits
 
 if TYPE_CHECKING:
     from adapters.mcp.client.connection import Connection
@@ -29,10 +29,6 @@ HEAD_START = 2.0
 MOST_APART = 16
 
 Connect = Callable[[McpCard, Callable[[About], None], Callable[[set[str]], None]], Awaitable["Connection"]]
-
-
-def named(tool: str, patterns: Iterable[str]) -> bool:
-    return any(tool == pattern or fnmatchcase(tool, pattern) for pattern in patterns)
 
 
 class Remote:
@@ -148,7 +144,7 @@ class Remote:
         self._failures += 1
 
     def _learn(self, about: About) -> None:
-        tools = [tool for tool in about.tools if named(tool.name, self.card.expose or "*")]
+        tools = [tool for tool in about.tools if fits([tool.name], self.card.expose or None)]
         changed = tools != self._about.tools if self._about else self._missed
         if self._about and not changed:
             suspects = self._about.suspects

@@ -17,7 +17,7 @@ from adapters.mcp.server.questions import answer_in, can_ask, form, input_reques
 from adapters.mcp.server.results import Result, error_result, list_result, page_result, task_result
 from adapters.mcp.server.tools import TASK_TOOLS, check_json, declared, offer_named, properties_of
 from gateway.agents.offers import message_parts
-from gateway.audit.records import Record
+from gateway.audit.records import refused
 from gateway.errors import Invalid, NotCancelable, Refusal, Stopped, Unavailable, WrongState
 from gateway.gateway import Gateway
 from gateway.tasks.desk import Request
@@ -54,8 +54,7 @@ class Calls:
     async def _start(self, exchange: Exchange, name: str, arguments: dict[str, Json]) -> Result:
         caller = exchange.caller
         if (offer := await offer_named(self._gateway, caller, name)) is None:
-            agent, detail = name[:100].encode("unicode_escape").decode(), {"why": "unknown_agent", "via": exchange.via}
-            self._gateway.services.audit(Record("refused", caller.name, agent, detail=detail))
+            self._gateway.services.audit(refused(caller.name, name, "unknown_agent", exchange.via))
             raise MCPError(INVALID_PARAMS, f'There is no tool named "{name[:100]}".')
         own = {} if offer.direct else declared(name, properties_of(offer), arguments)
         request = Request(

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import msgspec
 
 from gateway.errors import Unknown
+from gateway.phrases import quotation
 from gateway.tasks.parts import Data, File, Json, Message, Part, Text, json_text
 from gateway.tasks.task import TaskView
 
@@ -65,7 +66,7 @@ def uri_of(view: TaskView, output: Output) -> str:
 
 
 def turns_of(view: TaskView) -> list[Message]:
-    return [each for each in view.history if each.role == "agent" and "speaker" in (each.metadata or ())]
+    return [each for each in view.history if each.is_turn]
 
 
 def turn_of(message: Message) -> dict[str, Json]:
@@ -74,9 +75,7 @@ def turn_of(message: Message) -> dict[str, Json]:
 
 
 def spoken(turn: dict[str, Json]) -> str:
-    """Every line is quoted, so that a member cannot pass for another by typing its label."""
-    quoted = "\n".join(f"> {line}" for line in turn["text"].splitlines())
-    return f"Turn {turn['turn']}, {turn['speaker']}:\n{quoted}"
+    return f"Turn {turn['turn']}, {turn['speaker']}:\n{quotation(turn['text'])}"
 
 
 def as_text(parts: Sequence[Part]) -> str:

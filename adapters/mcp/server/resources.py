@@ -7,8 +7,9 @@ from mcp_types import INVALID_PARAMS
 
 from adapters.mcp.server.content import contents, media_type
 from adapters.mcp.server.outputs import TASKS_URI, find, outputs, uri_of
-from gateway.errors import Invalid, Unknown
+from gateway.errors import Unknown
 from gateway.identity.callers import Caller
+from gateway.tasks.cursors import cursor_of, position_of
 from gateway.tasks.desk import Desk
 from gateway.tasks.parts import Json
 from gateway.tasks.store import Query
@@ -24,12 +25,7 @@ TEMPLATE = {
 
 
 async def list_resources(desk: Desk, caller: Caller, cursor: str | None) -> dict[str, Json]:
-    before = None
-    if cursor:
-        at, _, task_id = cursor.partition(":")
-        if not (at.isdecimal() and len(at) < 16 and task_id.isprintable()):
-            raise Invalid("The cursor is not one that this server gave.")
-        before = (int(at), task_id)
+    before = position_of(cursor, "The cursor is not one that this server gave.")
     views, following = await desk.list(caller, Query(before=before, limit=_TASKS_A_PAGE))
     resources = [
         {"uri": uri_of(view, output), "name": output.name, "title": f"{view.task.agent}: {output.name}"}
@@ -37,7 +33,7 @@ async def list_resources(desk: Desk, caller: Caller, cursor: str | None) -> dict
         for view in views
         for output in outputs(view).values()
     ]
-    return {"resources": resources} | ({"nextCursor": f"{following[0]}:{following[1]}"} if following else {})
+    return {"resources": resources} | ({"nextCursor": cursor_of(following)} if following else {})
 
 
 async def read_resource(desk: Desk, caller: Caller, uri: str, *, modern: bool) -> dict[str, Json]:

@@ -202,7 +202,7 @@ def _next_step(task: Task) -> str | None:
     if task.state.running:
         return f"The task is still working. Call {wait}; calling its tool again would start another."
     if task.status.waiting and (approval := task.status.waiting.approval):
-        who = f"an admin or a member of {', '.join(approval.by)}" if approval.by else "an admin"
+        who = approval.approvers
         return (
             f"No tool or reply can give this approval. Tell the user that {who} must decide it, in the console or "
             f"with `isthmus approvals approve {approval.id}`. After that, call {wait}."

@@ -10,7 +10,8 @@ from contextlib import AbstractAsyncContextManager, suppress
 
 import msgspec
 
-from adapters.http.client import HttpError, Outbound, Response
+from adapters.http.client import Outbound, Response
+from adapters.http.failures import HttpError
 from gateway.tasks.parts import Json
 
 Frame = dict[str, Json]

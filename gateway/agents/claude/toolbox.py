@@ -16,7 +16,7 @@ from gateway.conversation.card import ConversationCard
 from gateway.errors import Invalid, Stopped
 from gateway.runs.brief import Tool
 from gateway.runs.job import Job
-from gateway.tasks.parts import ANSWER, GATEWAY, Json, Part, Text, said
+from gateway.tasks.parts import GATEWAY, Json, Part, Text, answer_of, said
 from gateway.tasks.states import State
 
 
@@ -77,7 +77,7 @@ class Toolbox:
         parts = child.parts
         if isinstance(card, ConversationCard):
             # Its transcript and trace are for people. They would cost more than the answer, and show private turns.
-            parts = [part for artifact in child.artifacts if artifact.id == ANSWER for part in artifact.parts]
+            parts = answer_of(child.artifacts)
         note = [Text(child.note)] if child.note else []
         failed = child.task.state is not State.COMPLETED
         # A task screens its own output as a whole only if it completes, and never a model's.

@@ -6,7 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 from aiohttp import web
 
-from adapters.http.client import HttpError, Outbound, retry_after
+from adapters.http.client import Outbound
+from adapters.http.failures import HttpError
 
 pytestmark = pytest.mark.anyio
 
@@ -183,12 +184,3 @@ async def test_a_header_cannot_hold_a_second_line():
         with pytest.raises(HttpError, match="header"):
             await fetch(outbound, url, headers={"Authorization": "a\r\nX: b"})
         assert not seen
-
-
-@pytest.mark.parametrize(
-    ("header", "seconds"),
-    [("7", 7), ("0.2", 1), ("-3", 0), ("1e999", 86400), ("Thu, 01 Jan 1970 00:02:00 GMT", 20)]
-    + [(header, None) for header in (None, "soon", "nan")],
-)
-async def test_retry_after(header, seconds):
-    assert retry_after(header, now=100) == seconds

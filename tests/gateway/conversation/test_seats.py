@@ -1,6 +1,7 @@
 from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import Heard, Summary, Turn, quotation
+from gateway.conversation.minutes import Heard, Summary, Turn
 from gateway.conversation.seats import Table, for_remote
+from gateway.phrases import quotation
 from gateway.tasks.parts import GATEWAY, Data, Text
 
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.guard.redaction import Redactor, make_canary
+from gateway.guard.canary import make_canary
+from gateway.guard.redaction import Redactor
 from gateway.tasks.parts import Data, File, Text
 
 CANARY = make_canary(b"seed")

@@ -146,7 +146,7 @@ async def test_a_card_outside_the_home_can_be_asked_about_itself(tmp_path, remot
     async with core(tmp_path, {"tools": remote.card()}) as gateway:
         card = gateway.gateway.catalog.card("tools").model_copy(update={"name": "other", "expose": ("e*",)})
         about = await gateway.gateway.services.kinds["mcp"].about(card)
-    assert (about.name, about.version, about.instructions) == ("test-remote", "1.2.3", "Tools for tests.")
+    assert (about.name, about.instructions) == ("test-remote", "Tools for tests.")
     assert [tool.name for tool in about.tools] == ["echo"]
 
 
