@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from adapters.http.bodies import read_body, refusal_response, status_of
+from adapters.http.bodies import refusal_response, status_of
 from adapters.http.sessions import Sessions
 from adapters.http.site import OpenRoute, base_url, challenge, path_of, visitor_of
 from gateway.errors import Forbidden, Invalid, Refusal, Unauthenticated, Unavailable
@@ -122,7 +122,7 @@ class Entrance:
             return await visit.page("refused", refusal)
 
     async def _form(self, request: Request) -> dict[str, str]:
-        body = await read_body(request, self.gateway.settings.limits)
+        body = await request.body()
         try:
             fields = parse_qsl(body.decode(), errors="strict", max_num_fields=MOST_FIELDS)
         except ValueError:

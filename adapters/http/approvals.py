@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from adapters.http.bodies import json_response, read_body
+from adapters.http.bodies import json_response
 from adapters.http.site import Site, caller_of
 from gateway.errors import Invalid
 from gateway.gateway import Gateway
@@ -31,7 +31,7 @@ def approvals_site(gateway: Gateway) -> Site:
     async def decide(request: Request) -> Response:
         limits, approved = gateway.settings.limits, request.url.path.endswith("/approve")
         try:
-            terms = msgspec.convert(loads(await read_body(request, limits) or b"{}", limits.json_depth), _Terms)
+            terms = msgspec.convert(loads(await request.body() or b"{}", limits.json_depth), _Terms)
         except msgspec.ValidationError as error:
             raise Invalid(f'The body may have a "note" (text) and a "grant" (a number). {error}') from None
         grant = None if terms.grant is None else Decimal(str(terms.grant))

@@ -9,7 +9,6 @@ from starlette.types import Message, Receive
 
 from adapters.http.retry_after import header_for
 from gateway import errors
-from gateway.limits import Limits
 
 SMALL_BODY = 32 * 1024
 
@@ -40,19 +39,10 @@ def bounded(receive: Receive, declared: bytes, most: int, limit_name: str = "lim
     return limited
 
 
-async def read_body(request: Request, limits: Limits) -> bytes:
-    """Refuses a body that is too large before holding it."""
-    return await _read(request, limits.body_bytes, "limits.body_bytes")
-
-
 async def read_small_body(request: Request) -> bytes:
-    """For routes that anybody can reach."""
-    return await _read(request, SMALL_BODY, "the limit on a form")
-
-
-async def _read(request: Request, most: int, limit_name: str) -> bytes:
+    """For routes that anybody can reach. The gate holds every other body to `limits.body_bytes`."""
     declared = request.headers.get("content-length", "").encode("latin-1")
-    return await Request(request.scope, bounded(request.receive, declared, most, limit_name)).body()
+    return await Request(request.scope, bounded(request.receive, declared, SMALL_BODY, "the limit on a form")).body()
 
 
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

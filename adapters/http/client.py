@@ -45,6 +45,8 @@ class Response:
         """The next piece of the body, decompressed. It is empty at the end."""
         import aiohttp
 
+        if self._raw.content.at_eof() and not self._raw.content.exception():
+            return b""
         try:
             # aiohttp drops its own timer on meeting a malformed chunk, and would then wait for ever.
             async with asyncio.timeout(self._idle_seconds):

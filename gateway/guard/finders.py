@@ -24,6 +24,9 @@ class Literal:
     kind: str
     value: str
 
+    def occurs_in(self, text: str) -> bool:
+        return self.value in text
+
     def finds(self, text: str, start: int) -> Iterator[Find]:
         while (at := text.find(self.value, start)) >= 0:
             start = at + len(self.value)
@@ -58,6 +61,10 @@ class Shape:
     not_after: str = ""
     """A class of characters that may not come just ahead of the shape."""
     plausible: Callable[[str], bool] = bool
+
+    @cached_property
+    def occurs_in(self) -> Callable[[str], object]:
+        return self._whole.search
 
     def finds(self, text: str, start: int) -> Iterator[Find]:
         for found in self._whole.finditer(text, start):

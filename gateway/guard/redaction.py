@@ -98,7 +98,10 @@ class Redactor:
         return RedactedStream(self._finders)
 
     def text(self, text: str) -> tuple[str, Kinds]:
-        stream = self.stream()
+        # Most text is clean, and this is the quick way to find that out.
+        if not (text and (finders := [finder for finder in self._finders if finder.occurs_in(text)])):
+            return text, ()
+        stream = RedactedStream(finders)
         redacted = stream.close(text)
         return (redacted, stream.kinds) if stream.kinds else (text, ())
 

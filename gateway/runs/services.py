@@ -54,7 +54,8 @@ class Services:
         if change.settled:
             self.budgets.settled()
         for record in change.records:
-            self.observer.stored(record)
+            # After those who were just woken, so that no answer waits for a log line.
+            asyncio.get_running_loop().call_soon(self.observer.stored, record)
         for listener in self.listeners:
             listener(change)
 

@@ -18,7 +18,7 @@ from adapters.a2a.wire.cards import CARD_FILES, card_for
 from adapters.a2a.wire.errors import Fault, ProtocolError, fault_of
 from adapters.a2a.wire.requests import Operation, Send, Subscribe
 from adapters.a2a.wire.serving import Call, JsonRpcCall, PlainCall, RestCall
-from adapters.http.bodies import read_body, refusal_response
+from adapters.http.bodies import refusal_response
 from adapters.http.site import OpenRoute, base_url, caller_of, challenge, visitor_of
 from gateway.errors import Refusal, Unauthenticated, UnknownAgent
 from gateway.gateway import Gateway
@@ -46,7 +46,7 @@ def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> 
         async def answer(request: Request) -> Response:
             call, limits, asked = opener(request), gateway.settings.limits, None
             try:
-                asked = call.read(await read_body(request, limits), limits.json_depth)
+                asked = call.read(await request.body(), limits.json_depth)
                 asker = Asker(request, caller_of(request), _agent(request), f"a2a {call.codec.generation}{binding}")
                 return await operations.answer(asker, call, asked)
             except Refusal as refusal:

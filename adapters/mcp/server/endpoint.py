@@ -19,20 +19,18 @@ from sse_starlette.sse import AppStatus
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from adapters.http.bodies import json_response, read_body
+from adapters.http.bodies import json_response
 from adapters.http.site import caller_of
 from adapters.mcp.server.exchange import Context
 from adapters.mcp.server.server import GatewayServer
 from gateway.errors import TooLarge
-from gateway.gateway import Gateway
 
 _LAST_WORDS_SECONDS = 1
 _CONNECTED = "mcp.connected"
 
 
 class Endpoint:
-    def __init__(self, gateway: Gateway, server: GatewayServer, *, sessions: bool) -> None:
-        self._gateway = gateway
+    def __init__(self, server: GatewayServer, *, sessions: bool) -> None:
         self._server = server
         self._transport = StreamableHTTPSessionManager(
             server, stateless=not sessions, max_request_body_size=sys.maxsize
@@ -55,7 +53,7 @@ class Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         try:
-            body = await read_body(request, self._gateway.settings.limits)
+            body = await request.body()
         except TooLarge as refusal:
             reply = {"jsonrpc": "2.0", "id": None, "error": {"code": INVALID_REQUEST, "message": str(refusal)}}
             return await json_response(reply, 413)(scope, receive, send)

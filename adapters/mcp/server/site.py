@@ -57,7 +57,7 @@ class _Door:
             from adapters.mcp.server.server import GatewayServer
 
             server = GatewayServer(self._gateway, self._state_key, sessions=self._sessions)
-            endpoint = Endpoint(self._gateway, server, sessions=self._sessions)
+            endpoint = Endpoint(server, sessions=self._sessions)
             with server.announcing(*self._sources):
                 async with endpoint.running():
                     self._endpoint = endpoint
