@@ -1,6 +1,6 @@
 """Isthmus against LiteLLM and ContextForge, called in turn, in front of the same upstream agent.
 
-python -m benchmarks.peers [--rounds 3] [--seconds 4] [--only NAME ...]
+python -m benchmarks.peers [--rounds 5] [--seconds 3] [--only NAME ...]
 """
 
 import argparse
@@ -103,8 +103,8 @@ def compare(figures, starts):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3, help="each figure is the median of these")
-    parser.add_argument("--seconds", type=float, default=4, help="for each row, in each round")
+    parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of these")
+    parser.add_argument("--seconds", type=float, default=3, help="for each row, in each round")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS)
     options = parser.parse_args(arguments)
     results = measure(options.only or CONTENDERS, options.rounds, options.seconds)
