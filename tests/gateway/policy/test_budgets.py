@@ -74,7 +74,7 @@ async def test_a_budget_added_or_edited_in_mid_period_counts_what_was_spent(tmp_
         await edit(budget(0.2))
         assert [(await gateway.run("paid")).task.state for _ in range(2)] == ["completed", "rejected"]
         [use] = await gateway.gateway.oversight.budgets(ADMIN)
-        assert (use.whose, use.balance) == ("everyone", Balance(from_usd(0.2), 0))
+        assert (use.account.whose, use.balance) == ("everyone", Balance(from_usd(0.2), 0))
 
 
 async def test_an_answer_that_the_budget_cuts_short_fails_and_keeps_its_text(tmp_path, model):
