@@ -17,8 +17,8 @@ _ENDS = "SELECT name, position, hash FROM audit_ends"
 _APPEND = Bulk.insert("audit (at, body)", "bigint bytea")
 _SEAL = Bulk.of(
     "UPDATE audit SET position = $2, hash = $3 WHERE id = $1",
-    "UPDATE audit SET position = ($2::bigint[])[array_position($1, id)], hash = ($3::text[])[array_position($1, id)]"
-    " WHERE id = ANY($1::bigint[])",
+    "UPDATE audit SET position = ($2::bigint[])[array_position($1::bigint[], id)],"
+    " hash = ($3::text[])[array_position($1::bigint[], id)] WHERE id = ANY($1::bigint[])",
 )
 
 

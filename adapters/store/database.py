@@ -37,13 +37,13 @@ class Bulk(str):
     """A change to the rows that its first argument names, which such an engine may make for many at once."""
 
     many: str
-    """The same, with an array for each argument."""
+    """The same, with an array, cast to its type, for each argument."""
     appends = False
 
     @classmethod
     def of(cls, one: str, many: str | None = None) -> Bulk:
         bulk = cls(one)
-        bulk.many = many or one.replace("= $1", "= ANY($1)")
+        bulk.many = many or one.replace("= $1", "= ANY($1::text[])")
         return bulk
 
     @classmethod

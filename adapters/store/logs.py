@@ -22,6 +22,11 @@ def _tasks(rows: list[Row]) -> list[Task]:
     return [decode_task(row[0]) for row in rows]
 
 
+def _awaits(task: Task, approval_id: str | None) -> bool:
+    approval = task.status.waiting.approval if task.status.waiting else None
+    return approval is not None and approval_id in (None, approval.id)
+
+
 class TaskLogs:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -71,8 +76,12 @@ class TaskLogs:
 
     async def awaiting_approval(self, approval_id: str | None = None) -> list[Task]:
         which, arguments = ("= $1", [approval_id]) if approval_id else ("IS NOT NULL", [])
-        sql = f"SELECT body FROM tasks WHERE id IN (SELECT root_id FROM runs WHERE approval_id {which})"
-        return sorted(_tasks(await self._database.rows(sql, *arguments)), key=lambda task: task.updated_at)
+        # Not a join, which PostgreSQL plans very badly while it takes either table to be empty.
+        waiting = await self._database.rows(f"SELECT root_id FROM runs WHERE approval_id {which}", *arguments)
+        rows = await self._database.rows("SELECT body FROM tasks WHERE id = ANY($1)", [row[0] for row in waiting])
+        # Between the two queries a run may have gone on, even to another approval.
+        tasks = [task for task in _tasks(rows) if _awaits(task, approval_id)]
+        return sorted(tasks, key=lambda task: task.updated_at)
 
     async def find(self, query: Query) -> list[Task]:
         where, arguments = _conditions(query)

@@ -222,7 +222,7 @@ class Execution:
         if root.kind.listens:
             while late := await self.inbox(close=True):
                 for inbox_id, message in late:
-                    root.log(Received(message, interjected=True))
+                    root.log(Received(message))
                     self.journal.change.heard.append(inbox_id)
                 await self.journal.flush()
         for job in self._active.keys() - {root}:

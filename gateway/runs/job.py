@@ -232,7 +232,7 @@ class Job:
         if not self.has(key):
             waiting = await self.run.inbox(closing)
             for inbox_id, message in waiting:
-                self.log(Received(message, interjected=True))
+                self.log(Received(message))
                 self.run.journal.change.heard.append(inbox_id)
             self.record(key, [message for _, message in waiting])
             if waiting:

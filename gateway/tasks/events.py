@@ -89,7 +89,6 @@ class Received(_Event, frozen=True, tag="received"):
     """A message from the caller: the first one, an answer, or one that joins a working conversation."""
 
     message: Message
-    interjected: bool = False
 
 
 class Status(_Event, frozen=True, tag="status"):

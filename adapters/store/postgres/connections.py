@@ -26,10 +26,9 @@ PATIENCE = 12.0
 
 # The server ends a transaction whose process has gone quiet, so a frozen replica cannot hold the others up.
 # Every query is written for an index. Left free, the planner would keep the scan that it chose while a table was empty.
-# So one plan serves for all arguments, and planning anew would take longer than most statements do.
 _SESSION = """
     SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '1500ms';
-    SET enable_seqscan = off; SET plan_cache_mode = force_generic_plan; SET jit = off; SET client_min_messages = error;
+    SET enable_seqscan = off; SET jit = off; SET client_min_messages = error;
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
 
@@ -38,7 +37,7 @@ _CAUSES = {
     "08": "the connection failed",
     "25006": "it is read-only",
     "25P03": "a transaction took too long",
-    "28": "it refused the user name or password",
+    "28": "it refused the user name or password, which is in its URL or in PGPASSWORD",
     "3D000": "the server has no database of that name",
     "3F000": "the user has no schema to create tables in",
     "40": "it is too busy",

@@ -10,6 +10,9 @@ from typing import Any
 from adapters.store.database import Bulk
 from adapters.store.postgres.backlog import Group
 
+MOST_BYTES = 1_000_000
+"""Beyond this a group goes row by row: arrays are copied whole, while the server waits with the locks held."""
+
 Sending = tuple[str, list[tuple[Any, ...]]]
 """A statement, and its arguments for each time that it is to be run."""
 
@@ -18,7 +21,7 @@ def fused(groups: list[Group]) -> Iterator[Sending]:
     """The parts of one statement cannot see each other's work, so a group that may need to begins the next."""
     together: list[tuple[Bulk, Group]] = []
     for group in groups:
-        bulk = group.sql if isinstance(group.sql, Bulk) and group.sql.takes(group.arguments) else None
+        bulk = group.sql if isinstance(group.sql, Bulk) and group.sql.takes(group.arguments) and _small(group) else None
         if together and (not bulk or any(earlier.precedes(group.tables, group.locks) for _, earlier in together)):
             yield _as_one(together)
             together = []
@@ -28,6 +31,10 @@ def fused(groups: list[Group]) -> Iterator[Sending]:
             yield str(group.sql), group.arguments
     if together:
         yield _as_one(together)
+
+
+def _small(group: Group) -> bool:
+    return sum(len(value) for each in group.arguments for value in each if type(value) is bytes) <= MOST_BYTES
 
 
 def _as_one(together: list[tuple[Bulk, Group]]) -> Sending:
@@ -46,4 +53,5 @@ def _joined(statements: tuple[tuple[str, int], ...]) -> str:
 
 
 def _renumbered(sql: str, by: int) -> str:
-    return re.sub(r"\$(\d+)", lambda found: f"${int(found[1]) + by}", sql)
+    """It also hides each array in a subquery. A planner that could see their lengths would plan anew every time."""
+    return re.sub(r"\$(\d+)(::\w+\[\])", lambda found: f"(SELECT ${int(found[1]) + by}{found[2]}){found[2]}", sql)

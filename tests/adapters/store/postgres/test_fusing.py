@@ -1,6 +1,8 @@
+import re
+
 from adapters.store.database import Bulk
 from adapters.store.postgres.backlog import Backlog
-from adapters.store.postgres.fusing import fused
+from adapters.store.postgres.fusing import MOST_BYTES, fused
 
 SET = Bulk.insert("cards", "text bigint", "ON CONFLICT DO NOTHING")
 UNSET = Bulk.of("DELETE FROM cards WHERE digest = $1")
@@ -18,7 +20,7 @@ def sent(*statements):
 def test_independent_statements_go_as_one():
     [(sql, arguments)] = sent((SET, "a", 1), (LOG, 7), (UNSET, "c"), (SET, "b", 2), (LOG, 7))
     assert arguments == [(("a", "b"), (1, 2), (7, 7), ("c",))]
-    assert [part in sql for part in ("$1::text[], $2::bigint[]", "$3::bigint[]", "digest = ANY($4)")] == [True] * 3
+    assert re.findall(r"\$\d::\w+", sql) == ["$1::text", "$2::bigint", "$3::bigint", "$4::text"]
 
 
 def test_a_statement_that_may_need_another_goes_after_it():
@@ -27,3 +29,9 @@ def test_a_statement_that_may_need_another_goes_after_it():
 
 def test_two_changes_to_one_row_are_made_one_by_one():
     assert sent((SET, "a", 1), (SET, "a", 2)) == [(SET, [("a", 1), ("a", 2)])]
+
+
+def test_large_bodies_go_row_by_row_and_the_rest_still_together():
+    body = bytes(MOST_BYTES // 2 + 1)
+    large, small = sent((SET, "a", body), (SET, "b", body), (LOG, 7), (UNSET, "c"))
+    assert (large, small[1]) == ((SET, [("a", body), ("b", body)]), [((7,), ("c",))])
