@@ -26,7 +26,14 @@ def _before(
 
 
 def main() -> None:
-    app = typer.Typer(callback=_before, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    # Plain help, since the rich one shows every flag as if it took a value.
+    app = typer.Typer(
+        callback=_before,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
     for module in (serve, mcp, run, files, tokens, install, add, tasks, approvals, spend, audit, data):
         module.register(app)
     app(prog_name="isthmus")

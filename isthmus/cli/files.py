@@ -27,7 +27,7 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to
 
 
 def check(as_json: JsonOption = False, home: HomeOption = None) -> None:
-    """Check the home's files, and report every problem with its file and line."""
+    """Report every problem in the home, with its file and line."""
     from dataclasses import asdict
 
     from gateway.home.problems import HomeError
@@ -60,7 +60,7 @@ def explain(
     as_json: JsonOption = False,
     home: HomeOption = None,
 ) -> None:
-    """Show the policy in force for a call, and where each value comes from."""
+    """Show the policy for a call, and where each value is from."""
     from gateway.home.explain import explain as rows_for
     from gateway.home.problems import suggestion
     from gateway.identity.callers import LOCAL, Caller

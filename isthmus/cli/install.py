@@ -23,6 +23,10 @@ EnvOption = Annotated[
 ]
 
 _NEEDED_IF_SET = ("ANTHROPIC_BASE_URL", "ISTHMUS_DATABASE", "ISTHMUS_SECRET_KEY")
+_READ_BY_POSTGRES = (
+    *("PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSWORD", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE"),
+    *("PGSSLMODE", "PGSSLROOTCERT", "PGSSLCERT", "PGSSLKEY"),
+)
 
 
 def claude_desktop(
@@ -62,6 +66,8 @@ def _install(path: Path, url: str | None, names: list[str], home: Path | None, e
         where = ["--home", str(loaded.path)]
         needed = [name for card in loaded.catalog.cards.values() for name in _variables(card.model_dump())]
         needed += [name for name in _NEEDED_IF_SET if os.environ.get(name)]
+        if loaded.catalog.settings.database or "ISTHMUS_DATABASE" in needed:
+            needed += [name for name in _READ_BY_POSTGRES if os.environ.get(name)]
     else:
         where, needed = ["--url", endpoint_of(url)], [TOKEN_VARIABLE]
 

@@ -31,7 +31,7 @@ def endpoint_of(url: str) -> str:
 
 
 def mcp(url: UrlOption = None, home: HomeOption = None) -> None:
-    """Speak MCP on stdin and stdout, for Claude Desktop and other clients."""
+    """Speak MCP on stdio, for Claude Desktop and other clients."""
     from adapters.mcp.server.pipes import Pipes
     from isthmus.stdio import run_local, run_relay
 

@@ -218,6 +218,11 @@ def test_an_edit_takes_effect_while_serving_and_a_broken_one_changes_nothing(hom
         assert status() == 404
 
 
+def test_help_shows_flags_without_a_value_and_cuts_no_summary_short(tmp_path):
+    assert re.search(r"--json +Print JSON", isthmus(tmp_path, "check", "--help").stdout)
+    assert "...\n" not in isthmus(tmp_path, "--help", env={"COLUMNS": "80"}).stdout.partition("Commands:")[2]
+
+
 @pytest.mark.parametrize("arguments", [["--help"], ["check"], ["token", "list"]])
 def test_light_commands_import_no_protocol_or_model_sdk(tmp_path, arguments):
     assert isthmus(tmp_path, "init", tmp_path).returncode == 0

@@ -180,3 +180,10 @@ def test_the_commands_in_the_manual_work(home, user):
         installed(home, *shlex.split(command), env={"ANTHROPIC_API_KEY": "dummy-key", "ISTHMUS_TOKEN": "dummy-token"})
     assert entry_in(user / ".claude.json")["type"] == "stdio"
     assert entry_in(desktop_config(sys.platform, os.environ, user))["args"][-1] == "https://agents.example.com/mcp"
+
+
+def test_the_variables_that_reach_postgresql_are_named_when_the_home_uses_it(home, tmp_path):
+    arguments, env = ("claude-desktop", "--config", tmp_path / NAME), {"PGPASSWORD": "horse", "PGSSLMODE": "require"}
+    assert "PGPASSWORD" not in installed(home, *arguments, env=env)
+    write_home(home, settings={"database": "postgresql://me@127.0.0.1:9/isthmus"})
+    assert "--env PGPASSWORD --env PGSSLMODE" in installed(home, *arguments, env=env)
