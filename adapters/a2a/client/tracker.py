@@ -14,7 +14,7 @@ from adapters.a2a.client.stragglers import Stragglers
 from adapters.a2a.client.troubles import delay, explained, passing
 from adapters.a2a.wire.errors import Fault
 from adapters.a2a.wire.replies import RemoteError, Replies, Update
-from adapters.a2a.wire.requests import Get, Subscribe
+from adapters.a2a.wire.requests import OLDER, Get, Subscribe
 from adapters.http.failures import HttpError
 from gateway.errors import Stopped, TooLarge
 from gateway.runs.job import Job
@@ -100,14 +100,14 @@ class Tracker:
     async def _reattach(self) -> Update:
         route = self._link.route
         # Only 1.0 promises that a subscription opens with the whole task. On any other, chunks could be missed.
-        subscribing = route.streaming and route.interface.generation == "1.0"
+        subscribing = route.streaming and route.interface.generation not in OLDER
         pause, failures, heard = FIRST_POLL, 0, time.monotonic()
         while True:
             try:
                 if self._settles(update := await self.look()):
                     return update
                 failures, heard = 0, time.monotonic()
-                if self._complaint and route.interface.generation != "1.0":
+                if self._complaint and route.interface.generation in OLDER:
                     # Older servers leave a task `working` for ever when its agent raises.
                     raise self._stopped(self._complaint)
                 if subscribing and not (update.state and update.state.paused):

@@ -14,6 +14,7 @@ from adapters.a2a.server.registry import Registry
 from adapters.a2a.wire import requests as asked
 from adapters.a2a.wire.cards import CARD_FILES, card_for
 from adapters.a2a.wire.codec import Codec
+from adapters.a2a.wire.requests import OLDER
 from adapters.a2a.wire.serving import Call
 from adapters.a2a.wire.v10 import task_page
 from adapters.http.site import base_url, claim_stream
@@ -60,7 +61,7 @@ class Operations:
                 case asked.Subscribe():
                     view = await self._unfinished(asker, request.task_id)
                     # Before 1.0 a pause is a `final` event, after which a client reads no more.
-                    return EventStream(self._tasks, call, view, patient=call.codec.generation == "1.0")
+                    return EventStream(self._tasks, call, view, patient=call.codec.generation not in OLDER)
                 case _:
                     result = await self._result(asker, call.codec, request)
         except UnknownTask:

@@ -80,7 +80,9 @@ class Profiles:
                 return await self._directory.abilities(caller, card)
             except Stopped as down:
                 log.debug("%s", down)
-                return []
+            except Exception:
+                log.exception('Could not list the skills of "%s"', card.name)
+            return []
 
         done, _ = await asyncio.wait([self._asking.start((caller, card.digest), ask)], timeout=PATIENCE)
         return done.pop().result() if done else []

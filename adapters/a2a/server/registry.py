@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from adapters.a2a.wire.errors import Fault, ProtocolError
-from adapters.a2a.wire.requests import PushConfig
+from adapters.a2a.wire.requests import OLDER, PushConfig
 from adapters.http.addresses import AddressRule
 from adapters.http.client import Outbound
 from adapters.http.failures import HttpError
@@ -83,7 +83,7 @@ class Registry:
 
 def _id(task: Task, config: PushConfig) -> str:
     """The same request gives the same id, so a retry adds nothing. Before 1.0, an unnamed webhook replaces the last."""
-    return config.id or (digest(config.url) if config.generation == "1.0" else task.id)
+    return config.id or (task.id if config.generation in OLDER else digest(config.url))
 
 
 async def _addresses(host: str) -> list[str]:

@@ -16,7 +16,7 @@ from adapters.a2a.server.profiles import Profiles
 from adapters.a2a.wire import rest
 from adapters.a2a.wire.cards import CARD_FILES, card_for
 from adapters.a2a.wire.errors import Fault, ProtocolError, fault_of
-from adapters.a2a.wire.requests import Operation, Send, Subscribe
+from adapters.a2a.wire.requests import OLDER, Operation, Send, Subscribe
 from adapters.a2a.wire.serving import Call, JsonRpcCall, PlainCall, RestCall
 from adapters.http.bodies import refusal_response
 from adapters.http.site import OpenRoute, base_url, caller_of, challenge, visitor_of
@@ -94,7 +94,7 @@ def _rest(operation: Operation, request: Request) -> Call:
 
 
 def _refused(request: Request, call: Call, refusal: Refusal, streaming: bool) -> Response:
-    current, label = call.codec.generation == "1.0", request.headers.get("content-type", "").lower()
+    current, label = call.codec.generation not in OLDER, request.headers.get("content-type", "").lower()
     # JSON is taken whatever its label, for curl's sake. A 1.0 client that sent something else is told what to send.
     if current and fault_of(refusal) is Fault.PARSE_ERROR and label.startswith(_NOT_JSON):
         refusal = ProtocolError(Fault.CONTENT_TYPE_NOT_SUPPORTED, f"{refusal} Send application/json.")

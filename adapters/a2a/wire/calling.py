@@ -10,7 +10,7 @@ from msgspec import Struct
 from adapters.a2a.wire.errors import Fault, ProtocolError
 from adapters.a2a.wire.fields import present
 from adapters.a2a.wire.generations import CODECS
-from adapters.a2a.wire.requests import Cancel, Generation, Get, Operation, Send, Subscribe
+from adapters.a2a.wire.requests import OLDER, Cancel, Generation, Get, Operation, Send, Subscribe
 from adapters.a2a.wire.rest import ROUTES
 from adapters.a2a.wire.v01 import with_fasta2a_files
 from gateway.tasks.parts import new_id
@@ -57,8 +57,8 @@ def http_request(interface: Interface, request: Send | Get | Cancel | Subscribe)
     else:
         operation, params = "cancel" if isinstance(request, Cancel) else "subscribe", {"id": request.task_id}
     headers = {"Accept": "text/event-stream" if operation in ("stream", "subscribe") else "application/json"}
-    if interface.generation == "1.0":
-        headers["A2A-Version"] = "1.0"
+    if interface.generation not in OLDER:
+        headers["A2A-Version"] = interface.generation
     with_body = headers | {"Content-Type": "application/json"}
 
     if interface.binding == "JSONRPC":

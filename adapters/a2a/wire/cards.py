@@ -5,6 +5,7 @@ from msgspec import Struct
 from adapters.a2a.wire.codec import Object
 from adapters.a2a.wire.fields import present
 from adapters.a2a.wire.generations import generation_of
+from adapters.a2a.wire.requests import OLDER
 
 CARD_FILES = ("agent-card.json", "agent.json")
 """The names under `.well-known/`, newest first."""
@@ -42,7 +43,7 @@ def card_for(profile: Profile, file_name: str, version: str | None) -> Object:
     Older clients cannot read a pure 1.0 card and send no version, so only a client that names 1.0 gets one.
     For the extended card, pass the call's `codec.generation` as the version.
     """
-    pure = file_name == CARD_FILES[0] and generation_of(version or "") == "1.0"
+    pure = file_name == CARD_FILES[0] and generation_of(version or "") not in (None, *OLDER)
     return pure_card(profile) if pure else merged_card(profile)
 
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from adapters.a2a.wire.generations import CODECS
-from adapters.a2a.wire.requests import PushConfig
+from adapters.a2a.wire.requests import OLDER, PushConfig
 from gateway.tasks.task import TaskView
 
 
@@ -12,7 +12,7 @@ def notification(config: PushConfig, view: TaskView) -> tuple[dict[str, str], by
 
     It is the whole task, less its history, so a receiver that misses or repeats one has lost nothing.
     """
-    headers = {"Content-Type": "application/a2a+json" if config.generation == "1.0" else "application/json"}
+    headers = {"Content-Type": "application/json" if config.generation in OLDER else "application/a2a+json"}
     if config.token:
         headers["X-A2A-Notification-Token"] = config.token
     if config.credentials:

@@ -9,7 +9,7 @@ from adapters.a2a.wire.calling import Binding, Interface
 from adapters.a2a.wire.cards import CARD_FILES, Skill
 from adapters.a2a.wire.fields import Fields
 from adapters.a2a.wire.generations import generation_of
-from adapters.a2a.wire.requests import Generation
+from adapters.a2a.wire.requests import OLDER, Generation
 from gateway.errors import Invalid
 from gateway.tasks.parts import Json
 
@@ -90,7 +90,7 @@ def _declared(card: Fields) -> list[Interface]:
     found = []
     for fields, transport, spoken in named:
         binding, generation = _BINDINGS.get(transport.upper() or "JSONRPC"), generation_of(spoken)
-        if binding and generation and (binding == "JSONRPC" or generation == "1.0"):
+        if binding and generation and (binding == "JSONRPC" or generation not in OLDER):
             found.append(Interface(_text(fields, "url"), binding, generation, _text(fields, "tenant") or None))
     found.sort(key=lambda interface: interface.generation, reverse=True)
     guesses: tuple[Generation, ...] = ("0.3", "1.0", "0.1")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from adapters.a2a.wire.content import read_message, read_parts, read_role, read_state
 from adapters.a2a.wire.errors import Fault
 from adapters.a2a.wire.fields import Fields
-from adapters.a2a.wire.requests import Generation
+from adapters.a2a.wire.requests import OLDER, Generation
 from gateway.errors import Invalid
 from gateway.hashing import short_hash
 from gateway.json import loads
@@ -208,7 +208,7 @@ def _error(body: Json, status: int, generation: Generation) -> RemoteError:
         error = {"message": error}
     code, message, details = error.get("code"), error.get("message"), error.get("details")
     fault = _BY_CODE.get(code) if isinstance(code, int | float) else None
-    if fault is Fault.VERSION_NOT_SUPPORTED and generation != "1.0":
+    if fault is Fault.VERSION_NOT_SUPPORTED and generation in OLDER:
         # Before 1.0 that number meant a task in the wrong state.
         fault = Fault.UNSUPPORTED_OPERATION
     for detail in details if isinstance(details, list) else ():

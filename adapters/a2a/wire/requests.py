@@ -9,6 +9,8 @@ from gateway.tasks.states import State
 
 Generation = Literal["0.1", "plain", "0.3", "1.0"]
 """0.2 counts as 0.3: their requests and replies are the same."""
+OLDER: tuple[Generation, ...] = ("0.1", "plain", "0.3")
+"""Any other behaves as 1.0 does, unless its codec says otherwise."""
 
 Operation = Literal[
     "send", "stream", "get", "cancel", "subscribe", "list", "set_push", "get_push", "list_push", "delete_push", "card"

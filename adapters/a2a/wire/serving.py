@@ -19,7 +19,7 @@ from adapters.a2a.wire.codec import Codec, Object
 from adapters.a2a.wire.errors import Fault, ProtocolError, error_details, fault_of
 from adapters.a2a.wire.fields import Fields
 from adapters.a2a.wire.generations import CODECS, METHODS, generation_of
-from adapters.a2a.wire.requests import Operation, Request
+from adapters.a2a.wire.requests import OLDER, Operation, Request
 from adapters.http.retry_after import header_for
 from gateway.errors import Invalid, Refusal, TooLarge
 from gateway.json import loads
@@ -75,7 +75,8 @@ class JsonRpcCall(Call):
         self._version = version
         self._id: Json = None
         self._enveloped = True
-        self.codec = CODECS["1.0" if version and generation_of(version) == "1.0" else "0.3"]
+        asked = generation_of(version or "")
+        self.codec = CODECS[asked if asked and asked not in OLDER else "0.3"]
 
     def read(self, body: bytes, max_depth: int) -> Request:
         return self._open(_parsed(body, max_depth))
