@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -29,7 +30,9 @@ class Running:
     pids: list
     """The gateway first, then its database server if it has one."""
     ready_seconds: float
-    ways: dict = field(default_factory=dict)
+    ways: dict
+    env: dict = field(default_factory=dict)
+    """What a command needs to open the same database."""
 
 
 def environment(name, packages, python):
@@ -73,6 +76,17 @@ def _process(command, folder, ready_url, env=None):
 
 
 @contextmanager
+def _timed(*arguments):
+    """As `_process`, but with the median of three starts."""
+    earlier = []
+    for _ in range(2):
+        with _process(*arguments) as (_, seconds):
+            earlier.append(seconds)
+    with _process(*arguments) as (process, seconds):
+        yield process, statistics.median([*earlier, seconds])
+
+
+@contextmanager
 def upstream(folder):
     port = free_port()
     command = [sys.executable, "-m", "uvicorn", "benchmarks.upstream:app", "--app-dir", ROOT, "--port", port]
@@ -94,10 +108,10 @@ def ours(folder, remote, *, postgres=False, cards=()):
         )
         command = [*ISTHMUS, "serve", "--home", folder, "--port", url.rpartition(":")[2]]
         env |= {"TEST_MODEL_KEY": os.environ.get("TEST_MODEL_KEY", "")}
-        with _process(command, folder, f"{url}/readyz", env) as (process, seconds):
+        with _timed(command, folder, f"{url}/readyz", env) as (process, seconds):
             ways = {"A2A": A2A(f"{url}/a2a/up/", token)}
             ways |= {f"MCP {era}": Mcp(f"{url}/mcp", token, era, "up", "message") for era in (MODERN, OLDER)}
-            yield Running([process.pid, *([database.process.pid] if database else [])], seconds, ways)
+            yield Running([process.pid, *([database.process.pid] if database else [])], seconds, ways, env)
 
 
 @contextmanager
@@ -114,9 +128,7 @@ def litellm(folder, remote):
     env |= {"AWS_EC2_METADATA_DISABLED": "true"}
     command = [programs / "litellm", "--config", "config.yaml", "--log_config", "log.json", "--num_workers", 1]
     url = f"http://127.0.0.1:{port}"
-    with _process(
-        [*command, "--host", "127.0.0.1", "--port", port], folder, f"{url}/health/liveliness", env
-    ) as started:
+    with _timed([*command, "--host", "127.0.0.1", "--port", port], folder, f"{url}/health/liveliness", env) as started:
         yield Running([started[0].pid], started[1], {"A2A": A2A(f"{url}/a2a/up", key)})
 
 
@@ -144,11 +156,11 @@ def contextforge(folder, remote):
     ]
     minted = subprocess.run([*mint, "--exp", "600"], cwd=folder, env=env, capture_output=True, text=True, check=True)
     token = minted.stdout.split()[-1]
-    # Its first start makes its database. The second is the one that is timed, as ours is.
+    # Its first start makes its database. Only later ones are timed, as ours are.
     with _process(command, folder, f"{url}/health", env):
         agent = {"name": "up", "endpoint_url": remote, "agent_type": "jsonrpc", "protocol_version": "1.0"}
         _ask(f"{url}/v1/a2a", token, {"agent": agent, "visibility": "public"})
-    with _process(command, folder, f"{url}/health", env) as (process, seconds):
+    with _timed(command, folder, f"{url}/health", env) as (process, seconds):
         ways = {"A2A": A2A(f"{url}/v1/a2a/up/jsonrpc", token)}
         ways |= {f"MCP {era}": Mcp(f"{url}/mcp/", token, era, "a2a-up", "query") for era in (MODERN, OLDER)}
         yield Running([process.pid], seconds, ways)

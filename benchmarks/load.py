@@ -98,9 +98,17 @@ class Mcp:
 @dataclass
 class Figures:
     cpu_ms: float
-    p50_ms: float
-    p99_ms: float
     rate: float
+    latencies_ms: list
+
+    @classmethod
+    def of_rounds(cls, rounds):
+        """Latencies are pooled, since a slow gateway makes too few calls in one round for a p99."""
+        medians = (statistics.median(getattr(each, name) for each in rounds) for name in ("cpu_ms", "rate"))
+        return cls(*medians, [latency for each in rounds for latency in each.latencies_ms])
+
+    def percentile(self, rank):
+        return statistics.quantiles(self.latencies_ms, n=100, method="inclusive")[rank - 1]
 
 
 async def drive(way, callers, pids, *, seconds=None, calls=None):
@@ -120,7 +128,6 @@ async def drive(way, callers, pids, *, seconds=None, calls=None):
         await asyncio.gather(*(caller(session, state) for state in states))
         elapsed = time.perf_counter() - start
     # Work that is put off, such as sealing the audit trail, is part of what the calls cost.
-    await asyncio.sleep(1.2)
+    await asyncio.sleep(1.2 if pids else 0)
     cpu = cpu_seconds(*pids) - cpu
-    percentiles = statistics.quantiles(latencies, n=100, method="inclusive")
-    return Figures(cpu * 1000 / len(latencies), percentiles[49], percentiles[98], len(latencies) / elapsed)
+    return Figures(cpu * 1000 / len(latencies), len(latencies) / elapsed, latencies)

@@ -6,14 +6,13 @@ python -m benchmarks.peers [--rounds 5] [--seconds 3] [--only NAME ...]
 import argparse
 import asyncio
 import itertools
-import statistics
 import tempfile
 import time
 from collections import defaultdict
 from contextlib import ExitStack
-from dataclasses import astuple
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import contenders
 from benchmarks.load import A2A, MODERN, OLDER, Figures, drive, megabytes
@@ -28,41 +27,64 @@ OURS = ("sqlite", "postgres")
 CALLERS = (1, 32)
 
 
+class Start(NamedTuple):
+    ready_seconds: float
+    answered_seconds: float
+    """Until it has also answered a first call on each of its ways in, for which it may load more."""
+    idle_mb: float
+
+
+class Row(NamedTuple):
+    cpu_ms: float
+    added_p50_ms: float
+    added_p99_ms: float
+    rate: float
+
+
+def _start_of(running):
+    time.sleep(3)
+    idle, before = megabytes(running.pids[0]), time.perf_counter()
+    for way in running.ways.values():
+        asyncio.run(drive(way, 1, [], calls=1))
+    return Start(running.ready_seconds, running.ready_seconds + time.perf_counter() - before, idle)
+
+
 def measure(names, rounds, seconds):
-    """Figures by contender, way and callers; and each one's start, idle memory and memory afterwards."""
+    """A row for each contender, way and number of callers; each contender's start; and its memory afterwards."""
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        remote, running, idle = stack.enter_context(contenders.upstream(Path(scratch))), {}, {}
+        remote, running, starts = stack.enter_context(contenders.upstream(Path(scratch))), {}, {}
         for name in names:
             (folder := Path(scratch, name)).mkdir()
             running[name] = stack.enter_context(CONTENDERS[name](folder, remote))
-            time.sleep(3)
-            idle[name] = megabytes(running[name].pids[0])
+            starts[name] = _start_of(running[name])
         ways = [(name, label, way) for name in names for label, way in running[name].ways.items()]
         for _, _, way in ways:
-            asyncio.run(drive(way, 4, [], seconds=2))
+            asyncio.run(drive(way, 4, [], seconds=seconds))
         samples = defaultdict(list)
         # In rounds, so that a machine whose speed drifts treats all alike.
         for _, callers in itertools.product(range(rounds), CALLERS):
-            direct = asyncio.run(drive(A2A(remote), callers, [], seconds=1))
+            samples[callers].append(asyncio.run(drive(A2A(remote), callers, [], seconds=seconds / 3)))
             for name, label, way in sorted(ways, key=lambda each: each[1]):
                 sample = asyncio.run(drive(way, callers, running[name].pids, seconds=seconds))
-                sample.p50_ms -= direct.p50_ms
-                sample.p99_ms -= direct.p99_ms
-                samples[name, label, callers].append(astuple(sample))
-        starts = {name: (each.ready_seconds, idle[name], megabytes(each.pids[0])) for name, each in running.items()}
-    rows = [(name, label, callers) for name, label, _ in ways for callers in CALLERS]
-    return {row: Figures(*map(statistics.median, zip(*samples[row], strict=True))) for row in rows}, starts
+                samples[name, label, callers].append(sample)
+        used = {name: megabytes(each.pids[0]) for name, each in running.items()}
+    rows = {}
+    for (name, label, _), callers in itertools.product(ways, CALLERS):
+        through, direct = Figures.of_rounds(samples[name, label, callers]), Figures.of_rounds(samples[callers])
+        added = (through.percentile(rank) - direct.percentile(rank) for rank in (50, 99))
+        rows[name, label, callers] = Row(through.cpu_ms, *added, through.rate)
+    return rows, starts, used
 
 
-def report(figures, starts):
+def report(rows, starts, used):
     print("| Gateway | Way in | Callers | CPU ms a call | Added p50 ms | Added p99 ms | Calls a second |")
     print("|---|---|---|---|---|---|---|")
-    for (name, label, callers), each in figures.items():
-        cells = f"{each.cpu_ms:.2f} | {each.p50_ms:.1f} | {each.p99_ms:.1f} | {each.rate:.0f}"
-        print(f"| {name} | {label} | {callers} | {cells} |")
-    print("\n| Gateway | Start to ready, s | Idle MB | MB after the calls |\n|---|---|---|---|")
-    for name, (ready, idle, used) in starts.items():
-        print(f"| {name} | {ready:.2f} | {idle:.0f} | {used:.0f} |")
+    for key, row in rows.items():
+        print("| {} | {} | {} | {:.2f} | {:.1f} | {:.1f} | {:.0f} |".format(*key, *row))
+    print("\n| Gateway | Start to ready, s | To the first replies, s | Idle MB | MB after the calls |")
+    print("|---|---|---|---|---|")
+    for name, start in starts.items():
+        print("| {} | {:.2f} | {:.2f} | {:.0f} | {:.0f} |".format(name, *start, used[name]))
 
 
 def compare(figures, starts):
@@ -73,7 +95,7 @@ def compare(figures, starts):
         return lambda name: figures[name, way, 32].cpu_ms / figures[peer, way, 32].cpu_ms
 
     def added(name, way="A2A"):
-        return figures[name, way, 1].p50_ms
+        return figures[name, way, 1].added_p50_ms
 
     modern = f"MCP {MODERN}"
     rows = [
@@ -89,9 +111,18 @@ def compare(figures, starts):
         (
             "Start to ready, of the better peer's",
             4,
-            lambda name: starts[name][0] / better(lambda peer: starts[peer][0]),
+            lambda name: starts[name].ready_seconds / better(lambda peer: starts[peer].ready_seconds),
         ),
-        ("Idle memory, of the better peer's", 2, lambda name: starts[name][1] / better(lambda peer: starts[peer][1])),
+        (
+            "Start to the first replies, of ContextForge's",
+            None,
+            lambda name: starts[name].answered_seconds / starts["contextforge"].answered_seconds,
+        ),
+        (
+            "Idle memory, of the better peer's",
+            2,
+            lambda name: starts[name].idle_mb / better(lambda peer: starts[peer].idle_mb),
+        ),
     ]
     print("\n| Measure | Target | SQLite | PostgreSQL |\n|---|---|---|---|")
     for title, target, ratio in rows:
@@ -103,14 +134,14 @@ def compare(figures, starts):
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="each figure is the median of these")
+    parser.add_argument("--rounds", type=int, default=5, help="each calls every gateway in turn")
     parser.add_argument("--seconds", type=float, default=3, help="for each row, in each round")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS)
     options = parser.parse_args(arguments)
-    results = measure(options.only or CONTENDERS, options.rounds, options.seconds)
-    report(*results)
+    rows, starts, used = measure(options.only or CONTENDERS, options.rounds, options.seconds)
+    report(rows, starts, used)
     if not options.only:
-        compare(*results)
+        compare(rows, starts)
 
 
 if __name__ == "__main__":

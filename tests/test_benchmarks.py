@@ -1,0 +1,18 @@
+"""The benchmarks still run. What they measure is not judged here."""
+
+import importlib
+
+import pytest
+
+from benchmarks import peers
+
+
+@pytest.mark.parametrize("name", ["caching", "crashes", "gate", "growth", "peers", "scale", "screening", "size"])
+def test_each_command_loads(name):
+    assert callable(importlib.import_module(f"benchmarks.{name}").main)
+
+
+def test_the_comparison_calls_every_way_in_and_checks_the_replies(capsys):
+    peers.main(["--only", "sqlite", "--rounds", "1", "--seconds", "0.9"])
+    rows = [line.split(" | ")[1:3] for line in capsys.readouterr().out.splitlines() if line.count("|") == 8]
+    assert rows[2:] == [[way, n] for way in ("A2A", "MCP 2026-07-28", "MCP 2025-11-25") for n in ("1", "32")]
