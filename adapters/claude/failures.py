@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import anthropic
 import httpx2
 
@@ -40,9 +42,10 @@ def _refused(error: anthropic.APIStatusError, key: str) -> ModelError:
         return ModelError(f"The account has reached its spend limit at the model's API{detail}", billable=False)
     passing = status in _PASSING_STATUSES or (status >= 500 and status != 501)
     retryable = passing and error.response.headers.get("x-should-retry") != "false"
+    wait = seconds_in(error.response.headers.get("retry-after"))
     return ModelError(
         f"The model's API answered HTTP {status}{detail}",
         billable=status in _TIMED_OUT,
         retryable=retryable,
-        retry_after=seconds_in(error.response.headers.get("retry-after")) if retryable else None,
+        retry_after=wait if retryable and wait != math.inf else None,
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import math
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 from adapters.http.addresses import AddressRule
 from adapters.http.events import Event, EventParser
 from adapters.http.failures import HttpError, explained, not_permitted, place_of
-from adapters.http.retry_after import seconds_in
+from adapters.http.retry_after import whole_seconds_in
 
 if TYPE_CHECKING:
     import aiohttp
@@ -38,8 +37,7 @@ class Response:
 
     @property
     def retry_after(self) -> int | None:
-        seconds = seconds_in(self.headers.get("Retry-After"))
-        return None if seconds is None else math.ceil(seconds)
+        return whole_seconds_in(self.headers.get("Retry-After"))
 
     async def chunk(self) -> bytes:
         """The next piece of the body, decompressed. It is empty at the end."""

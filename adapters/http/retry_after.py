@@ -11,7 +11,7 @@ _LONGEST = 24 * 3600
 
 
 def seconds_in(header: str | None) -> float | None:
-    """How long the header asks to wait, at most a day."""
+    """How long the header asks to wait, which may be for ever."""
     if not header:
         return None
     try:
@@ -22,7 +22,13 @@ def seconds_in(header: str | None) -> float | None:
         except (ValueError, OverflowError):
             return None
         seconds = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()
-    return None if math.isnan(seconds) else min(max(seconds, 0), _LONGEST)
+    return None if math.isnan(seconds) else max(seconds, 0)
+
+
+def whole_seconds_in(header: str | None) -> int | None:
+    """Rounded up, and at most a day."""
+    seconds = seconds_in(header)
+    return None if seconds is None else math.ceil(min(seconds, _LONGEST))
 
 
 def header_for(refusal: Refusal, status: int) -> dict[str, str]:

@@ -144,7 +144,7 @@ class Remote:
         self._failures += 1
 
     def _learn(self, about: About) -> None:
-        tools = [tool for tool in about.tools if fits([tool.name], self.card.expose or None)]
+        tools = [tool for tool in about.tools if fits([tool.name], self.card.expose)]
         changed = tools != self._about.tools if self._about else self._missed
         if self._about and not changed:
             suspects = self._about.suspects

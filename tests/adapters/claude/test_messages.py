@@ -211,7 +211,7 @@ async def test_a_bad_setting_is_named_and_free(server, ask, fields, cause):
     [
         (Fail(529, "Busy", retry_after=7), False, True, 7, "HTTP 529: Busy"),
         (Fail(429, retry_after="Wed, 01 Jan 2020 00:00:00 GMT"), False, True, 0, "429"),
-        (Fail(429, retry_after="inf"), False, True, 86400, "429"),
+        (Fail(429, retry_after="inf"), False, True, None, "429"),
         (Fail(500, retry_after="soon"), False, True, None, "500"),
         (Fail(504), True, True, None, "504"),
         (Fail(307), False, False, None, "307"),
