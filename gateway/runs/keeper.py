@@ -18,7 +18,7 @@ from gateway.runs.brief import Brief
 from gateway.runs.execution import Execution
 from gateway.runs.job import Job
 from gateway.runs.journal import insist
-from gateway.runs.probation import Probation, likeliest_first
+from gateway.runs.probation import Probation, likeliest_first, suspect
 from gateway.runs.respite import Respite
 from gateway.runs.services import Services
 from gateway.signals import set_within
@@ -198,7 +198,7 @@ class Keeper:
                 if self._adopts and not self.stopping:
                     due = await self._services.store.due(now())
                     await self._respite.review(due, self._lease)
-                    await self._attend_due(due)
+                    await self._attend_due(await self._without_early_suspects(due))
                     if now() - tidied > TIDY:
                         tidied = now()
                         await self._services.store.forget_expired(tidied)
@@ -222,6 +222,16 @@ class Keeper:
                     execution.lose()
             elif execution.pace.held == held[root_id] != (standing.held_until is not None):
                 execution.pace.hold(not held[root_id])
+
+    async def _without_early_suspects(self, due: list[Standing]) -> list[Standing]:
+        """A dead process's leases lapse up to a renewal apart, and its suspects cannot be ranked until all have."""
+        most = self._services.catalog.settings.max_attempts
+        if not any(suspect(seen, most) for seen in due):
+            return due
+        known = {seen.root_id for seen in due}
+        soon = await self._services.store.due(now() + self._lease // 2)
+        awaited = {seen.custody.owner for seen in soon if seen.root_id not in known}
+        return [seen for seen in due if not (suspect(seen, most) and seen.custody.owner in awaited)]
 
     async def _attend_due(self, due: list[Standing]) -> None:
         verdicts = [(seen.root_id, self._verdict(seen)) for seen in sorted(due, key=likeliest_first, reverse=True)]

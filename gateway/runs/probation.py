@@ -15,6 +15,11 @@ def likeliest_first(standing: Standing) -> tuple[int, str]:
     return standing.custody.attempts, standing.root_id
 
 
+def suspect(standing: Standing, max_attempts: int) -> bool:
+    custody = standing.custody
+    return custody.owner is not None and custody.attempts >= max(1, min(SUSPECT, max_attempts - 1))
+
+
 class Probation:
     """Suspects start one at a time, so the guilty one uses up its attempts first.
 
@@ -26,12 +31,11 @@ class Probation:
         self._until: int | None = None
 
     def admits(self, standing: Standing, at: int, max_attempts: int) -> bool:
-        attempts = standing.custody.attempts
-        last = attempts + 1 >= max_attempts
-        if standing.custody.owner is None or attempts < (1 if last else SUSPECT):
+        if not suspect(standing, max_attempts):
             return True
         if self._root_id is not None and (self._until is None or at < self._until):
             return False
+        last = standing.custody.attempts + 1 >= max_attempts
         self._root_id, self._until = standing.root_id, None if last else at + HEAD_START
         return True
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from gateway.clock import now
+from gateway.clock import SECOND, now
 from gateway.errors import Unavailable
 from gateway.policy.ledger import Charge, Payer
 from gateway.runs.probation import HEAD_START, Probation, likeliest_first
@@ -183,6 +183,27 @@ def test_suspects_start_apart_the_likeliest_first():
     probation = Probation()
     assert [probation.admits(each, 0, 5) for each in due] == [True, False, False]
     assert [probation.admits(each, HEAD_START, 5) for each in due[1:]] == [True, False]
+
+
+async def test_the_likeliest_suspect_starts_first_even_if_its_lease_is_the_last_to_lapse(store, tmp_path):
+    async with core(tmp_path, CARDS, settings={"lease_seconds": 4, "max_attempts": 2}) as gateway:
+        views = [await gateway.start("waiter", str(tmp_path / name)) for name in "ab"]
+        earlier, later = sorted(views, key=lambda view: view.task.id)
+        await until(lambda: len(list(tmp_path.glob("*.started"))) == 2)
+
+        async def orphan_it(view, left):
+            def decide(seized):
+                seized.change.custody = Custody(owner="dead", due_at=now() + left, attempts=1)
+                return True
+
+            await gateway.gateway.keeper.seize(view.task.id, decide)
+
+        await orphan_it(later, SECOND)
+        await orphan_it(earlier, 0)
+        async with asyncio.timeout(30):
+            while (made := [(await standing(gateway, view)).custody.attempts for view in (earlier, later)]) == [1, 1]:
+                await asyncio.sleep(0.02)
+        assert made == [1, 2]
 
 
 def test_a_last_attempt_runs_without_other_suspects_until_it_finishes_a_step():
