@@ -117,7 +117,7 @@ def test_a_task_that_keeps_killing_its_process_fails_and_its_neighbours_do_not(s
 
         def failed():
             if server.process.poll() is not None:
-                server.start()
+                server.launch()
             return rows(home, store, "SELECT 1 FROM tasks WHERE state = 'failed'")
 
         eventually(failed, 120)

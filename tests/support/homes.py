@@ -71,8 +71,8 @@ class Server:
         self._command, self._arguments = command, arguments
         self._tokens = {}
 
-    def start(self):
-        """It can be started again after `stop` or `kill`, on the same port."""
+    def launch(self):
+        """Starts the process without waiting for it, for a test in which it may die before it serves."""
         self._output = self.home / f".output-{id(self)}-{time.monotonic_ns()}"
         command = [*self._command, "serve", "--home", self.home, "--port", self.port, *self._arguments]
         with self._output.open("w") as output:
@@ -83,6 +83,10 @@ class Server:
                 stdout=output,
                 stderr=output,
             )
+
+    def start(self):
+        """It can be started again after `stop` or `kill`, on the same port."""
+        self.launch()
 
         def announced():
             assert self.process.poll() is None, self.log
