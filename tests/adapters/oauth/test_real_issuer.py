@@ -3,6 +3,7 @@
 import re
 import socket
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx2
@@ -10,6 +11,8 @@ import pytest
 
 from adapters.http.credentials import Credentials
 from gateway.identity.callers import Caller
+from tests.support.browser import PATIENCE, chromium
+from tests.support.homes import Server, python_card, write_home
 from tests.support.issuer import AUDIENCE
 from tests.support.oauth import BASE, Connector, decide, fields, returned, web
 from tests.support.outside import node_folder, program, slow_install
@@ -23,10 +26,15 @@ class Provider:
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         script, modules = Path(__file__).with_name("provider.mjs"), node_folder("oidc-provider@9.16.1")
-        self.url, self._command = f"http://127.0.0.1:{port}", [program("node"), script, modules, str(port), BASE]
+        self.url, self._command = f"http://127.0.0.1:{port}", [program("node"), script, modules, str(port)]
 
-    def start(self):
-        self._process = subprocess.Popen(self._command, stdout=subprocess.PIPE, text=True)
+    def settings(self):
+        issuer = {"issuer": self.url, "audience": AUDIENCE, "name": "corp", "admin_groups": ["ops"]}
+        issuer |= {"client_id": "gate", "client_secret_env": "TEST_SECRET"}
+        return {"auth": {"issuers": [issuer | {"introspection_url": f"{self.url}/token/introspection"}]}}
+
+    def start(self, gateway=BASE):
+        self._process = subprocess.Popen([*self._command, gateway], stdout=subprocess.PIPE, text=True)
         assert "ready\n" in self._process.stdout
 
     def stop(self):
@@ -51,10 +59,7 @@ def provider():
 @pytest.fixture
 async def site(tmp_path, provider, monkeypatch):
     monkeypatch.setenv("TEST_SECRET", SECRET)
-    issuer = {"issuer": provider.url, "audience": AUDIENCE, "name": "corp", "admin_groups": ["ops"]}
-    issuer |= {"client_id": "gate", "client_secret_env": "TEST_SECRET"}
-    issuer |= {"introspection_url": f"{provider.url}/token/introspection"}
-    async with web(tmp_path, {"auth": {"issuers": [issuer]}}) as running:
+    async with web(tmp_path, provider.settings()) as running:
         yield running
 
 
@@ -94,6 +99,27 @@ async def test_a_person_signs_in_there_and_connects_a_client(site, provider):
     consent = await site.http.get(url, follow_redirects=True)
     tokens = (await connector.redeem(returned(await decide(site.http, consent))["code"])).json()
     assert await site.caller(tokens["access_token"]) == Caller("corp:dana", ("corp:ops",), True)
+
+
+def test_a_browser_signs_in_there_and_comes_back_to_the_console_page_that_it_asked_for(tmp_path):
+    provider = Provider()
+    home = write_home(tmp_path, {"echo": python_card("echo")}, settings=provider.settings())
+    with chromium() as browser, Server(home, env={"TEST_SECRET": SECRET}) as server, ExitStack() as stack:
+        provider.start(server.url)
+        stack.callback(provider.stop)
+        page, wanted = browser.new_page(), f"{server.url}/console/agents/echo"
+        page.set_default_timeout(PATIENCE)
+        page.goto(wanted)
+        page.get_by_role("button", name="Continue with corp").click()
+        page.locator("[name=login]").fill("dana")
+        page.locator("[name=password]").fill("any")
+        page.get_by_role("button", name="Sign-in").click()
+        page.get_by_role("button", name="Continue").click()
+        page.wait_for_url(wanted)
+        page.get_by_label("Message").fill("Hello")
+        page.get_by_role("button", name="Start run").click()
+        page.wait_for_url("**/runs/*")
+        assert page.locator(".turn .name").first.inner_text() == "corp:dana"
 
 
 async def test_a_card_gets_its_token_there(tmp_path, provider, monkeypatch):
