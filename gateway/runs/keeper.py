@@ -229,8 +229,9 @@ class Keeper:
         if not any(suspect(seen, most) for seen in due):
             return due
         known = {seen.root_id for seen in due}
-        soon = await self._services.store.due(now() + self._lease // 2)
-        awaited = {seen.custody.owner for seen in soon if seen.root_id not in known}
+        horizon = now() + self._lease // 2
+        lapsing = [seen for seen in await self._services.store.due(horizon) if seen.custody.due_at <= horizon]
+        awaited = {seen.custody.owner for seen in lapsing if seen.root_id not in known}
         return [seen for seen in due if not (suspect(seen, most) and seen.custody.owner in awaited)]
 
     async def _attend_due(self, due: list[Standing]) -> None:

@@ -25,17 +25,20 @@ async def standing(gateway, view):
     return (await gateway.gateway.services.store.standings([view.task.id]))[view.task.id]
 
 
+async def give(gateway, view, custody):
+    def decide(seized):
+        seized.change.custody = custody
+        return True
+
+    await gateway.gateway.keeper.seize(view.task.id, decide)
+
+
 async def test_a_replaced_owner_can_neither_write_nor_spend_nor_renew(store, tmp_path):
     async with core(tmp_path, CARDS, settings={"lease_seconds": 3600}) as old, core(tmp_path) as new:
         view = await old.start("waiter", str(tmp_path / "go"))
         await until((tmp_path / "go.started").exists)
         services, stale = old.gateway.services, Lease(view.task.id, 1)
-
-        def take(seized):
-            seized.change.custody = new.gateway.keeper.custody()
-            return True
-
-        await new.gateway.keeper.seize(view.task.id, take)
+        await give(new, view, new.gateway.keeper.custody())
         change = Change()
         change.log(view.task, Step("late", True))
         with pytest.raises(Fenced):
@@ -190,20 +193,26 @@ async def test_the_likeliest_suspect_starts_first_even_if_its_lease_is_the_last_
         views = [await gateway.start("waiter", str(tmp_path / name)) for name in "ab"]
         earlier, later = sorted(views, key=lambda view: view.task.id)
         await until(lambda: len(list(tmp_path.glob("*.started"))) == 2)
-
-        async def orphan_it(view, left):
-            def decide(seized):
-                seized.change.custody = Custody(owner="dead", due_at=now() + left, attempts=1)
-                return True
-
-            await gateway.gateway.keeper.seize(view.task.id, decide)
-
-        await orphan_it(later, SECOND)
-        await orphan_it(earlier, 0)
+        died = now()
+        await give(gateway, later, Custody(owner="dead", due_at=died + 3 * SECOND // 2, attempts=1))
+        await give(gateway, earlier, Custody(owner="dead", due_at=died, attempts=1))
         async with asyncio.timeout(30):
             while (made := [(await standing(gateway, view)).custody.attempts for view in (earlier, later)]) == [1, 1]:
                 await asyncio.sleep(0.02)
         assert made == [1, 2]
+
+
+async def test_a_suspect_does_not_wait_for_the_end_of_another_runs_hold(store, tmp_path):
+    async with core(tmp_path, CARDS, settings={"lease_seconds": 3600}) as gateway:
+        held, dropped = [await gateway.start("waiter", str(tmp_path / name)) for name in "ab"]
+        await until(lambda: len(list(tmp_path.glob("*.started"))) == 2)
+        await gateway.gateway.services.store.hold(held.task.id, "a call", now() + 600 * SECOND)
+        await give(gateway, held, Custody(owner="alive", due_at=now() + 3600 * SECOND))
+        await give(gateway, dropped, Custody(owner="alive", due_at=now(), attempts=2))
+        async with asyncio.timeout(30):
+            while (custody := (await standing(gateway, dropped)).custody).owner == "alive":
+                await asyncio.sleep(0.02)
+        assert (custody.owner, custody.attempts) == (gateway.gateway.services.process, 3)
 
 
 def test_a_last_attempt_runs_without_other_suspects_until_it_finishes_a_step():
