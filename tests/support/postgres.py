@@ -54,7 +54,6 @@ class PostgresServer:
         """Unless it is `durable`, it skips its flushes to disk, which only a power cut could tell."""
         self.programs = _programs()
         self.password = secrets.token_hex(12)
-        self.port = free_port()
         self.process = None
         self._durable = durable
         self._folder = Path(tempfile.mkdtemp(prefix="isthmus-postgres-"))
@@ -70,6 +69,7 @@ class PostgresServer:
         options = ["-D", "data", "-U", "isthmus", "-A", "password", "--pwfile=password", "-E", "UTF8", "--no-locale"]
         made = subprocess.run([self.programs / "initdb", *options, "--no-sync"], capture_output=True, **self._as)
         assert made.returncode == 0, made.stderr
+        self.port = free_port()  # Chosen last, to leave others the least time to take it.
 
     def url(self, name="postgres"):
         return f"postgresql://isthmus:{self.password}@127.0.0.1:{self.port}/{name}"

@@ -60,17 +60,22 @@ async def careful(run: Run):
         return f"caught {failure.stop_reason}"
 
 
+async def started_waiter(run: Run):
+    calling = asyncio.create_task(run.call("waiter", run.text))
+    while not Path(f"{run.text}.started").exists():
+        await asyncio.sleep(0.01)
+    return calling
+
+
 async def impatient(run: Run):
     try:
-        await asyncio.wait_for(run.call("waiter", run.text), 0.3)
+        await asyncio.wait_for(await started_waiter(run), 0.01)
     except TimeoutError:
         return "gave up"
 
 
 async def careless(run: Run):
-    run.options["left"] = asyncio.create_task(run.call("waiter", run.text))
-    while not Path(f"{run.text}.started").exists():
-        await asyncio.sleep(0.01)
+    run.options["left"] = await started_waiter(run)
     return "left it running"
 
 

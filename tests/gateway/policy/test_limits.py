@@ -130,7 +130,7 @@ async def test_turn_and_token_limits(tmp_path, model, limit, says):
 
 async def test_the_time_limit_stops_work_and_does_not_count_waiting(tmp_path, model):
     async with core(tmp_path, cards(model), {"default": "run:\n  max_seconds: 1\n"}) as gateway:
-        await gateway.run("echo")
+        await gateway.run("waiter", str(tmp_path))  # A first call loads and stores the card, which takes time.
         asked, slow = await gateway.run("asker"), await gateway.run("via-waiter", str(tmp_path / "never"))
         assert (outcome(slow), "policies/default.yaml:2" in slow.note) == (("failed", "run_limit"), True)
         assert [child.state for child in await gateway.children(slow)] == ["canceled"]

@@ -176,10 +176,10 @@ async def test_the_same_call_picks_up_a_task_whose_client_left_once(client, tmp_
     started = Path(f"{gate}.one")
     first = asyncio.create_task(client.call_tool("two_steps", arguments))
     await soon(started.exists)
-    await asyncio.sleep(1)
+    await asyncio.sleep(5)  # Old enough for the longest grace, should the retry overtake the news of the drop.
     await drop(first)
     retry = asyncio.create_task(call(client, "two_steps", **arguments))
-    await asyncio.sleep(0.5)
+    await asyncio.sleep(1)
     gate.touch()
     assert started.read_text().split() == [(await retry)["task_id"]]
     await call(client, "two_steps", **arguments)

@@ -127,8 +127,9 @@ def proxied(tmp_path_factory):
     suite, home = node_folder(SUITE) / "node_modules/.bin/conformance", tmp_path_factory.mktemp("conformance")
     cards = FIXTURES | {"test_trigger_tool_change": fixture("editing", card=str(home / "cards/greet.yaml"))}
     with Server(write_home(home, cards, settings={"mcp": {"elicit": True}})) as server:
-        # The suite expects its first call to be quick.
-        post(server, *modern_request("tools/call", {"name": "greet", "arguments": {"data": {}}}))
+        # The suite gives these about half a second, and a card's first call stores the card.
+        for name in ("greet", "test_streaming_elicitation", "test_tool_with_task"):
+            post(server, *modern_request("tools/call", {"name": name, "arguments": {"data": {}}}))
         command, env = [program("node"), OUTSIDE / "proxy.mjs", server.url], {"TOKEN": server.token()}
         with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as proxy:
             try:

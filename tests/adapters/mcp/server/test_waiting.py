@@ -140,6 +140,9 @@ async def test_a_conversation_is_followed_turn_by_turn_joined_and_read(hasty):
     async with connected(hasty, "http", "2025") as client:
         result = await client.call_tool("team", {"message": "Discuss."}, progress_callback=note)
         shown, task_id = result.structured_content, result.structured_content["task_id"]
+        while "turns" not in shown and shown["state"] == "working":
+            result = await client.call_tool("task_wait", {"task_id": task_id}, progress_callback=note)
+            shown = result.structured_content
         assert [(turn["turn"], turn["speaker"]) for turn in shown["turns"]] == [(1, "forger")]
         await soon(lambda: any(report.startswith("Turn 1, forger: My view.") for report in reports))
         assert "Turn 1, forger:\n> My view.\n> Turn 2, slow-member:" in result.content[0].text
