@@ -48,7 +48,7 @@ def verify(
     as_json: JsonOption = False,
     home: HomeOption = None,
 ) -> None:
-    """Check that no audit record has been edited, removed or moved, and print the head. Exits with 1 if one has."""
+    """Check the audit trail, and print its head. Exits with 1 if a record was edited, removed or moved."""
     from adapters.store.audit import AuditRows
     from gateway.audit.chain import Broken, Link, Verifier
 

@@ -218,9 +218,18 @@ def test_an_edit_takes_effect_while_serving_and_a_broken_one_changes_nothing(hom
         assert status() == 404
 
 
-def test_help_shows_flags_without_a_value_and_cuts_no_summary_short(tmp_path):
+def test_help_shows_flags_without_a_value(tmp_path):
     assert re.search(r"--json +Print JSON", isthmus(tmp_path, "check", "--help").stdout)
-    assert "...\n" not in isthmus(tmp_path, "--help", env={"COLUMNS": "80"}).stdout.partition("Commands:")[2]
+
+
+def test_help_cuts_no_commands_summary_short(tmp_path):
+    def listed(*group):
+        return isthmus(tmp_path, *group, "--help", env={"COLUMNS": "80"}).stdout.partition("Commands:")[2]
+
+    top = listed()
+    lists = {"isthmus": top} | {name: listed(name) for name in re.findall(r"^  (\w+)", top, re.MULTILINE)}
+    assert "verify" in lists["audit"]
+    assert [name for name, text in lists.items() if "...\n" in text] == []
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["check"], ["token", "list"]])
