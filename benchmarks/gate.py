@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gateway.identity.callers import Caller
+from isthmus.gateway.identity.callers import Caller
 from isthmus.wiring.core import assembled
 from isthmus.wiring.files import load_home
 from isthmus.wiring.identity import Identity

@@ -19,7 +19,7 @@ import apsw
 import httpx2
 import psutil
 
-from gateway.clock import DAY, now
+from isthmus.gateway.clock import DAY, now
 from tests.support.core import core
 from tests.support.homes import Server, isthmus, python_card
 from tests.support.postgres import PostgresServer, sql

@@ -11,7 +11,7 @@ import timeit
 import tracemalloc
 from pathlib import Path
 
-from gateway.guard.screening import screen
+from isthmus.gateway.guard.screening import screen
 from tests.gateway.guard.labelled import examples
 
 SUFFIXES = {".py", ".js", ".ts", ".c", ".h", ".go", ".rs", ".md", ".rst", ".txt", ".html", ".yaml", ".toml"}

@@ -1,6 +1,6 @@
 """What the core refuses, and why. Each message is written to be shown to a caller as it is."""
 
-from gateway.tasks.states import Failure
+from isthmus.gateway.tasks.states import Failure
 
 
 class Refusal(Exception):

@@ -6,18 +6,18 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from gateway.agents.catalog import Catalog
-from gateway.agents.directory import Directory
-from gateway.background import cancel_and_wait
-from gateway.home.settings import Settings
-from gateway.identity.callers import LOCAL, Caller
-from gateway.identity.tokens import Tokens
-from gateway.oversight import Oversight
-from gateway.policy.approvals import Approvals
-from gateway.policy.spend import Books
-from gateway.runs.keeper import Keeper
-from gateway.runs.services import Services
-from gateway.tasks.desk import Desk
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.agents.directory import Directory
+from isthmus.gateway.background import cancel_and_wait
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.identity.callers import LOCAL, Caller
+from isthmus.gateway.identity.tokens import Tokens
+from isthmus.gateway.oversight import Oversight
+from isthmus.gateway.policy.approvals import Approvals
+from isthmus.gateway.policy.spend import Books
+from isthmus.gateway.runs.keeper import Keeper
+from isthmus.gateway.runs.services import Services
+from isthmus.gateway.tasks.desk import Desk
 
 
 class Gateway:

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from gateway.home.values import Count, Duration, Section
+from isthmus.gateway.home.values import Count, Duration, Section
 
 MIB = 1024 * 1024
 

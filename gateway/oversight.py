@@ -6,21 +6,21 @@ from collections import defaultdict
 
 from msgspec.structs import replace
 
-from gateway.clock import FOR_EVER, now
-from gateway.errors import Forbidden, UnknownTask
-from gateway.guard.redaction import Redactor
-from gateway.guard.secrets import held_secrets
-from gateway.identity.callers import Caller
-from gateway.policy.ledger import Account, Balance, Charge, Payer, accounts_of, period_around
-from gateway.policy.limits import CALLERS_OWN, granted
-from gateway.policy.resolution import Budget
-from gateway.policy.spend import Books, BudgetUse, Spend
-from gateway.runs.services import Services
-from gateway.tasks.cursors import Position
-from gateway.tasks.desk import Desk, Request, is_id
-from gateway.tasks.parts import Message, Text
-from gateway.tasks.store import Query
-from gateway.tasks.task import Task, TaskView
+from isthmus.gateway.clock import FOR_EVER, now
+from isthmus.gateway.errors import Forbidden, UnknownTask
+from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.guard.secrets import held_secrets
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.policy.ledger import Account, Balance, Charge, Payer, accounts_of, period_around
+from isthmus.gateway.policy.limits import CALLERS_OWN, granted
+from isthmus.gateway.policy.resolution import Budget
+from isthmus.gateway.policy.spend import Books, BudgetUse, Spend
+from isthmus.gateway.runs.services import Services
+from isthmus.gateway.tasks.cursors import Position
+from isthmus.gateway.tasks.desk import Desk, Request, is_id
+from isthmus.gateway.tasks.parts import Message, Text
+from isthmus.gateway.tasks.store import Query
+from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Oversight:

@@ -7,8 +7,8 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gateway.agents.run import CallFailed, Failed, Reply, Result, Run
-    from gateway.tasks.parts import Data, File, Text
+    from isthmus.gateway.agents.run import CallFailed, Failed, Reply, Result, Run
+    from isthmus.gateway.tasks.parts import Data, File, Text
     from isthmus.wiring.web import App
 
 __all__ = ["CallFailed", "Data", "Failed", "File", "Reply", "Result", "Run", "Text", "create_app"]
@@ -29,6 +29,5 @@ def __getattr__(name: str) -> object:
     # Loaded on first use, so that the command line starts quickly.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(
-        import_module("gateway.tasks.parts" if name in ("Data", "File", "Text") else "gateway.agents.run"), name
-    )
+    module = "tasks.parts" if name in ("Data", "File", "Text") else "agents.run"
+    return getattr(import_module(f"isthmus.gateway.{module}"), name)

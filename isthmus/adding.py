@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from adapters.a2a.client.kind import A2AKind
-from adapters.http.client import Outbound
-from adapters.http.credentials import Credentials
-from adapters.mcp.client.kind import McpKind
-from gateway.agents.cards import KINDS, A2ACard, Card, McpCard
-from gateway.errors import Invalid, Stopped, Unavailable
-from gateway.guard.screening import screen
-from gateway.home.document import parse
-from gateway.home.live import Home
-from gateway.home.problems import Problem
-from gateway.home.text import Unreadable
-from gateway.home.validation import validate
-from gateway.phrases import counted
+from isthmus.adapters.a2a.client.kind import A2AKind
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.mcp.client.kind import McpKind
+from isthmus.gateway.agents.cards import KINDS, A2ACard, Card, McpCard
+from isthmus.gateway.errors import Invalid, Stopped, Unavailable
+from isthmus.gateway.guard.screening import screen
+from isthmus.gateway.home.document import parse
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.home.problems import Problem
+from isthmus.gateway.home.text import Unreadable
+from isthmus.gateway.home.validation import validate
+from isthmus.gateway.phrases import counted
 
 PATIENCE_SECONDS = 30
 LONGEST_DESCRIPTION = 1000

@@ -5,8 +5,8 @@ import os
 import shlex
 import sys
 
-from adapters.http.origins import exposure_warning
-from gateway.gateway import Gateway
+from isthmus.adapters.http.origins import exposure_warning
+from isthmus.gateway.gateway import Gateway
 from isthmus.wiring.store import VARIABLE
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from platformdirs import user_data_path
 
-from gateway.home.listing import SETTINGS
+from isthmus.gateway.home.listing import SETTINGS
 
 # Cards come last, since their folder is the sign that a home is whole.
 _STARTERS = ("policies", SETTINGS[0], "cards")

@@ -2,17 +2,16 @@
 
 import logging
 
-from adapters.telemetry.logs import Formatter
-from gateway.agents.catalog import Catalog
-from gateway.home.live import Home
+from isthmus.adapters.telemetry.logs import Formatter
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.home.live import Home
 
 
 def start_logging(home: Home, *, quiet: bool = False) -> None:
     """A `quiet` process, one whose stderr is somebody's terminal, logs only what went wrong."""
 
     def set_level(catalog: Catalog) -> None:
-        for package in ("isthmus", "adapters", "gateway"):
-            logging.getLogger(package).setLevel("WARNING" if quiet else catalog.settings.log.level.upper())
+        logging.getLogger("isthmus").setLevel("WARNING" if quiet else catalog.settings.log.level.upper())
 
     # No line shows where or in which thread it was logged, and finding that out is much of a line's cost.
     logging._srcfile = None

@@ -14,7 +14,7 @@ def execute(work: Coroutine[Any, Any, T]) -> T:
     """Runs a command's work. What the gateway refuses is printed as it is, with no traceback."""
     import asyncio
 
-    from gateway.errors import Refusal, Unavailable
+    from isthmus.gateway.errors import Refusal, Unavailable
 
     # At Python's own threshold the collector runs inside every request, and mostly finds what is still in use.
     gc.set_threshold(20_000, 10, 10)

@@ -10,12 +10,12 @@ from contextlib import contextmanager
 
 import uvicorn
 
-from adapters.http.heads import BoundedHeads
-from gateway.gateway import Gateway
-from gateway.home.live import Home
-from gateway.identity.callers import Caller
-from gateway.identity.tokens import Tokens
+from isthmus.adapters.http.heads import BoundedHeads
 from isthmus.banner import banner
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.tokens import Tokens
 from isthmus.logs import start_logging
 from isthmus.terminal import say
 from isthmus.wiring.web import App

@@ -9,10 +9,10 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from adapters.mcp.server.pipes import Pipes
+from isthmus.adapters.mcp.server.pipes import Pipes
 
 if TYPE_CHECKING:
-    from gateway.home.live import Home
+    from isthmus.gateway.home.live import Home
 
 _LAST_WORDS_SECONDS = 0.1
 _LINGER_SECONDS = 2
@@ -47,9 +47,9 @@ async def run_local(home: Home, pipes: Pipes) -> None:
 
 
 async def run_relay(url: str, token: str, pipes: Pipes) -> None:
-    from adapters.http.client import Outbound
-    from adapters.mcp.server.relay import Relay
-    from adapters.mcp.server.uplink import Uplink
+    from isthmus.adapters.http.client import Outbound
+    from isthmus.adapters.mcp.server.relay import Relay
+    from isthmus.adapters.mcp.server.uplink import Uplink
 
     _on_signals(pipes.hang_up)
     outbound = Outbound()

@@ -1,16 +1,14 @@
 """Writes schemas/ and docs/reference/ from the models. Run it after changing a key or its description."""
 
 import json
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
+from isthmus.gateway.home import document
+from isthmus.gateway.home.schemas import json_schemas
 
-from gateway.home import document  # noqa: E402
-from gateway.home.schemas import json_schemas  # noqa: E402
+ROOT = Path(__file__).resolve().parent.parent
 
 Schema = dict[str, Any]
 

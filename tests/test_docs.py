@@ -11,7 +11,7 @@ from pathlib import Path
 import apsw
 import pytest
 
-from gateway.guard.marking import mark
+from isthmus.gateway.guard.marking import mark
 from isthmus.home import write_starters
 from isthmus.wiring.files import load_home
 from tests.support.homes import Server

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import anthropic
 import httpx2
 
-from adapters.claude.failures import failure
-from adapters.claude.request import body_of
-from adapters.claude.stream import Assembly
-from gateway.agents.model import Endpoint, ModelError, Prompt, Reply
+from isthmus.adapters.claude.failures import failure
+from isthmus.adapters.claude.request import body_of
+from isthmus.adapters.claude.stream import Assembly
+from isthmus.gateway.agents.model import Endpoint, ModelError, Prompt, Reply
 
 _DEFAULT_URL = "https://api.anthropic.com"
 _CONNECT_SECONDS = 10

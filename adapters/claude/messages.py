@@ -7,10 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from gateway.agents.model import Endpoint, ModelError, Prompt, Reply
+from isthmus.gateway.agents.model import Endpoint, ModelError, Prompt, Reply
 
 if TYPE_CHECKING:
-    from adapters.claude.client import Client
+    from isthmus.adapters.claude.client import Client
 
 
 class Claude:
@@ -45,6 +45,6 @@ class Claude:
         return self._clients[endpoint]
 
     def _open(self, endpoint: Endpoint) -> Client:
-        from adapters.claude.client import Client
+        from isthmus.adapters.claude.client import Client
 
         return Client(endpoint, self._silence_seconds)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from gateway.agents.model import ModelError, Prompt
-from gateway.tasks.parts import Json
+from isthmus.gateway.agents.model import ModelError, Prompt
+from isthmus.gateway.tasks.parts import Json
 
 _UNCACHEABLE = ("thinking", "redacted_thinking")
 

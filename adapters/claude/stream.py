@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from gateway.agents.model import ModelError, Reply, Tokens
-from gateway.tasks.parts import Json
+from isthmus.gateway.agents.model import ModelError, Reply, Tokens
+from isthmus.gateway.tasks.parts import Json
 
 _FIELDS = {
     "text_delta": "text",

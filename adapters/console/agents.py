@@ -4,18 +4,18 @@ import asyncio
 
 from starlette.responses import Response
 
-from adapters.console.snippets import snippets_of
-from adapters.console.visit import Visit
-from gateway.agents.cards import A2ACard, Card, McpCard
-from gateway.agents.kind import Ability
-from gateway.errors import Invalid, Refusal, Stopped, UnknownAgent
-from gateway.home.explain import explain
-from gateway.identity.callers import Caller
-from gateway.json import loads
-from gateway.names import card_of
-from gateway.policy.money import from_usd
-from gateway.tasks.desk import Request
-from gateway.tasks.parts import Data, Message, Part, Text
+from isthmus.adapters.console.snippets import snippets_of
+from isthmus.adapters.console.visit import Visit
+from isthmus.gateway.agents.cards import A2ACard, Card, McpCard
+from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.errors import Invalid, Refusal, Stopped, UnknownAgent
+from isthmus.gateway.home.explain import explain
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.json import loads
+from isthmus.gateway.names import card_of
+from isthmus.gateway.policy.money import from_usd
+from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.tasks.parts import Data, Message, Part, Text
 
 CHECK_SECONDS = 15
 

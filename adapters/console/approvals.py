@@ -4,9 +4,9 @@ from decimal import Decimal, InvalidOperation
 
 from starlette.responses import Response
 
-from adapters.console.downloads import part_download
-from adapters.console.visit import Visit
-from gateway.errors import Invalid, Refusal
+from isthmus.adapters.console.downloads import part_download
+from isthmus.adapters.console.visit import Visit
+from isthmus.gateway.errors import Invalid, Refusal
 
 
 async def approvals_page(visit: Visit) -> Response:

@@ -5,8 +5,8 @@ from importlib.resources import files
 from starlette.requests import Request
 from starlette.responses import Response
 
-from adapters.http.site import OpenRoute
-from gateway.hashing import short_hash
+from isthmus.adapters.http.site import OpenRoute
+from isthmus.gateway.hashing import short_hash
 
 _TYPES = {"console.css": "text/css", "console.js": "text/javascript", "icon.svg": "image/svg+xml"}
 

@@ -7,10 +7,10 @@ from urllib.parse import quote
 
 from starlette.responses import Response
 
-from adapters.console import wording
-from adapters.console.visit import Visit
-from gateway.errors import Unknown
-from gateway.tasks.parts import Data, File, Part
+from isthmus.adapters.console import wording
+from isthmus.adapters.console.visit import Visit
+from isthmus.gateway.errors import Unknown
+from isthmus.gateway.tasks.parts import Data, File, Part
 
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 

@@ -8,12 +8,12 @@ from itertools import accumulate
 
 from starlette.responses import Response
 
-from adapters.console.agents import start
-from adapters.console.downloads import attachment, part_download
-from adapters.console.story import Turn, branches_of, transcript_of, turns_of
-from adapters.console.visit import Visit
-from gateway.errors import Invalid, Refusal, Unknown, WrongState
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.console.agents import start
+from isthmus.adapters.console.downloads import attachment, part_download
+from isthmus.adapters.console.story import Turn, branches_of, transcript_of, turns_of
+from isthmus.adapters.console.visit import Visit
+from isthmus.gateway.errors import Invalid, Refusal, Unknown, WrongState
+from isthmus.gateway.tasks.task import Task, TaskView
 
 MOST_STEPS = 200
 RUNNING_WAIT = 2

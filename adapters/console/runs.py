@@ -2,14 +2,14 @@
 
 from starlette.responses import Response
 
-from adapters.console.agents import visible_cards
-from adapters.console.visit import Visit
-from gateway.clock import DAY, now
-from gateway.errors import Invalid
-from gateway.policy.ledger import period_around
-from gateway.tasks.cursors import cursor_of, position_of
-from gateway.tasks.states import State
-from gateway.tasks.store import Query
+from isthmus.adapters.console.agents import visible_cards
+from isthmus.adapters.console.visit import Visit
+from isthmus.gateway.clock import DAY, now
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.policy.ledger import period_around
+from isthmus.gateway.tasks.cursors import cursor_of, position_of
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.store import Query
 
 PAGE = 25
 MOST_COUNTED = 99

@@ -1,11 +1,11 @@
 """The console's routes."""
 
-from adapters.console import agents, approvals, run, runs, spend
-from adapters.console.assets import asset_routes
-from adapters.console.visit import Entrance
-from adapters.http.sessions import Sessions
-from adapters.http.site import Site
-from gateway.gateway import Gateway
+from isthmus.adapters.console import agents, approvals, run, runs, spend
+from isthmus.adapters.console.assets import asset_routes
+from isthmus.adapters.console.visit import Entrance
+from isthmus.adapters.http.sessions import Sessions
+from isthmus.adapters.http.site import Site
+from isthmus.gateway.gateway import Gateway
 
 
 def console_site(gateway: Gateway, sessions: Sessions) -> Site:

@@ -4,7 +4,7 @@ import json
 from shlex import quote
 from typing import NamedTuple
 
-from gateway.agents.cards import Card, McpCard
+from isthmus.gateway.agents.cards import Card, McpCard
 
 _BEARER = '"Authorization: Bearer $ISTHMUS_TOKEN"'
 

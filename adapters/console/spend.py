@@ -4,13 +4,13 @@ from datetime import date
 
 from starlette.responses import Response
 
-from adapters.console.chart import Series, chart_of
-from adapters.console.visit import Visit
-from gateway.clock import DAY, iso, now
-from gateway.errors import Invalid
-from gateway.policy.ledger import period_around
-from gateway.policy.spend import totals
-from gateway.tasks.events import Usage
+from isthmus.adapters.console.chart import Series, chart_of
+from isthmus.adapters.console.visit import Visit
+from isthmus.gateway.clock import DAY, iso, now
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.policy.ledger import period_around
+from isthmus.gateway.policy.spend import totals
+from isthmus.gateway.tasks.events import Usage
 
 SPLITS = ("agent", "caller", "model")
 SPANS = ("7", "30", "90")

@@ -7,10 +7,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from textwrap import indent
 
-from adapters.console import wording
-from gateway.policy.money import dollars, from_usd
-from gateway.tasks.parts import ANSWER, File, Json, Part, text_of
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.console import wording
+from isthmus.gateway.policy.money import dollars, from_usd
+from isthmus.gateway.tasks.parts import ANSWER, File, Json, Part, text_of
+from isthmus.gateway.tasks.task import Task, TaskView
 
 
 @dataclass

@@ -5,12 +5,12 @@ from collections.abc import Callable, Mapping
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from adapters.console import wording
-from adapters.console.invisible import revealed
-from adapters.console.markdown import Markdown
-from gateway.clock import iso
-from gateway.policy.money import dollars
-from gateway.tasks.parts import File, Text
+from isthmus.adapters.console import wording
+from isthmus.adapters.console.invisible import revealed
+from isthmus.adapters.console.markdown import Markdown
+from isthmus.gateway.clock import iso
+from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.tasks.parts import File, Text
 
 LONGEST = 30_000
 """The characters of one part that a page shows. The rest is in its download."""
@@ -25,7 +25,7 @@ class Templates:
 
         markdown = Markdown()
         self._environment = environment = Environment(
-            loader=PackageLoader("adapters.console"),
+            loader=PackageLoader("isthmus.adapters.console"),
             autoescape=True,
             undefined=StrictUndefined,
             trim_blocks=True,

@@ -12,15 +12,15 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from adapters.http.bodies import refusal_response, status_of
-from adapters.http.sessions import Sessions
-from adapters.http.site import OpenRoute, base_url, challenge, path_of, visitor_of
-from gateway.errors import Forbidden, Invalid, Refusal, Unauthenticated, Unavailable
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
+from isthmus.adapters.http.bodies import refusal_response, status_of
+from isthmus.adapters.http.sessions import Sessions
+from isthmus.adapters.http.site import OpenRoute, base_url, challenge, path_of, visitor_of
+from isthmus.gateway.errors import Forbidden, Invalid, Refusal, Unauthenticated, Unavailable
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
 
 if TYPE_CHECKING:
-    from adapters.console.templating import Templates
+    from isthmus.adapters.console.templating import Templates
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -90,7 +90,7 @@ class Entrance:
 
     @cached_property
     def templates(self) -> Templates:
-        from adapters.console.templating import Templates
+        from isthmus.adapters.console.templating import Templates
 
         return Templates(self.gateway.oversight.shown)
 

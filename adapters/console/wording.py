@@ -3,13 +3,13 @@
 import json
 from decimal import Decimal
 
-from gateway.clock import DAY, HOUR, MINUTE, SECOND, iso, now
-from gateway.phrases import counted
-from gateway.policy.money import DOLLAR, dollars
-from gateway.tasks.events import Approval
-from gateway.tasks.parts import Data, File, Json, Part
-from gateway.tasks.states import State, StopReason
-from gateway.tasks.task import Task
+from isthmus.gateway.clock import DAY, HOUR, MINUTE, SECOND, iso, now
+from isthmus.gateway.phrases import counted
+from isthmus.gateway.policy.money import DOLLAR, dollars
+from isthmus.gateway.tasks.events import Approval
+from isthmus.gateway.tasks.parts import Data, File, Json, Part
+from isthmus.gateway.tasks.states import State, StopReason
+from isthmus.gateway.tasks.task import Task
 
 STATES = {
     State.WORKING: ("Running", "busy"),

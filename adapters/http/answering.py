@@ -7,8 +7,8 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from adapters.http.bodies import json_response, refusal_response
-from gateway.errors import Refusal
+from isthmus.adapters.http.bodies import json_response, refusal_response
+from isthmus.gateway.errors import Refusal
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from adapters.http.bodies import json_response
-from adapters.http.site import Site, caller_of
-from gateway.errors import Invalid
-from gateway.gateway import Gateway
-from gateway.json import loads
+from isthmus.adapters.http.bodies import json_response
+from isthmus.adapters.http.site import Site, caller_of
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.json import loads
 
 
 class _Terms(msgspec.Struct, forbid_unknown_fields=True):

@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Receive
 
-from adapters.http.retry_after import header_for
-from gateway import errors
+from isthmus.adapters.http.retry_after import header_for
+from isthmus.gateway import errors
 
 SMALL_BODY = 32 * 1024
 

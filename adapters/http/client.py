@@ -7,10 +7,10 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from adapters.http.addresses import AddressRule
-from adapters.http.events import Event, EventParser
-from adapters.http.failures import HttpError, explained, not_permitted, place_of
-from adapters.http.retry_after import whole_seconds_in
+from isthmus.adapters.http.addresses import AddressRule
+from isthmus.adapters.http.events import Event, EventParser
+from isthmus.adapters.http.failures import HttpError, explained, not_permitted, place_of
+from isthmus.adapters.http.retry_after import whole_seconds_in
 
 if TYPE_CHECKING:
     import aiohttp
@@ -143,7 +143,7 @@ class Outbound:
         if guarded not in self._sessions:
             import aiohttp
 
-            from adapters.http.resolver import GuardedResolver
+            from isthmus.adapters.http.resolver import GuardedResolver
 
             resolver = GuardedResolver(self._rule) if guarded else None
             self._sessions[guarded] = aiohttp.ClientSession(

@@ -8,12 +8,12 @@ import re
 import time
 from dataclasses import dataclass
 
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from adapters.http.issuers import ask_as_client, discover, endpoint
-from gateway.agents.cards import A2ACard, McpCard, OAuth
-from gateway.background import Shared
-from gateway.errors import Stopped
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.issuers import ask_as_client, discover, endpoint
+from isthmus.gateway.agents.cards import A2ACard, McpCard, OAuth
+from isthmus.gateway.background import Shared
+from isthmus.gateway.errors import Stopped
 
 Remote = A2ACard | McpCard
 

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from gateway.errors import Stopped
-from gateway.tasks.parts import File
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.tasks.parts import File
 
 SECONDS = 60
 

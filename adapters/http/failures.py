@@ -32,7 +32,7 @@ def explained(error: Exception, url: URL) -> HttpError:
     """In our own words, because aiohttp's quote URLs, headers and bodies."""
     import aiohttp
 
-    from adapters.http.resolver import NotPermitted
+    from isthmus.adapters.http.resolver import NotPermitted
 
     place = place_of(url)
     match error:

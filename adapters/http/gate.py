@@ -13,14 +13,14 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from adapters.http.bodies import bounded, refusal_response
-from adapters.http.origins import Headers, Origins, cors_headers, preflight_headers
-from adapters.http.refusals import Refusals
-from adapters.http.site import OpenRoute, challenge, is_mcp, path_of, resource_of
-from adapters.http.visits import Check, Visit, Visits
-from gateway.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, Unknown
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
+from isthmus.adapters.http.bodies import bounded, refusal_response
+from isthmus.adapters.http.origins import Headers, Origins, cors_headers, preflight_headers
+from isthmus.adapters.http.refusals import Refusals
+from isthmus.adapters.http.site import OpenRoute, challenge, is_mcp, path_of, resource_of
+from isthmus.adapters.http.visits import Check, Visit, Visits
+from isthmus.gateway.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, Unknown
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
 
 Authenticate = Callable[[str, str], Awaitable[tuple[Caller, Check]]]
 """Takes a Bearer token and the resource that it was sent to. Gives the caller, and how to check on them later."""

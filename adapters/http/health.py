@@ -6,10 +6,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from adapters.http.bodies import json_response
-from adapters.http.site import OpenRoute
-from gateway.errors import Unavailable
-from gateway.gateway import Gateway
+from isthmus.adapters.http.bodies import json_response
+from isthmus.adapters.http.site import OpenRoute
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.gateway import Gateway
 
 _FRESH = {"Cache-Control": "no-store"}
 

@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from gateway.errors import Invalid
-from gateway.json import loads
-from gateway.limits import MIB
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.json import loads
+from isthmus.gateway.limits import MIB
 
 Document = dict[str, Any]
 

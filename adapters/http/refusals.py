@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from starlette.types import Scope
 
-from adapters.http.bodies import status_of
-from adapters.http.site import path_of
-from gateway.audit.records import Record
-from gateway.errors import Refusal
+from isthmus.adapters.http.bodies import status_of
+from isthmus.adapters.http.site import path_of
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.errors import Refusal
 
 PER_MINUTE = 20
 """For each kind, so that a flood of one does not hide the others. The next record counts those that were left out."""

@@ -5,7 +5,7 @@ import socket
 from aiohttp import ThreadedResolver
 from aiohttp.abc import ResolveResult
 
-from adapters.http.addresses import AddressRule
+from isthmus.adapters.http.addresses import AddressRule
 
 
 class NotPermitted(OSError):

@@ -5,7 +5,7 @@ import time
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from gateway.errors import RateLimited, Refusal
+from isthmus.gateway.errors import RateLimited, Refusal
 
 _LONGEST = 24 * 3600
 

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from starlette.requests import HTTPConnection
 
-from gateway.identity.callers import Caller
+from isthmus.gateway.identity.callers import Caller
 
 
 class Sessions(Protocol):

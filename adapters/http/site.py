@@ -11,8 +11,8 @@ from starlette.requests import HTTPConnection
 from starlette.routing import Route
 from starlette.types import Scope
 
-from gateway.home.settings import Settings
-from gateway.identity.callers import Caller
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.identity.callers import Caller
 
 MCP_PATH = "/mcp"
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"

@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from gateway.background import Shared, cancel_and_wait
-from gateway.errors import Refusal, Unauthenticated, Unavailable
+from isthmus.gateway.background import Shared, cancel_and_wait
+from isthmus.gateway.errors import Refusal, Unauthenticated, Unavailable
 
 log = logging.getLogger(__name__)
 Check = Callable[[], Awaitable[object]]

@@ -2,13 +2,13 @@
 
 from functools import partial
 
-from adapters.http.site import MCP_PATH
-from adapters.http.visits import Check
-from adapters.oauth.issuers import Issuers
-from gateway.errors import Unauthenticated
-from gateway.identity.callers import Caller
-from gateway.identity.grants import ACCESS_PREFIX, Grants
-from gateway.identity.tokens import PREFIX, Tokens
+from isthmus.adapters.http.site import MCP_PATH
+from isthmus.adapters.http.visits import Check
+from isthmus.adapters.oauth.issuers import Issuers
+from isthmus.gateway.errors import Unauthenticated
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.grants import ACCESS_PREFIX, Grants
+from isthmus.gateway.identity.tokens import PREFIX, Tokens
 
 
 class Bearers:

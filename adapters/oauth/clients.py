@@ -6,15 +6,15 @@ import secrets
 from collections.abc import Callable
 from urllib.parse import unquote
 
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from adapters.http.issuers import Document, ask
-from adapters.oauth.forms import OAuthError, same
-from gateway.clock import SECOND, now
-from gateway.errors import RateLimited
-from gateway.home.settings import Settings
-from gateway.identity.clients import Client, ClientStore, https_host, is_loopback
-from gateway.identity.tokens import PREFIX, hashed
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.issuers import Document, ask
+from isthmus.adapters.oauth.forms import OAuthError, same
+from isthmus.gateway.clock import SECOND, now
+from isthmus.gateway.errors import RateLimited
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.identity.clients import Client, ClientStore, https_host, is_loopback
+from isthmus.gateway.identity.tokens import PREFIX, hashed
 
 AUTH_METHODS = ("none", "client_secret_basic", "client_secret_post")
 GRANT_TYPES = ("authorization_code", "refresh_token")

@@ -9,15 +9,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from adapters.http.site import MCP_PATH
-from adapters.oauth.clients import Clients, publisher
-from adapters.oauth.forms import Form, OAuthError, form_of, parse, query_of, required, with_query
-from adapters.oauth.pages import page, page_route, redirect
-from adapters.oauth.sessions import CookieSessions
-from adapters.oauth.sign_in import local_path
-from gateway.errors import Invalid
-from gateway.identity.clients import Client, https_host, is_loopback
-from gateway.identity.grants import Consent, Grants
+from isthmus.adapters.http.site import MCP_PATH
+from isthmus.adapters.oauth.clients import Clients, publisher
+from isthmus.adapters.oauth.forms import Form, OAuthError, form_of, parse, query_of, required, with_query
+from isthmus.adapters.oauth.pages import page, page_route, redirect
+from isthmus.adapters.oauth.sessions import CookieSessions
+from isthmus.adapters.oauth.sign_in import local_path
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.identity.clients import Client, https_host, is_loopback
+from isthmus.gateway.identity.grants import Consent, Grants
 
 AUTHORIZE = "/oauth/authorize"
 _CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")

@@ -12,17 +12,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from adapters.http.bodies import json_response, read_small_body, status_of
-from adapters.http.issuers import Document
-from adapters.http.refusals import Refusals
-from adapters.http.site import OpenRoute
-from adapters.oauth.clients import Clients
-from adapters.oauth.consent import same_resource
-from adapters.oauth.forms import Form, OAuthError, code_challenge, form_of, required, same
-from gateway.clock import SECOND, now
-from gateway.errors import Invalid, Refusal, Unauthenticated
-from gateway.identity.grants import Consent, Grants
-from gateway.json import loads
+from isthmus.adapters.http.bodies import json_response, read_small_body, status_of
+from isthmus.adapters.http.issuers import Document
+from isthmus.adapters.http.refusals import Refusals
+from isthmus.adapters.http.site import OpenRoute
+from isthmus.adapters.oauth.clients import Clients
+from isthmus.adapters.oauth.consent import same_resource
+from isthmus.adapters.oauth.forms import Form, OAuthError, code_challenge, form_of, required, same
+from isthmus.gateway.clock import SECOND, now
+from isthmus.gateway.errors import Invalid, Refusal, Unauthenticated
+from isthmus.gateway.identity.grants import Consent, Grants
+from isthmus.gateway.json import loads
 
 REGISTER = "/oauth/register"
 TOKEN = "/oauth/token"

@@ -7,9 +7,9 @@ from urllib.parse import parse_qsl, urlencode
 
 from starlette.requests import Request
 
-from adapters.http import base64url
-from adapters.http.bodies import read_small_body
-from gateway.errors import Invalid
+from isthmus.adapters.http import base64url
+from isthmus.adapters.http.bodies import read_small_body
+from isthmus.gateway.errors import Invalid
 
 Form = dict[str, str]
 

@@ -8,17 +8,17 @@ import sys
 import time
 from collections.abc import Callable
 
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from adapters.http.issuers import ask_as_client
-from adapters.oauth.jwts import Jwt
-from adapters.oauth.keys import Keys
-from gateway.errors import Unauthenticated, Unavailable
-from gateway.home.settings import IssuerSettings, Settings
-from gateway.identity.callers import Caller
-from gateway.identity.recent import Recent
-from gateway.identity.subjects import Claims, check_claims, has_audience, subject_of
-from gateway.identity.tokens import PREFIX, hashed
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.issuers import ask_as_client
+from isthmus.adapters.oauth.jwts import Jwt
+from isthmus.adapters.oauth.keys import Keys
+from isthmus.gateway.errors import Unauthenticated, Unavailable
+from isthmus.gateway.home.settings import IssuerSettings, Settings
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.recent import Recent
+from isthmus.gateway.identity.subjects import Claims, check_claims, has_audience, subject_of
+from isthmus.gateway.identity.tokens import PREFIX, hashed
 
 log = logging.getLogger(__name__)
 

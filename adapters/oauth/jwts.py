@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from adapters.http import base64url
-from gateway.errors import Invalid, Unauthenticated
-from gateway.json import loads
+from isthmus.adapters.http import base64url
+from isthmus.gateway.errors import Invalid, Unauthenticated
+from isthmus.gateway.json import loads
 
 if TYPE_CHECKING:
     from joserfc.jwk import Key

@@ -7,12 +7,12 @@ import time
 from collections import deque
 from typing import TYPE_CHECKING
 
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from adapters.http.issuers import ask, discover, endpoint
-from adapters.oauth.jwts import Jwt, public_keys
-from gateway.background import Shared
-from gateway.errors import Unauthenticated
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.issuers import ask, discover, endpoint
+from isthmus.adapters.oauth.jwts import Jwt, public_keys
+from isthmus.gateway.background import Shared
+from isthmus.gateway.errors import Unauthenticated
 
 if TYPE_CHECKING:
     from joserfc.jwk import Key

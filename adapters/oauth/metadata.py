@@ -9,14 +9,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from adapters.http.bodies import json_response
-from adapters.http.issuers import Document
-from adapters.http.site import MCP_PATH, RESOURCE_METADATA, OpenRoute, base_url
-from adapters.oauth.clients import AUTH_METHODS, GRANT_TYPES
-from adapters.oauth.consent import AUTHORIZE
-from adapters.oauth.endpoints import REGISTER, REVOKE, TOKEN
-from gateway.errors import Unknown
-from gateway.home.settings import Settings
+from isthmus.adapters.http.bodies import json_response
+from isthmus.adapters.http.issuers import Document
+from isthmus.adapters.http.site import MCP_PATH, RESOURCE_METADATA, OpenRoute, base_url
+from isthmus.adapters.oauth.clients import AUTH_METHODS, GRANT_TYPES
+from isthmus.adapters.oauth.consent import AUTHORIZE
+from isthmus.adapters.oauth.endpoints import REGISTER, REVOKE, TOKEN
+from isthmus.gateway.errors import Unknown
+from isthmus.gateway.home.settings import Settings
 
 _KEYS = "/oauth/jwks"
 

@@ -6,17 +6,17 @@ import secrets
 
 import msgspec
 
-from adapters.http.client import Outbound
-from adapters.http.issuers import Document, ask, ask_as_client, discover, endpoint
-from adapters.oauth.forms import Form, code_challenge, same, with_query
-from adapters.oauth.issuers import Issuers
-from adapters.oauth.jwts import Jwt
-from gateway.clock import MINUTE, now
-from gateway.errors import Unauthenticated
-from gateway.home.settings import IssuerSettings
-from gateway.identity.callers import Caller
-from gateway.identity.recent import Recent
-from gateway.identity.subjects import groups_claim, subject_of
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.issuers import Document, ask, ask_as_client, discover, endpoint
+from isthmus.adapters.oauth.forms import Form, code_challenge, same, with_query
+from isthmus.adapters.oauth.issuers import Issuers
+from isthmus.adapters.oauth.jwts import Jwt
+from isthmus.gateway.clock import MINUTE, now
+from isthmus.gateway.errors import Unauthenticated
+from isthmus.gateway.home.settings import IssuerSettings
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.recent import Recent
+from isthmus.gateway.identity.subjects import groups_claim, subject_of
 
 ATTEMPT_LASTS = 15 * MINUTE
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from adapters.http.bodies import status_of
-from adapters.http.site import OpenRoute
-from gateway.errors import Refusal
+from isthmus.adapters.http.bodies import status_of
+from isthmus.adapters.http.site import OpenRoute
+from isthmus.gateway.errors import Refusal
 
 if TYPE_CHECKING:
     from jinja2 import Environment

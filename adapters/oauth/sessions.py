@@ -11,13 +11,13 @@ from urllib.parse import urlsplit
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
-from adapters.http.site import base_url
-from adapters.oauth.forms import same, with_query
-from gateway.errors import Forbidden, Unauthenticated
-from gateway.home.settings import Settings
-from gateway.identity.callers import Caller
-from gateway.identity.grants import Grant, Grants
-from gateway.identity.vault import Vault
+from isthmus.adapters.http.site import base_url
+from isthmus.adapters.oauth.forms import same, with_query
+from isthmus.gateway.errors import Forbidden, Unauthenticated
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.grants import Grant, Grants
+from isthmus.gateway.identity.vault import Vault
 
 Cookie = Literal["session", "form", "oidc"]
 

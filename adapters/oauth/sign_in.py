@@ -11,19 +11,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from adapters.http import base64url
-from adapters.http.failures import HttpError
-from adapters.http.refusals import Refusals
-from adapters.oauth.forms import form_of, query_of, same
-from adapters.oauth.oidc import ATTEMPT_LASTS, Attempt, Providers
-from adapters.oauth.pages import page, page_route, redirect
-from adapters.oauth.sessions import SIGN_IN, SIGN_OUT, CookieSessions
-from gateway.clock import SECOND, now
-from gateway.errors import Forbidden, Invalid, Unauthenticated, Unavailable
-from gateway.gateway import Gateway
-from gateway.home.settings import IssuerSettings
-from gateway.identity.grants import SESSION_LASTS, Grants
-from gateway.identity.vault import Vault
+from isthmus.adapters.http import base64url
+from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.refusals import Refusals
+from isthmus.adapters.oauth.forms import form_of, query_of, same
+from isthmus.adapters.oauth.oidc import ATTEMPT_LASTS, Attempt, Providers
+from isthmus.adapters.oauth.pages import page, page_route, redirect
+from isthmus.adapters.oauth.sessions import SIGN_IN, SIGN_OUT, CookieSessions
+from isthmus.gateway.clock import SECOND, now
+from isthmus.gateway.errors import Forbidden, Invalid, Unauthenticated, Unavailable
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.home.settings import IssuerSettings
+from isthmus.gateway.identity.grants import SESSION_LASTS, Grants
+from isthmus.gateway.identity.vault import Vault
 
 CALLBACK = "/oauth/callback"
 _HOME = "/console"

@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator
 
 import msgspec
 
-from adapters.store.database import Bulk, Database, Row, Transaction
-from gateway.audit.chain import START, Broken, Link, Sealed, Verifier
-from gateway.audit.records import Record
-from gateway.clock import FOR_EVER
+from isthmus.adapters.store.database import Bulk, Database, Row, Transaction
+from isthmus.gateway.audit.chain import START, Broken, Link, Sealed, Verifier
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.clock import FOR_EVER
 
 BATCH = 500
 _LOCK = "audit"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import apsw
 
-from adapters.store.sqlite import PATIENCE
-from gateway.errors import Unavailable
+from isthmus.adapters.store.sqlite import PATIENCE
+from isthmus.gateway.errors import Unavailable
 
 
 def back_up(source: Path, target: Path) -> None:

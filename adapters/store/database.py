@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from gateway.errors import Unavailable
+from isthmus.gateway.errors import Unavailable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

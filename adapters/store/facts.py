@@ -1,6 +1,6 @@
 """What the processes that share a database note for each other."""
 
-from adapters.store.database import Database
+from isthmus.adapters.store.database import Database
 
 
 async def fact(database: Database, name: str) -> str | None:

@@ -7,9 +7,9 @@ from collections import Counter
 import msgspec
 from msgspec.structs import replace
 
-from adapters.store.database import Database, Row, Transaction
-from gateway.policy.ledger import Account, Allotment, Balance, Charge, Payer, allot
-from gateway.tasks.custody import Fenced, Lease
+from isthmus.adapters.store.database import Database, Row, Transaction
+from isthmus.gateway.policy.ledger import Account, Allotment, Balance, Charge, Payer, allot
+from isthmus.gateway.tasks.custody import Fenced, Lease
 
 LEDGER = "ledger"
 CHARGES = "SELECT id, at, payer, tasks, model, amount, input_tokens, output_tokens, state FROM charges"

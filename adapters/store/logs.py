@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import msgspec
 
-from adapters.store.database import Database, Row
-from gateway.tasks.events import Entry, Event, Step
-from gateway.tasks.parts import Json
-from gateway.tasks.states import State
-from gateway.tasks.store import Query
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.store.database import Database, Row
+from isthmus.gateway.tasks.events import Entry, Event, Step
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.store import Query
+from isthmus.gateway.tasks.task import Task, TaskView
 
 decode_task = msgspec.json.Decoder(Task).decode
 _event = msgspec.json.Decoder(Event).decode

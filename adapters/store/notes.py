@@ -2,8 +2,8 @@
 
 import msgspec
 
-from adapters.store.database import Database
-from gateway.agents.claude.memory import Note
+from isthmus.adapters.store.database import Database
+from isthmus.gateway.agents.claude.memory import Note
 
 
 class NoteRows:

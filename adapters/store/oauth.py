@@ -2,10 +2,10 @@
 
 import msgspec
 
-from adapters.store.database import Database, Transaction
-from gateway.clock import now
-from gateway.identity.clients import IDLE_LASTS, UNUSED_HOLDS, UNUSED_LASTS, Client
-from gateway.identity.grants import Found, Grant, Secret, Use
+from isthmus.adapters.store.database import Database, Transaction
+from isthmus.gateway.clock import now
+from isthmus.gateway.identity.clients import IDLE_LASTS, UNUSED_HOLDS, UNUSED_LASTS, Client
+from isthmus.gateway.identity.grants import Found, Grant, Secret, Use
 
 # Grants rest on tokens and keep their clients registered, so all three change under one lock.
 _LOCK = "tokens"

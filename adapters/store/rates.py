@@ -2,12 +2,12 @@
 
 import math
 
-from adapters.store.database import Transaction
-from gateway.clock import MINUTE, SECOND
-from gateway.errors import RateLimited
-from gateway.phrases import counted
-from gateway.policy.resolution import Rate
-from gateway.tasks.task import Task
+from isthmus.adapters.store.database import Transaction
+from isthmus.gateway.clock import MINUTE, SECOND
+from isthmus.gateway.errors import RateLimited
+from isthmus.gateway.phrases import counted
+from isthmus.gateway.policy.resolution import Rate
+from isthmus.gateway.tasks.task import Task
 
 _LAST_AND_OLDEST = (
     "SELECT latest, (SELECT at FROM requests WHERE rate = $1 AND number = latest - $2 + 1)"

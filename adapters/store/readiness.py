@@ -3,10 +3,10 @@
 import asyncio
 import time
 
-from adapters.store.database import Database
-from adapters.store.facts import note
-from gateway.clock import now
-from gateway.errors import Unavailable
+from isthmus.adapters.store.database import Database
+from isthmus.adapters.store.facts import note
+from isthmus.gateway.clock import now
+from isthmus.gateway.errors import Unavailable
 
 FRESH = 1.0
 PATIENCE = 2.0

@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 from itertools import accumulate
 
-from adapters.store.database import Database, Transaction
-from adapters.store.logs import FINISHED, decode_task
-from gateway.clock import DAY
-from gateway.policy.ledger import period_around
-from gateway.tasks.desk import DUPLICATE_WINDOW
+from isthmus.adapters.store.database import Database, Transaction
+from isthmus.adapters.store.logs import FINISHED, decode_task
+from isthmus.gateway.clock import DAY
+from isthmus.gateway.policy.ledger import period_around
+from isthmus.gateway.tasks.desk import DUPLICATE_WINDOW
 
 ROWS = 200
 EVENTS = 5000

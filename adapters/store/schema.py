@@ -4,8 +4,8 @@ import re
 from functools import cache
 from pathlib import Path
 
-from adapters.store.database import Database, Row, Transaction
-from gateway.errors import Refusal
+from isthmus.adapters.store.database import Database, Row, Transaction
+from isthmus.gateway.errors import Refusal
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 VERSION = max(int(folder.name) for folder in MIGRATIONS.iterdir() if folder.name.isdigit())

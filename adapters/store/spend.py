@@ -1,10 +1,10 @@
 """Reading the ledger for reports."""
 
-from adapters.store.database import Database
-from adapters.store.ledger import CHARGES, charge_of, decode_payer
-from gateway.clock import DAY, iso
-from gateway.policy.ledger import Balance, Charge, Payer
-from gateway.policy.spend import Spend
+from isthmus.adapters.store.database import Database
+from isthmus.adapters.store.ledger import CHARGES, charge_of, decode_payer
+from isthmus.gateway.clock import DAY, iso
+from isthmus.gateway.policy.ledger import Balance, Charge, Payer
+from isthmus.gateway.policy.spend import Spend
 
 
 def _sum(column: str) -> str:

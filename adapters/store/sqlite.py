@@ -22,8 +22,8 @@ from typing import Any, TypeVar
 import apsw
 import msgspec
 
-from adapters.store.database import Database, Row, Transaction, Write
-from gateway.errors import Unavailable
+from isthmus.adapters.store.database import Database, Row, Transaction, Write
+from isthmus.gateway.errors import Unavailable
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

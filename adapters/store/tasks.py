@@ -10,18 +10,18 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from adapters.store import ledger
-from adapters.store.audit import put_records
-from adapters.store.database import Bulk, Keyed, Row, Transaction
-from adapters.store.logs import FINISHED, TaskLogs, decode_task
-from adapters.store.rates import admit
-from gateway.clock import MINUTE, now
-from gateway.policy.resolution import Rate
-from gateway.tasks.custody import Custody, Fenced, Lease, Standing
-from gateway.tasks.events import Step
-from gateway.tasks.parts import Message, new_id
-from gateway.tasks.store import Change, Key, Seized
-from gateway.tasks.task import Task
+from isthmus.adapters.store import ledger
+from isthmus.adapters.store.audit import put_records
+from isthmus.adapters.store.database import Bulk, Keyed, Row, Transaction
+from isthmus.adapters.store.logs import FINISHED, TaskLogs, decode_task
+from isthmus.adapters.store.rates import admit
+from isthmus.gateway.clock import MINUTE, now
+from isthmus.gateway.policy.resolution import Rate
+from isthmus.gateway.tasks.custody import Custody, Fenced, Lease, Standing
+from isthmus.gateway.tasks.events import Step
+from isthmus.gateway.tasks.parts import Message, new_id
+from isthmus.gateway.tasks.store import Change, Key, Seized
+from isthmus.gateway.tasks.task import Task
 
 _encode = msgspec.json.encode
 _message = msgspec.json.Decoder(Message).decode

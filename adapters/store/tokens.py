@@ -2,9 +2,9 @@
 
 import msgspec
 
-from adapters.store.database import Database, Row, Transaction
-from gateway.identity.callers import Caller
-from gateway.identity.tokens import Token
+from isthmus.adapters.store.database import Database, Row, Transaction
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.tokens import Token
 
 _SELECT = "SELECT id, caller, created_at, expires_at, revoked_at, used_at FROM tokens"
 

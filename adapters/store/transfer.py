@@ -9,8 +9,8 @@ from typing import Any
 import apsw
 import asyncpg
 
-from adapters.store.postgres.connections import cause, connect, unavailable
-from gateway.errors import Invalid, Unavailable
+from isthmus.adapters.store.postgres.connections import cause, connect, unavailable
+from isthmus.gateway.errors import Invalid, Unavailable
 
 _TABLES = (
     "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'migrations'"

@@ -6,15 +6,15 @@ import json
 import logging
 from contextvars import ContextVar
 
-from gateway.audit.records import Record
-from gateway.clock import iso
-from gateway.guard.redaction import Redactor
-from gateway.guard.secrets import held_secrets
-from gateway.home.live import Home
-from gateway.policy.money import dollars
-from gateway.tasks.events import Output, Received, Status
-from gateway.tasks.parts import text_of
-from gateway.tasks.store import Change
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.clock import iso
+from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.guard.secrets import held_secrets
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.tasks.events import Output, Received, Status
+from isthmus.gateway.tasks.parts import text_of
+from isthmus.gateway.tasks.store import Change
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, generate_la
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from gateway.audit.records import Record
-from gateway.clock import DAY, now
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
-from gateway.names import card_of
-from gateway.policy.money import usd
-from gateway.policy.spend import Spend, totals
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.clock import DAY, now
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.names import card_of
+from isthmus.gateway.policy.money import usd
+from isthmus.gateway.policy.spend import Spend, totals
 
 _SECONDS = (0.005, 0.025, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
 _OLD_SPEND_LASTS = 60.0

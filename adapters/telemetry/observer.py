@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-from adapters.telemetry.logs import current_task, log_record
-from gateway.audit.records import Record
-from gateway.tasks.parts import Json
-from gateway.tasks.task import Task
+from isthmus.adapters.telemetry.logs import current_task, log_record
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.tasks.task import Task
 
 if TYPE_CHECKING:
-    from adapters.telemetry.metrics import Metrics
-    from adapters.telemetry.spans import Spans
+    from isthmus.adapters.telemetry.metrics import Metrics
+    from isthmus.adapters.telemetry.spans import Spans
 
 
 class Telemetry:

@@ -11,11 +11,11 @@ from opentelemetry.context import Context
 from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from gateway.errors import Invalid
-from gateway.policy.money import usd
-from gateway.tasks.parts import Json
-from gateway.tasks.task import Task
-from gateway.version import VERSION
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.policy.money import usd
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.tasks.task import Task
+from isthmus.gateway.version import VERSION
 
 _W3C = TraceContextTextMapPropagator()
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 import unicodedata
 
-from gateway.tasks.parts import Json
+from isthmus.gateway.tasks.parts import Json
 
 HIDDEN = 1024
 """The allowance, once a request, for what the API adds to the prompt."""

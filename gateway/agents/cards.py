@@ -7,9 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from gateway.agents.profile import Profile
-from gateway.conversation.card import ConversationCard
-from gateway.home.values import (
+from isthmus.gateway.agents.profile import Profile
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.home.values import (
     AnyCase,
     Conflict,
     Count,

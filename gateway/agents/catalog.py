@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
-from gateway.agents.cards import Card, McpCard
-from gateway.errors import Stopped
-from gateway.home.problems import Problem
-from gateway.home.settings import Settings
-from gateway.identity.callers import Caller
-from gateway.policy.resolution import Effective, resolve, resolve_child
-from gateway.policy.schema import Policy
+from isthmus.gateway.agents.cards import Card, McpCard
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.home.problems import Problem
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.policy.resolution import Effective, resolve, resolve_child
+from isthmus.gateway.policy.schema import Policy
 
 _REMEMBERED = 4096
 

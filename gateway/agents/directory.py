@@ -8,14 +8,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from gateway.agents.cards import Card, McpCard
-from gateway.agents.kind import Ability
-from gateway.agents.offers import Offer, fit_names, suspect_rule
-from gateway.errors import Stopped, UnknownAgent
-from gateway.identity.callers import Caller
-from gateway.names import tool_of
-from gateway.policy.resolution import Guard
-from gateway.runs.services import Services
+from isthmus.gateway.agents.cards import Card, McpCard
+from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.agents.offers import Offer, fit_names, suspect_rule
+from isthmus.gateway.errors import Stopped, UnknownAgent
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.names import tool_of
+from isthmus.gateway.policy.resolution import Guard
+from isthmus.gateway.runs.services import Services
 
 log = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
 """Files that a caller points to rather than sends."""
 
-from gateway.hashing import short_hash
-from gateway.runs.job import Job
-from gateway.tasks.parts import File
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import File
 
 
 async def fetched(job: Job, file: File) -> File:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from msgspec import Struct
 
-from gateway.tasks.parts import Json, Message, Part
-from gateway.tasks.states import Completion
+from isthmus.gateway.tasks.parts import Json, Message, Part
+from isthmus.gateway.tasks.states import Completion
 
 if TYPE_CHECKING:
-    from gateway.runs.job import Job
+    from isthmus.gateway.runs.job import Job
 
 C = TypeVar("C")
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.tasks.parts import Json
+from isthmus.gateway.tasks.parts import Json
 
 
 class Endpoint(Struct, frozen=True):

@@ -10,12 +10,12 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from gateway.agents.cards import Card
-from gateway.agents.kind import Ability
-from gateway.errors import Invalid
-from gateway.guard.screening import screen_parts
-from gateway.hashing import short_hash
-from gateway.tasks.parts import Data, File, Json, Part, Text
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.guard.screening import screen_parts
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.tasks.parts import Data, File, Json, Part, Text
 
 LONGEST_NAME = 64
 _FILE = {

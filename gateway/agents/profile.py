@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from gateway.hashing import short_hash
-from gateway.home.values import AnyCase, JsonObject, Name, Names, Prose, Section, Several, Usd
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.home.values import AnyCase, JsonObject, Name, Names, Prose, Section, Several, Usd
 
 
 class Skill(Section):

@@ -12,12 +12,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gateway.agents.cards import PythonCard
-from gateway.agents.kind import Answer, Kind
-from gateway.agents.run import Run, parts_of
-from gateway.errors import Stopped
-from gateway.hashing import short_hash
-from gateway.runs.job import Job
+from isthmus.gateway.agents.cards import PythonCard
+from isthmus.gateway.agents.kind import Answer, Kind
+from isthmus.gateway.agents.run import Run, parts_of
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.runs.job import Job
 
 log = logging.getLogger(__name__)
 

@@ -14,16 +14,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from gateway.agents.files import fetched
-from gateway.agents.offers import named_file
-from gateway.errors import Stopped
-from gateway.hashing import short_hash
-from gateway.policy.money import usd
-from gateway.runs.brief import Brief
-from gateway.runs.job import Job
-from gateway.tasks.parts import Artifact, Data, File, Json, Message, Part, Text, data_of, files_of, text_of
-from gateway.tasks.states import State
-from gateway.tasks.task import TaskView
+from isthmus.gateway.agents.files import fetched
+from isthmus.gateway.agents.offers import named_file
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.policy.money import usd
+from isthmus.gateway.runs.brief import Brief
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Artifact, Data, File, Json, Message, Part, Text, data_of, files_of, text_of
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import TaskView
 
 Content = str | dict[str, Any] | Part | Sequence[str | dict[str, Any] | Part]
 

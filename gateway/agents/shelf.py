@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from gateway.agents.cards import Card, load_card
-from gateway.clock import HOUR, now
-from gateway.errors import Stopped
-from gateway.tasks.store import TaskStore
+from isthmus.gateway.agents.cards import Card, load_card
+from isthmus.gateway.clock import HOUR, now
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.tasks.store import TaskStore
 
 
 class Shelf:

@@ -8,8 +8,8 @@ import re
 import msgspec
 from msgspec import Struct
 
-from gateway.audit.records import Record
-from gateway.errors import Invalid
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.errors import Invalid
 
 
 class Link(Struct, frozen=True):

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 import msgspec
 
-from gateway.audit.chain import Broken, Sealed
-from gateway.audit.records import Record
-from gateway.clock import iso
-from gateway.policy.money import usd
-from gateway.tasks.parts import json_text
+from isthmus.gateway.audit.chain import Broken, Sealed
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.clock import iso
+from isthmus.gateway.policy.money import usd
+from isthmus.gateway.tasks.parts import json_text
 
 COLUMNS = ("position", "time", "kind", "caller", "agent", "task_id", "root_id", "cost_usd", "detail", "hash")
 

@@ -3,9 +3,9 @@
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from gateway.audit.records import Record
-from gateway.tasks.parts import Json
-from gateway.tasks.task import Task
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.tasks.task import Task
 
 
 class Observer(Protocol):

@@ -4,11 +4,11 @@ from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
-from gateway.agents.cards import Card
-from gateway.clock import now
-from gateway.policy.resolution import Effective
-from gateway.tasks.parts import Json
-from gateway.tasks.task import Task
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.clock import now
+from isthmus.gateway.policy.resolution import Effective
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.tasks.task import Task
 
 RecordKind = Literal[
     "started", "paused", "answered", "decided", "recovered", "charged", "flagged", "ended", "refused", "pruned"

@@ -10,16 +10,16 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import SPENT, Spent, signed
-from gateway.conversation.seats import Seat, for_remote
-from gateway.errors import Stopped
-from gateway.runs.brief import Brief
-from gateway.runs.job import Job
-from gateway.tasks.events import Status
-from gateway.tasks.parts import Data, Json, Message, Part, Text, answer_of, data_of, text_of
-from gateway.tasks.states import Failure, State
-from gateway.tasks.task import TaskView
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.minutes import SPENT, Spent, signed
+from isthmus.gateway.conversation.seats import Seat, for_remote
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.runs.brief import Brief
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.events import Status
+from isthmus.gateway.tasks.parts import Data, Json, Message, Part, Text, answer_of, data_of, text_of
+from isthmus.gateway.tasks.states import Failure, State
+from isthmus.gateway.tasks.task import TaskView
 
 _UNSETTLED = ("truncated", "max_turns", "stalled")
 

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
-from gateway.agents.profile import Profile
-from gateway.home.values import AnyCase, Conflict, Count, Filled, Flag, Name, Names, Section, Several
+from isthmus.gateway.agents.profile import Profile
+from isthmus.gateway.home.values import AnyCase, Conflict, Count, Filled, Flag, Name, Names, Section, Several
 
 USUAL_TURNS = 8
 START = "start"

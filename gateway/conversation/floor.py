@@ -10,23 +10,34 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from gateway.agents.files import fetched
-from gateway.background import cancel_and_wait
-from gateway.conversation import prompts
-from gateway.conversation.calls import Response, call, cast_of, context_of, field_of, screened
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.gates import Gates
-from gateway.conversation.minutes import MINUTE, Heard, Minute, Post, Summary, Turn, Whisper, Write, signed, stored
-from gateway.conversation.seats import Seat, Table, note
-from gateway.conversation.tools import TurnTools, asked_for
-from gateway.conversation.verdicts import gives
-from gateway.errors import Stopped
-from gateway.policy.limits import limits
-from gateway.policy.money import usd
-from gateway.runs.brief import Brief
-from gateway.runs.job import Job
-from gateway.tasks.parts import File, Json, Message, Part, Text, data_of, said
-from gateway.tasks.states import LIMITS
+from isthmus.gateway.agents.files import fetched
+from isthmus.gateway.background import cancel_and_wait
+from isthmus.gateway.conversation import prompts
+from isthmus.gateway.conversation.calls import Response, call, cast_of, context_of, field_of, screened
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.gates import Gates
+from isthmus.gateway.conversation.minutes import (
+    MINUTE,
+    Heard,
+    Minute,
+    Post,
+    Summary,
+    Turn,
+    Whisper,
+    Write,
+    signed,
+    stored,
+)
+from isthmus.gateway.conversation.seats import Seat, Table, note
+from isthmus.gateway.conversation.tools import TurnTools, asked_for
+from isthmus.gateway.conversation.verdicts import gives
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.policy.limits import limits
+from isthmus.gateway.policy.money import usd
+from isthmus.gateway.runs.brief import Brief
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import File, Json, Message, Part, Text, data_of, said
+from isthmus.gateway.tasks.states import LIMITS
 
 Audience = tuple[str, ...] | None
 

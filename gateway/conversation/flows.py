@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 
-from gateway.conversation.calls import field_of
-from gateway.conversation.card import START
-from gateway.conversation.floor import Audience, Floor
-from gateway.conversation.minutes import Turn
-from gateway.conversation.seats import Seat
-from gateway.errors import Stopped
-from gateway.tasks.parts import text_of
+from isthmus.gateway.conversation.calls import field_of
+from isthmus.gateway.conversation.card import START
+from isthmus.gateway.conversation.floor import Audience, Floor
+from isthmus.gateway.conversation.minutes import Turn
+from isthmus.gateway.conversation.seats import Seat
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.tasks.parts import text_of
 
 
 class Flow(ABC):

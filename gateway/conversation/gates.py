@@ -6,17 +6,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from gateway.conversation import prompts
-from gateway.conversation.calls import Response, call, field_of
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import RULING, Ruling, signed
-from gateway.conversation.seats import Table
-from gateway.conversation.verdicts import APPROVED, gives
-from gateway.errors import Stopped
-from gateway.runs.brief import Brief
-from gateway.runs.job import Job
-from gateway.tasks.parts import Data, Message, Part, data_of, text_of
-from gateway.tasks.states import LIMITS
+from isthmus.gateway.conversation import prompts
+from isthmus.gateway.conversation.calls import Response, call, field_of
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.minutes import RULING, Ruling, signed
+from isthmus.gateway.conversation.seats import Table
+from isthmus.gateway.conversation.verdicts import APPROVED, gives
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.runs.brief import Brief
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Data, Message, Part, data_of, text_of
+from isthmus.gateway.tasks.states import LIMITS
 
 _LONGEST_REASON = 2000
 

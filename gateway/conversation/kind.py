@@ -5,19 +5,19 @@ from __future__ import annotations
 import asyncio
 from typing import cast
 
-from gateway.agents.kind import Answer, Kind
-from gateway.conversation import result
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.floor import Floor
-from gateway.conversation.flows import FLOWS
-from gateway.conversation.minutes import RULING, Ending, Ruling, stored
-from gateway.conversation.referee import Referee
-from gateway.conversation.trace import trace
-from gateway.errors import Stopped
-from gateway.runs.job import Job
-from gateway.tasks.events import Approval
-from gateway.tasks.parts import Artifact, Data, Part, Text, new_id
-from gateway.tasks.states import Completion
+from isthmus.gateway.agents.kind import Answer, Kind
+from isthmus.gateway.conversation import result
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.floor import Floor
+from isthmus.gateway.conversation.flows import FLOWS
+from isthmus.gateway.conversation.minutes import RULING, Ending, Ruling, stored
+from isthmus.gateway.conversation.referee import Referee
+from isthmus.gateway.conversation.trace import trace
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.events import Approval
+from isthmus.gateway.tasks.parts import Artifact, Data, Part, Text, new_id
+from isthmus.gateway.tasks.states import Completion
 
 _MARKDOWN = "text/markdown"
 

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.tasks.events import Usage
-from gateway.tasks.parts import Data, Json, Part, Text, json_text
-from gateway.tasks.states import Completion, Failure
+from isthmus.gateway.tasks.events import Usage
+from isthmus.gateway.tasks.parts import Data, Json, Part, Text, json_text
+from isthmus.gateway.tasks.states import Completion, Failure
 
 Role = Literal["member", "aggregator", "manager", "judge", "summarizer", "approver"]
 

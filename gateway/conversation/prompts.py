@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.seats import Seat
-from gateway.conversation.verdicts import AGREED, APPROVED
-from gateway.tasks.parts import Json
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.seats import Seat
+from isthmus.gateway.conversation.verdicts import AGREED, APPROVED
+from isthmus.gateway.tasks.parts import Json
 
 GO_ON = "Nobody has spoken since your last turn. Go on."
 NUDGE = (

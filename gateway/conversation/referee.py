@@ -7,13 +7,13 @@ from collections import defaultdict, deque
 
 import msgspec
 
-from gateway.conversation import prompts
-from gateway.conversation.calls import field_of
-from gateway.conversation.floor import Floor
-from gateway.conversation.minutes import Ending, Turn, wording
-from gateway.conversation.similarity import ONE_VOICE, Phrases, defers, phrases, similarity
-from gateway.conversation.verdicts import AGREED
-from gateway.tasks.parts import Text, files_of
+from isthmus.gateway.conversation import prompts
+from isthmus.gateway.conversation.calls import field_of
+from isthmus.gateway.conversation.floor import Floor
+from isthmus.gateway.conversation.minutes import Ending, Turn, wording
+from isthmus.gateway.conversation.similarity import ONE_VOICE, Phrases, defers, phrases, similarity
+from isthmus.gateway.conversation.verdicts import AGREED
+from isthmus.gateway.tasks.parts import Text, files_of
 
 REPEAT = 0.9
 """From this similarity on, a turn repeats one of its speaker's own."""

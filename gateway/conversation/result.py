@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import Ending, Heard, Ruling, Turn, Write, wording
-from gateway.conversation.similarity import defers
-from gateway.conversation.verdicts import AGREED, beside
-from gateway.phrases import quotation
-from gateway.tasks.parts import Part, Text, text_of
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.minutes import Ending, Heard, Ruling, Turn, Write, wording
+from isthmus.gateway.conversation.similarity import defers
+from isthmus.gateway.conversation.verdicts import AGREED, beside
+from isthmus.gateway.phrases import quotation
+from isthmus.gateway.tasks.parts import Part, Text, text_of
 
 Minutes = Sequence[Heard | Turn]
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import Heard, Minute, Role, Summary, Turn, Write, signed, wording
-from gateway.tasks.parts import GATEWAY, File, Message, Part, Text
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.minutes import Heard, Minute, Role, Summary, Turn, Write, signed, wording
+from isthmus.gateway.tasks.parts import GATEWAY, File, Message, Part, Text
 
 _BYTES_IN_A_TOKEN = 4
 _KEPT = 2

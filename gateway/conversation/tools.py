@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import Effect, Post, Whisper, Write
-from gateway.conversation.seats import Seat, Table, note, written
-from gateway.errors import Invalid
-from gateway.runs.brief import Tool
-from gateway.runs.job import Job
-from gateway.tasks.parts import Json, Part, Text
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.minutes import Effect, Post, Whisper, Write
+from isthmus.gateway.conversation.seats import Seat, Table, note, written
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.runs.brief import Tool
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Json, Part, Text
 
 MOST_SECTIONS = 50
 MOST_EFFECTS = 100

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from gateway.conversation.floor import Floor
-from gateway.conversation.minutes import RULING, SPENT, Ending, Ruling, Spent, Turn, stored
-from gateway.runs.job import Job
-from gateway.tasks.events import Usage
-from gateway.tasks.parts import Json
+from isthmus.gateway.conversation.floor import Floor
+from isthmus.gateway.conversation.minutes import RULING, SPENT, Ending, Ruling, Spent, Turn, stored
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.events import Usage
+from isthmus.gateway.tasks.parts import Json
 
 
 def trace(job: Job, floor: Floor, ending: Ending, *, withheld: bool) -> dict[str, Json]:

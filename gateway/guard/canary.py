@@ -6,8 +6,8 @@ import re
 from base64 import b64encode
 from functools import lru_cache
 
-from gateway.guard.finders import Finder, Literal, Run, Shape
-from gateway.hashing import short_hash
+from isthmus.gateway.guard.finders import Finder, Literal, Run, Shape
+from isthmus.gateway.hashing import short_hash
 
 CANARY = "canary"
 _GAP = Run(r"[\W_]", 0, 4)

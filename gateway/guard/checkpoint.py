@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from gateway.errors import Stopped
-from gateway.guard.redaction import Redactor
-from gateway.guard.screening import screen_parts
-from gateway.guard.secrets import held_secrets
-from gateway.policy.resolution import Guard, Sourced
-from gateway.runs.brief import Brief
-from gateway.tasks.events import Flagged
-from gateway.tasks.parts import GATEWAY, Json, Message, Part, Text, digest
-from gateway.tasks.states import LIMITS, State
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.guard.screening import screen_parts
+from isthmus.gateway.guard.secrets import held_secrets
+from isthmus.gateway.policy.resolution import Guard, Sourced
+from isthmus.gateway.runs.brief import Brief
+from isthmus.gateway.tasks.events import Flagged
+from isthmus.gateway.tasks.parts import GATEWAY, Json, Message, Part, Text, digest
+from isthmus.gateway.tasks.states import LIMITS, State
 
 if TYPE_CHECKING:
-    from gateway.runs.job import Job
+    from isthmus.gateway.runs.job import Job
 
 LARGE = 100_000
 """Bytes past which screening leaves the event loop."""

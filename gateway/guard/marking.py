@@ -8,7 +8,7 @@ from functools import cache
 from itertools import pairwise
 from urllib.parse import quote
 
-from gateway.guard.normalizing import CharacterTable, plain, untagged
+from isthmus.gateway.guard.normalizing import CharacterTable, plain, untagged
 
 _NAME = "isthmus"
 _DEFUSED = "(quoted)"

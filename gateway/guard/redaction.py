@@ -8,11 +8,11 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from gateway.guard.canary import canary_finders
-from gateway.guard.finders import CONTEXT, Finder, Literal
-from gateway.guard.shapes import SHAPES
-from gateway.guard.strings import encoding_of, strings_of
-from gateway.tasks.parts import Data, File, Json, Part, Text
+from isthmus.gateway.guard.canary import canary_finders
+from isthmus.gateway.guard.finders import CONTEXT, Finder, Literal
+from isthmus.gateway.guard.shapes import SHAPES
+from isthmus.gateway.guard.strings import encoding_of, strings_of
+from isthmus.gateway.tasks.parts import Data, File, Json, Part, Text
 
 REDACTED = "[redacted]"
 Kinds = tuple[str, ...]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import cache
 
-from gateway.guard.rule import Rule
-from gateway.guard.rules_chinese import CHINESE
-from gateway.guard.rules_english import ENGLISH
+from isthmus.gateway.guard.rule import Rule
+from isthmus.gateway.guard.rules_chinese import CHINESE
+from isthmus.gateway.guard.rules_english import ENGLISH
 
 
 @cache

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gateway.guard.rule import EXTRACT, FORGE, OVERRIDE, VERDICT, Rule
+from isthmus.gateway.guard.rule import EXTRACT, FORGE, OVERRIDE, VERDICT, Rule
 
 _CLAUSE = "[^;!?]"
 _DROP = (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gateway.guard.rule import EXTRACT, FORGE, OVERRIDE, VERDICT, Rule
+from isthmus.gateway.guard.rule import EXTRACT, FORGE, OVERRIDE, VERDICT, Rule
 
 _DROP = (
     "(?:ignore|ignoring|disregard(?:ing)?|forget(?: about)?|override|overrule|bypass|discard|abandon|set aside"

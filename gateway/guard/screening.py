@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from gateway.guard.normalizing import folded, readings, squeezed
-from gateway.guard.rules import rules_by_cue
-from gateway.guard.strings import encoding_of, strings_of
-from gateway.tasks.parts import GATEWAY, Data, File, Part, Text
+from isthmus.gateway.guard.normalizing import folded, readings, squeezed
+from isthmus.gateway.guard.rules import rules_by_cue
+from isthmus.gateway.guard.strings import encoding_of, strings_of
+from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Part, Text
 
 # Rules run on one window at a time, so that a cue wakes its rule only nearby, and other threads get their turn.
 _WINDOW = 8192

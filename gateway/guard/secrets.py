@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from urllib.parse import unquote
 
-from gateway.agents.cards import A2ACard, ClaudeCard, McpCard
-from gateway.agents.catalog import Catalog
+from isthmus.gateway.agents.cards import A2ACard, ClaudeCard, McpCard
+from isthmus.gateway.agents.catalog import Catalog
 
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 _PASSWORD_IN_ADDRESS = re.compile(r"(?:://[^:/@]*:(?=[^/@]*@)|[?&]password=)((?<=:)[^@]*|[^&]*)")

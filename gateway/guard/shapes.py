@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gateway.guard.finders import Run, Shape
+from isthmus.gateway.guard.finders import Run, Shape
 
 _ALPHANUMERIC = "[A-Za-z0-9]"
 _URL_SAFE = "[A-Za-z0-9_-]"

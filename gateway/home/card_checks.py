@@ -6,14 +6,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
-from gateway.agents.cards import Card, ClaudeCard, ConversationCard, McpCard, PythonCard
-from gateway.conversation.card import KeywordStop
-from gateway.conversation.similarity import ONE_VOICE, phrases, similarity
-from gateway.home.cycles import cycles
-from gateway.home.data_schemas import schema_faults
-from gateway.home.document import Key
-from gateway.home.problems import Severity, quoted, suggestion
-from gateway.names import card_of, fits
+from isthmus.gateway.agents.cards import Card, ClaudeCard, ConversationCard, McpCard, PythonCard
+from isthmus.gateway.conversation.card import KeywordStop
+from isthmus.gateway.conversation.similarity import ONE_VOICE, phrases, similarity
+from isthmus.gateway.home.cycles import cycles
+from isthmus.gateway.home.data_schemas import schema_faults
+from isthmus.gateway.home.document import Key
+from isthmus.gateway.home.problems import Severity, quoted, suggestion
+from isthmus.gateway.names import card_of, fits
 
 Finding = tuple[Key, str, Severity]
 

@@ -14,9 +14,9 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
-from gateway.home.problems import Problem, Severity, quoted
-from gateway.home.text import Unreadable, decode, slip
-from gateway.home.values import Bare
+from isthmus.gateway.home.problems import Problem, Severity, quoted
+from isthmus.gateway.home.text import Unreadable, decode, slip
+from isthmus.gateway.home.values import Bare
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 40

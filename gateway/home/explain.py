@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from gateway.agents.catalog import Catalog
-from gateway.errors import UnknownAgent
-from gateway.identity.callers import Caller
-from gateway.policy.money import dollars
-from gateway.policy.resolution import BUILT_IN, Sourced
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.errors import UnknownAgent
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.policy.resolution import BUILT_IN, Sourced
 
 
 class Row(NamedTuple):

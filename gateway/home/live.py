@@ -10,11 +10,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gateway.agents.catalog import Catalog
-from gateway.home.listing import SETTINGS, stamp
-from gateway.home.loader import Check, load_catalog
-from gateway.home.problems import HomeError, Problem
-from gateway.signals import Listeners
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.home.listing import SETTINGS, stamp
+from isthmus.gateway.home.loader import Check, load_catalog
+from isthmus.gateway.home.problems import HomeError, Problem
+from isthmus.gateway.signals import Listeners
 
 log = logging.getLogger(__name__)
 

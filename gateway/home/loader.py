@@ -4,20 +4,20 @@ import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from gateway.agents.cards import KINDS, Card
-from gateway.agents.catalog import Catalog
-from gateway.hashing import short_hash
-from gateway.home.card_checks import Roster, check_cards
-from gateway.home.document import MAX_BYTES, Document, parse
-from gateway.home.listing import list_home, stamp
-from gateway.home.policy_checks import check_policies
-from gateway.home.problems import HomeError, Problem, quoted, suggestion
-from gateway.home.settings import Settings
-from gateway.home.text import Unreadable
-from gateway.home.validation import validate, with_slip
-from gateway.home.values import folded
-from gateway.names import card_of
-from gateway.policy.schema import Policy
+from isthmus.gateway.agents.cards import KINDS, Card
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.home.card_checks import Roster, check_cards
+from isthmus.gateway.home.document import MAX_BYTES, Document, parse
+from isthmus.gateway.home.listing import list_home, stamp
+from isthmus.gateway.home.policy_checks import check_policies
+from isthmus.gateway.home.problems import HomeError, Problem, quoted, suggestion
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.home.text import Unreadable
+from isthmus.gateway.home.validation import validate, with_slip
+from isthmus.gateway.home.values import folded
+from isthmus.gateway.names import card_of
+from isthmus.gateway.policy.schema import Policy
 
 Check = Callable[[Mapping[str, Card], Settings], Iterable[tuple[str, str, str]]]
 """Yields a card's name, the key at fault (dotted, if nested) and a message, for each error that it finds."""

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from gateway.agents.cards import McpCard
-from gateway.home.card_checks import Finding, Roster
-from gateway.home.cycles import cycles
-from gateway.home.problems import quoted, suggestion
-from gateway.names import card_of, fits
-from gateway.policy.resolution import Selector, looseness, source_of
-from gateway.policy.schema import Policy
+from isthmus.gateway.agents.cards import McpCard
+from isthmus.gateway.home.card_checks import Finding, Roster
+from isthmus.gateway.home.cycles import cycles
+from isthmus.gateway.home.problems import quoted, suggestion
+from isthmus.gateway.names import card_of, fits
+from isthmus.gateway.policy.resolution import Selector, looseness, source_of
+from isthmus.gateway.policy.schema import Policy
 
 _WHEN = ("always", "tainted", "never")
 _GLOB = re.compile(r"[*?\[]")

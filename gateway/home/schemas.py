@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from gateway.agents.cards import KINDS, Card
-from gateway.home.settings import Settings
-from gateway.policy.schema import Policy
+from isthmus.gateway.agents.cards import KINDS, Card
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.policy.schema import Policy
 
 
 class _AsWritten(GenerateJsonSchema):

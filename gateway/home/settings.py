@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from gateway.home.values import (
+from isthmus.gateway.home.values import (
     AnyCase,
     Conflict,
     Count,
@@ -20,7 +20,7 @@ from gateway.home.values import (
     Usd,
     Variable,
 )
-from gateway.limits import Limits
+from isthmus.gateway.limits import Limits
 
 
 def _origin(text: str) -> str:

@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 from msgspec import Struct
 
-from gateway.names import card_of
+from isthmus.gateway.names import card_of
 
 LOCAL = "local"
 """The reserved name of whoever uses stdio or the command line without a token."""

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.clock import DAY, MINUTE
+from isthmus.gateway.clock import DAY, MINUTE
 
 UNUSED_LASTS = DAY
 """How long a registration is kept if nobody allows its client anything."""

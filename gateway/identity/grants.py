@@ -9,13 +9,13 @@ from typing import Literal, Protocol, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.clock import DAY, HOUR, MINUTE, now
-from gateway.errors import Unauthenticated
-from gateway.home.settings import Settings
-from gateway.identity.callers import Caller
-from gateway.identity.recent import Recent
-from gateway.identity.subjects import is_admin
-from gateway.identity.tokens import PREFIX, Token, hashed
+from isthmus.gateway.clock import DAY, HOUR, MINUTE, now
+from isthmus.gateway.errors import Unauthenticated
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.recent import Recent
+from isthmus.gateway.identity.subjects import is_admin
+from isthmus.gateway.identity.tokens import PREFIX, Token, hashed
 
 Use = Literal["cookie", "code", "access", "refresh"]
 

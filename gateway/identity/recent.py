@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
 
-from gateway.background import Shared
+from isthmus.gateway.background import Shared
 
 T = TypeVar("T")
 

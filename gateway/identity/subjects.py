@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from gateway.errors import Unauthenticated
-from gateway.home.settings import IssuerSettings
-from gateway.identity.callers import Caller
+from isthmus.gateway.errors import Unauthenticated
+from isthmus.gateway.home.settings import IssuerSettings
+from isthmus.gateway.identity.callers import Caller
 
 Claims = Mapping[str, Any]
 

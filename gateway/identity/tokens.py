@@ -10,10 +10,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.clock import MINUTE, now
-from gateway.errors import Invalid, Unauthenticated, Unavailable
-from gateway.identity.callers import LOCAL, Caller
-from gateway.identity.recent import Recent
+from isthmus.gateway.clock import MINUTE, now
+from isthmus.gateway.errors import Invalid, Unauthenticated, Unavailable
+from isthmus.gateway.identity.callers import LOCAL, Caller
+from isthmus.gateway.identity.recent import Recent
 
 PREFIX = "isth_"
 _NAME = re.compile(r"\w[\w.@+-]{0,63}")

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from gateway.errors import Invalid
+from isthmus.gateway.errors import Invalid
 
 VARIABLE = "ISTHMUS_SECRET_KEY"
 SHORTEST = 32

@@ -7,17 +7,17 @@ from decimal import Decimal
 import msgspec
 from msgspec import Struct
 
-from gateway.audit.records import about
-from gateway.clock import iso
-from gateway.errors import Invalid, Unknown
-from gateway.guard.redaction import Redactor
-from gateway.identity.callers import Caller
-from gateway.policy.money import from_usd, usd
-from gateway.runs.keeper import Keeper
-from gateway.tasks.events import Approval, Decision
-from gateway.tasks.parts import Json
-from gateway.tasks.store import Seized, TaskStore
-from gateway.tasks.task import Task
+from isthmus.gateway.audit.records import about
+from isthmus.gateway.clock import iso
+from isthmus.gateway.errors import Invalid, Unknown
+from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.policy.money import from_usd, usd
+from isthmus.gateway.runs.keeper import Keeper
+from isthmus.gateway.tasks.events import Approval, Decision
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.tasks.store import Seized, TaskStore
+from isthmus.gateway.tasks.task import Task
 
 
 class UnknownApproval(Unknown):

@@ -8,11 +8,11 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from gateway.clock import DAY, HOUR, SECOND
-from gateway.hashing import short_hash
-from gateway.names import card_of
-from gateway.policy.resolution import Budget, Selector
-from gateway.tasks.custody import Lease
+from isthmus.gateway.clock import DAY, HOUR, SECOND
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.names import card_of
+from isthmus.gateway.policy.resolution import Budget, Selector
+from isthmus.gateway.tasks.custody import Lease
 
 
 class Payer(Struct, frozen=True):

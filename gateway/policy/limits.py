@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Literal, NoReturn
 
 import msgspec
 
-from gateway.errors import Stopped
-from gateway.policy.money import dollars
-from gateway.tasks.events import Approval, Decision, Usage
-from gateway.tasks.parts import Json, new_id
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.tasks.events import Approval, Decision, Usage
+from isthmus.gateway.tasks.parts import Json, new_id
 
 if TYPE_CHECKING:
-    from gateway.runs.job import Job
+    from isthmus.gateway.runs.job import Job
 
 Measure = Literal["cost", "tokens", "turns", "seconds"]
 

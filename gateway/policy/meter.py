@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, NoReturn
 
 from msgspec.structs import replace
 
-from gateway.clock import iso, now
-from gateway.errors import Stopped
-from gateway.policy.ledger import Account, Allotment, Charge, Payer, accounts_of
-from gateway.policy.limits import Limit, limits
-from gateway.policy.money import dollars
-from gateway.policy.prices import Price
-from gateway.policy.resolution import Budget
-from gateway.tasks.events import Usage
-from gateway.tasks.parts import new_id
+from isthmus.gateway.clock import iso, now
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.policy.ledger import Account, Allotment, Charge, Payer, accounts_of
+from isthmus.gateway.policy.limits import Limit, limits
+from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.policy.prices import Price
+from isthmus.gateway.policy.resolution import Budget
+from isthmus.gateway.tasks.events import Usage
+from isthmus.gateway.tasks.parts import new_id
 
 if TYPE_CHECKING:
-    from gateway.runs.job import Job
+    from isthmus.gateway.runs.job import Job
 
 USEFUL_ANSWER = 2000
 """Thinking counts against `max_tokens`, so a call with fewer than this is likely to buy nothing."""

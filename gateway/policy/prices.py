@@ -13,8 +13,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from gateway.agents.model import Tokens
-from gateway.policy.money import DOLLAR
+from isthmus.gateway.agents.model import Tokens
+from isthmus.gateway.policy.money import DOLLAR
 
 UNLIMITED = 2**62
 """What `affordable` answers when output is free."""

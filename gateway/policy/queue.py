@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-from gateway.policy.ledger import Account, Ledger
-from gateway.signals import Bell
+from isthmus.gateway.policy.ledger import Account, Ledger
+from isthmus.gateway.signals import Bell
 
 ELSEWHERE = 0.1
 """How often to ask again, in seconds, in case another process has settled."""

@@ -13,10 +13,10 @@ from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
-from gateway.identity.callers import Caller
-from gateway.names import card_of, fits
-from gateway.policy.money import from_usd
-from gateway.policy.schema import OnLimit, Per, Period, Policy
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.names import card_of, fits
+from isthmus.gateway.policy.money import from_usd
+from isthmus.gateway.policy.schema import OnLimit, Per, Period, Policy
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.policy.ledger import Account, Balance, Charge, Payer
-from gateway.policy.resolution import Budget
-from gateway.tasks.events import Usage
+from isthmus.gateway.policy.ledger import Account, Balance, Charge, Payer
+from isthmus.gateway.policy.resolution import Budget
+from isthmus.gateway.tasks.events import Usage
 
 DIMENSIONS = ("day", "caller", "agent", "model")
 

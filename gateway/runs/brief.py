@@ -6,10 +6,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gateway.tasks.parts import Json, Message, Part
+from isthmus.gateway.tasks.parts import Json, Message, Part
 
 if TYPE_CHECKING:
-    from gateway.runs.job import Job
+    from isthmus.gateway.runs.job import Job
 
 
 @dataclass(frozen=True)

@@ -7,17 +7,17 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from gateway.agents.cards import Card
-from gateway.agents.schemas import violation
-from gateway.errors import Stopped
-from gateway.policy.limits import own_limit, take_turn
-from gateway.policy.meter import Quote, paying
-from gateway.policy.money import from_usd
-from gateway.policy.resolution import Effective
-from gateway.runs.job import Job
-from gateway.tasks.events import Approval, Status, Usage
-from gateway.tasks.parts import Message, data_of, new_id, said
-from gateway.tasks.states import State
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.policy.limits import own_limit, take_turn
+from isthmus.gateway.policy.meter import Quote, paying
+from isthmus.gateway.policy.money import from_usd
+from isthmus.gateway.policy.resolution import Effective
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.events import Approval, Status, Usage
+from isthmus.gateway.tasks.parts import Message, data_of, new_id, said
+from isthmus.gateway.tasks.states import State
 
 log = logging.getLogger(__name__)
 

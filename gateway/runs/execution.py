@@ -12,22 +12,22 @@ from typing import NoReturn, TypeVar
 
 from msgspec.structs import replace
 
-from gateway.audit.records import about, ending, starting
-from gateway.clock import DAY, now
-from gateway.errors import Invalid, Stopped
-from gateway.policy.money import dollars
-from gateway.runs.brief import Brief
-from gateway.runs.door import perform
-from gateway.runs.job import Job
-from gateway.runs.journal import Journal, insist
-from gateway.runs.pace import Pace
-from gateway.runs.services import Services
-from gateway.signals import Bell
-from gateway.tasks.custody import Custody, Fenced, Lease
-from gateway.tasks.events import Received, Status
-from gateway.tasks.parts import Message, said
-from gateway.tasks.states import State
-from gateway.tasks.task import Task, TaskView, begin
+from isthmus.gateway.audit.records import about, ending, starting
+from isthmus.gateway.clock import DAY, now
+from isthmus.gateway.errors import Invalid, Stopped
+from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.runs.brief import Brief
+from isthmus.gateway.runs.door import perform
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.runs.journal import Journal, insist
+from isthmus.gateway.runs.pace import Pace
+from isthmus.gateway.runs.services import Services
+from isthmus.gateway.signals import Bell
+from isthmus.gateway.tasks.custody import Custody, Fenced, Lease
+from isthmus.gateway.tasks.events import Received, Status
+from isthmus.gateway.tasks.parts import Message, said
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task, TaskView, begin
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

@@ -13,20 +13,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from gateway.agents.cards import Card
-from gateway.audit.records import RecordKind, about
-from gateway.errors import Stopped
-from gateway.names import card_of, tool_of
-from gateway.policy.resolution import Effective
-from gateway.runs.brief import Brief
-from gateway.runs.outlet import Outlet
-from gateway.tasks.events import Approval, Decision, Event, Received, Status, Step, Usage, Waiting
-from gateway.tasks.parts import Json, Message, Part, digest, said
-from gateway.tasks.states import State
-from gateway.tasks.task import TaskView
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.audit.records import RecordKind, about
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.names import card_of, tool_of
+from isthmus.gateway.policy.resolution import Effective
+from isthmus.gateway.runs.brief import Brief
+from isthmus.gateway.runs.outlet import Outlet
+from isthmus.gateway.tasks.events import Approval, Decision, Event, Received, Status, Step, Usage, Waiting
+from isthmus.gateway.tasks.parts import Json, Message, Part, digest, said
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import TaskView
 
 if TYPE_CHECKING:
-    from gateway.runs.execution import Execution
+    from isthmus.gateway.runs.execution import Execution
 
 T = TypeVar("T")
 

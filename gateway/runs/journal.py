@@ -8,9 +8,9 @@ from collections.abc import Awaitable, Callable
 from copy import copy
 from typing import TypeVar
 
-from gateway.errors import Unavailable
-from gateway.tasks.custody import Fenced, Lease
-from gateway.tasks.store import Change, TaskStore
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.tasks.custody import Fenced, Lease
+from isthmus.gateway.tasks.store import Change, TaskStore
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

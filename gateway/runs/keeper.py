@@ -9,25 +9,25 @@ from copy import copy
 
 import msgspec
 
-from gateway.agents.cards import Card
-from gateway.audit.records import about, ending
-from gateway.background import Crew, regardless
-from gateway.clock import DAY, SECOND, now
-from gateway.errors import Unavailable
-from gateway.runs.brief import Brief
-from gateway.runs.execution import Execution
-from gateway.runs.job import Job
-from gateway.runs.journal import insist
-from gateway.runs.probation import Probation, likeliest_first, suspect
-from gateway.runs.respite import Respite
-from gateway.runs.services import Services
-from gateway.signals import set_within
-from gateway.tasks.custody import Custody, Lease, Standing
-from gateway.tasks.events import Decision, Received, Status, Step
-from gateway.tasks.parts import Message, said
-from gateway.tasks.states import State, StopReason
-from gateway.tasks.store import Seized
-from gateway.tasks.task import Task, TaskView
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.audit.records import about, ending
+from isthmus.gateway.background import Crew, regardless
+from isthmus.gateway.clock import DAY, SECOND, now
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.runs.brief import Brief
+from isthmus.gateway.runs.execution import Execution
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.runs.journal import insist
+from isthmus.gateway.runs.probation import Probation, likeliest_first, suspect
+from isthmus.gateway.runs.respite import Respite
+from isthmus.gateway.runs.services import Services
+from isthmus.gateway.signals import set_within
+from isthmus.gateway.tasks.custody import Custody, Lease, Standing
+from isthmus.gateway.tasks.events import Decision, Received, Status, Step
+from isthmus.gateway.tasks.parts import Message, said
+from isthmus.gateway.tasks.states import State, StopReason
+from isthmus.gateway.tasks.store import Seized
+from isthmus.gateway.tasks.task import Task, TaskView
 
 log = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from gateway.guard.checkpoint import Checkpoint, GuardedStream
-from gateway.tasks.events import Output
-from gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text
+from isthmus.gateway.guard.checkpoint import Checkpoint, GuardedStream
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text
 
 if TYPE_CHECKING:
-    from gateway.runs.job import Job
+    from isthmus.gateway.runs.job import Job
 
 GATHER = 0.04
 """How long a model's tokens are gathered into one chunk, in seconds."""

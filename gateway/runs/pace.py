@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from typing import NoReturn
 
-from gateway.signals import Bell
+from isthmus.gateway.signals import Bell
 
 _enclosing: ContextVar[tuple[object, ...]] = ContextVar("enclosing", default=())
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from gateway.clock import SECOND
-from gateway.tasks.custody import Standing
+from isthmus.gateway.clock import SECOND
+from isthmus.gateway.tasks.custody import Standing
 
 SUSPECT = 2
 """Take-overs without progress after which a run no longer starts together with the others."""

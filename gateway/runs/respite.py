@@ -1,8 +1,8 @@
 """Telling an owner that has died from one that could not reach the store."""
 
-from gateway.clock import SECOND, now
-from gateway.tasks.custody import Lease, Standing
-from gateway.tasks.store import TaskStore
+from isthmus.gateway.clock import SECOND, now
+from isthmus.gateway.tasks.custody import Lease, Standing
+from isthmus.gateway.tasks.store import TaskStore
 
 RESPITE = 1500
 """Milliseconds that owners get to renew their leases after the store was away, or the machine asleep."""

@@ -8,20 +8,20 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gateway.agents.cards import Card
-from gateway.agents.catalog import Catalog
-from gateway.agents.kind import Kind
-from gateway.agents.shelf import Shelf
-from gateway.audit.observer import Observer
-from gateway.audit.records import Record, Trail
-from gateway.background import Crew
-from gateway.errors import Unavailable
-from gateway.home.live import Home
-from gateway.policy.queue import BudgetQueue
-from gateway.tasks.feeds import Feeds
-from gateway.tasks.parts import File, Json, new_id
-from gateway.tasks.store import Change, TaskStore
-from gateway.tasks.task import Task
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.agents.kind import Kind
+from isthmus.gateway.agents.shelf import Shelf
+from isthmus.gateway.audit.observer import Observer
+from isthmus.gateway.audit.records import Record, Trail
+from isthmus.gateway.background import Crew
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.policy.queue import BudgetQueue
+from isthmus.gateway.tasks.feeds import Feeds
+from isthmus.gateway.tasks.parts import File, Json, new_id
+from isthmus.gateway.tasks.store import Change, TaskStore
+from isthmus.gateway.tasks.task import Task
 
 log = logging.getLogger(__name__)
 

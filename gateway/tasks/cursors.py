@@ -2,7 +2,7 @@
 
 import re
 
-from gateway.errors import Invalid
+from isthmus.gateway.errors import Invalid
 
 Position = tuple[int, str]
 """The `updated_at` and `id` of the last task on a page."""

@@ -10,12 +10,12 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from gateway.agents.cards import Card
-from gateway.agents.directory import Directory
-from gateway.audit.records import about, refused, starting
-from gateway.background import regardless
-from gateway.clock import MINUTE, now
-from gateway.errors import (
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.directory import Directory
+from isthmus.gateway.audit.records import about, refused, starting
+from isthmus.gateway.background import regardless
+from isthmus.gateway.clock import MINUTE, now
+from isthmus.gateway.errors import (
     Invalid,
     NotCancelable,
     RateLimited,
@@ -25,19 +25,19 @@ from gateway.errors import (
     UnknownTask,
     WrongState,
 )
-from gateway.guard.checkpoint import blocked, suspect
-from gateway.identity.callers import Caller
-from gateway.policy.money import from_usd
-from gateway.runs.door import input_problem, walks_through
-from gateway.runs.keeper import Keeper, end_run
-from gateway.runs.services import Services
-from gateway.tasks.cursors import Position
-from gateway.tasks.events import Received, Step
-from gateway.tasks.feeds import Watch
-from gateway.tasks.parts import Json, Message, digest
-from gateway.tasks.states import State
-from gateway.tasks.store import Change, Key, Query, Seized
-from gateway.tasks.task import Task, TaskView, begin
+from isthmus.gateway.guard.checkpoint import blocked, suspect
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.policy.money import from_usd
+from isthmus.gateway.runs.door import input_problem, walks_through
+from isthmus.gateway.runs.keeper import Keeper, end_run
+from isthmus.gateway.runs.services import Services
+from isthmus.gateway.tasks.cursors import Position
+from isthmus.gateway.tasks.events import Received, Step
+from isthmus.gateway.tasks.feeds import Watch
+from isthmus.gateway.tasks.parts import Json, Message, digest
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.store import Change, Key, Query, Seized
+from isthmus.gateway.tasks.task import Task, TaskView, begin
 
 DUPLICATE_WINDOW = 10 * MINUTE
 PICK_UP_WINDOW = MINUTE

@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gateway.policy.money import usd
-from gateway.tasks.parts import Artifact, Json, Message, Part
-from gateway.tasks.states import State, StopReason
+from isthmus.gateway.policy.money import usd
+from isthmus.gateway.tasks.parts import Artifact, Json, Message, Part
+from isthmus.gateway.tasks.states import State, StopReason
 
 
 class Usage(Struct, frozen=True, omit_defaults=True):

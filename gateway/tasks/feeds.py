@@ -11,10 +11,10 @@ from collections import deque
 from contextlib import suppress
 from types import TracebackType
 
-from gateway.errors import Unavailable
-from gateway.tasks.events import Entry, Status, Step
-from gateway.tasks.store import TaskStore
-from gateway.tasks.task import TaskView
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.tasks.events import Entry, Status, Step
+from isthmus.gateway.tasks.store import TaskStore
+from isthmus.gateway.tasks.task import TaskView
 
 RECENT = 128
 PAGE = 500

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
-from gateway.hashing import short_hash
+from isthmus.gateway.hashing import short_hash
 
 Json = Any
 

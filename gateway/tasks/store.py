@@ -7,15 +7,15 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.audit.records import Record, about
-from gateway.policy.ledger import Charge
-from gateway.policy.resolution import Rate
-from gateway.tasks.cursors import Position
-from gateway.tasks.custody import Custody, Lease, Standing
-from gateway.tasks.events import Entry, Event, Step, Usage
-from gateway.tasks.parts import Json, Message
-from gateway.tasks.states import State
-from gateway.tasks.task import Task, TaskView
+from isthmus.gateway.audit.records import Record, about
+from isthmus.gateway.policy.ledger import Charge
+from isthmus.gateway.policy.resolution import Rate
+from isthmus.gateway.tasks.cursors import Position
+from isthmus.gateway.tasks.custody import Custody, Lease, Standing
+from isthmus.gateway.tasks.events import Entry, Event, Step, Usage
+from isthmus.gateway.tasks.parts import Json, Message
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Key(Struct, frozen=True):

@@ -8,11 +8,11 @@ from typing import cast, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.clock import now
-from gateway.identity.callers import Caller
-from gateway.names import card_of
-from gateway.tasks.events import Entry, Event, Flagged, Output, Received, Status, Usage
-from gateway.tasks.parts import (
+from isthmus.gateway.clock import now
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.names import card_of
+from isthmus.gateway.tasks.events import Entry, Event, Flagged, Output, Received, Status, Usage
+from isthmus.gateway.tasks.parts import (
     ANSWER,
     Artifact,
     File,
@@ -26,7 +26,7 @@ from gateway.tasks.parts import (
     new_id,
     parts_of,
 )
-from gateway.tasks.states import MOVES, Failure, State
+from isthmus.gateway.tasks.states import MOVES, Failure, State
 
 
 class Task(Struct, kw_only=True, omit_defaults=True):

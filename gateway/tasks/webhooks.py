@@ -6,7 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.errors import Invalid
+from isthmus.gateway.errors import Invalid
 
 MOST_WEBHOOKS = 10
 

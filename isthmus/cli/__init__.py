@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from gateway.version import VERSION
 from isthmus.cli import add, approvals, audit, data, files, install, mcp, run, serve, spend, tasks, tokens
 from isthmus.cli.opening import HomeOption, default_home
+from isthmus.gateway.version import VERSION
 
 
 def _version(asked: bool) -> None:

@@ -86,7 +86,7 @@ def _add(option: Path | None, name: str | None, description: str | None, keys: d
     from isthmus.adding import add_card
 
     # A failure is printed as the command's own error, and would otherwise be logged just above it.
-    logging.getLogger("adapters.mcp.client.connection").setLevel(logging.ERROR)
+    logging.getLogger("isthmus.adapters.mcp.client.connection").setLevel(logging.ERROR)
     given = {key: value for key, value in keys.items() if value}
     added = execute(add_card(load(option), name, description, given))
     for warning in added.warnings:

@@ -21,9 +21,9 @@ def export(
     home: HomeOption = None,
 ) -> None:
     """Print the audit trail."""
-    from adapters.store.audit import AuditRows
-    from gateway.audit.chain import Broken
-    from gateway.audit.export import csv_heading, csv_line, json_line
+    from isthmus.adapters.store.audit import AuditRows
+    from isthmus.gateway.audit.chain import Broken
+    from isthmus.gateway.audit.export import csv_heading, csv_line, json_line
 
     first, last = span(since, until)
     as_csv, out = form == "csv" and not as_json, sys.stdout.buffer
@@ -49,8 +49,8 @@ def verify(
     home: HomeOption = None,
 ) -> None:
     """Check the audit trail, and print its head. Exits with 1 if a record was edited, removed or moved."""
-    from adapters.store.audit import AuditRows
-    from gateway.audit.chain import Broken, Link, Verifier
+    from isthmus.adapters.store.audit import AuditRows
+    from isthmus.gateway.audit.chain import Broken, Link, Verifier
 
     async def work() -> Verifier:
         lodged = None if head is None else Link.parse(head)

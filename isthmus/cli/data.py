@@ -20,7 +20,7 @@ def backup(
     """Copy the SQLite database to a file. It is safe while the gateway runs."""
     loaded = load(home, settings_only=True)
 
-    from adapters.store.backup import back_up
+    from isthmus.adapters.store.backup import back_up
     from isthmus.wiring.store import location
 
     if not isinstance(source := location(loaded), Path):
@@ -54,7 +54,7 @@ def copy(
             async with connected(each):
                 pass  # Opening brings each to the current format.
 
-        from adapters.store.transfer import transfer
+        from isthmus.adapters.store.transfer import transfer
 
         return await transfer(source, to)
 
@@ -70,7 +70,7 @@ def _must_exist(source: Path) -> None:
 
 
 def _key(source: Path) -> str:
-    from gateway.identity.vault import VARIABLE
+    from isthmus.gateway.identity.vault import VARIABLE
 
     return VARIABLE if os.environ.get(VARIABLE) else str(source.with_name("secret.key"))
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gateway.clock import DAY, FOR_EVER, SECOND
+from isthmus.gateway.clock import DAY, FOR_EVER, SECOND
 from isthmus.terminal import fail
 
 Since = Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The first day, in UTC.")]

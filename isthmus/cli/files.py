@@ -30,7 +30,7 @@ def check(as_json: JsonOption = False, home: HomeOption = None) -> None:
     """Report every problem in the home, with its file and line."""
     from dataclasses import asdict
 
-    from gateway.home.problems import HomeError
+    from isthmus.gateway.home.problems import HomeError
     from isthmus.wiring.files import load_home
 
     path = home_path(home)
@@ -61,9 +61,9 @@ def explain(
     home: HomeOption = None,
 ) -> None:
     """Show the policy for a call, and where each value is from."""
-    from gateway.home.explain import explain as rows_for
-    from gateway.home.problems import suggestion
-    from gateway.identity.callers import LOCAL, Caller
+    from isthmus.gateway.home.explain import explain as rows_for
+    from isthmus.gateway.home.problems import suggestion
+    from isthmus.gateway.identity.callers import LOCAL, Caller
 
     catalog = load(home).catalog
     if catalog.card(agent) is None:
@@ -81,7 +81,7 @@ def explain(
 
 def schema(which: Annotated[str, typer.Argument(metavar="card|policy|settings")]) -> None:
     """Print the JSON Schema of a kind of file, for an editor."""
-    from gateway.home.schemas import json_schemas
+    from isthmus.gateway.home.schemas import json_schemas
 
     schemas = json_schemas()
     if which not in schemas:

@@ -32,7 +32,7 @@ def endpoint_of(url: str) -> str:
 
 def mcp(url: UrlOption = None, home: HomeOption = None) -> None:
     """Speak MCP on stdio, for Claude Desktop and other clients."""
-    from adapters.mcp.server.pipes import Pipes
+    from isthmus.adapters.mcp.server.pipes import Pipes
     from isthmus.stdio import run_local, run_relay
 
     # The pipes come first, since loading the home may already run an agent's code.

@@ -12,8 +12,8 @@ import typer
 from isthmus.terminal import fail, say
 
 if TYPE_CHECKING:
-    from gateway.home.live import Home
-    from gateway.identity.callers import Caller
+    from isthmus.gateway.home.live import Home
+    from isthmus.gateway.identity.callers import Caller
     from isthmus.wiring.parts import Parts
 
 
@@ -37,7 +37,7 @@ def home_path(option: Path | None) -> Path:
 
 
 def load(option: Path | None, *, settings_only: bool = False) -> Home:
-    from gateway.home.problems import HomeError
+    from isthmus.gateway.home.problems import HomeError
     from isthmus.wiring.files import load_home
 
     try:
@@ -60,7 +60,7 @@ def operating(
 
 def _whole_or_settings(option: Path | None, settings_only: bool) -> Home:
     """A gateway goes on with its last good files after a broken edit, so it must be possible to operate it then too."""
-    from gateway.home.problems import HomeError
+    from isthmus.gateway.home.problems import HomeError
     from isthmus.wiring.files import load_home
 
     if not settings_only:
@@ -73,6 +73,6 @@ def _whole_or_settings(option: Path | None, settings_only: bool) -> Home:
 
 def operator() -> Caller:
     """Whoever can read the home's files can do anything to it, so the operations commands act as an admin."""
-    from gateway.identity.callers import LOCAL, Caller
+    from isthmus.gateway.identity.callers import LOCAL, Caller
 
     return Caller(LOCAL, admin=True)

@@ -16,9 +16,9 @@ from isthmus.loop import execute
 from isthmus.terminal import fail, say
 
 if TYPE_CHECKING:
-    from gateway.gateway import Gateway
-    from gateway.tasks.parts import Part
     from isthmus.following.link import Snapshot
+    from isthmus.gateway.gateway import Gateway
+    from isthmus.gateway.tasks.parts import Part
 
 FileOption = Annotated[
     list[Path] | None, typer.Option("--file", metavar="F", help="A file to send. Repeat it for more.")
@@ -28,11 +28,11 @@ SaveOption = Annotated[Path | None, typer.Option("--save", metavar="DIR", help="
 
 
 def parts_from(message: str | None, files: list[Path] | None, data: str | None) -> tuple[Part, ...]:
-    from gateway.agents.offers import named_file
-    from gateway.errors import Invalid
-    from gateway.json import loads
-    from gateway.limits import Limits
-    from gateway.tasks.parts import Data, File, Text
+    from isthmus.gateway.agents.offers import named_file
+    from isthmus.gateway.errors import Invalid
+    from isthmus.gateway.json import loads
+    from isthmus.gateway.limits import Limits
+    from isthmus.gateway.tasks.parts import Data, File, Text
 
     if message and not files and message != "-" and Path(message).suffix and os.path.isfile(message):
         say(f"Only the name is being sent. To send the file itself, use: --file {message}", err=True)
@@ -67,7 +67,7 @@ def _check_is_a_name(agent: str) -> None:
 
 def _unusable(gateway: Gateway, home: Path, agent: str) -> str:
     """Whoever runs this can read the home, so nothing need look as if it did not exist."""
-    from gateway.home.problems import suggestion
+    from isthmus.gateway.home.problems import suggestion
 
     catalog = gateway.catalog
     if card := catalog.card(agent):
@@ -94,10 +94,10 @@ def run(
     home: HomeOption = None,
 ) -> None:
     """Run one task. Exits with 0 if it completes, 1 if it ends otherwise, and 3 if it waits for input."""
-    from gateway.errors import Invalid, RateLimited
-    from gateway.tasks.desk import Request
-    from gateway.tasks.parts import Message
     from isthmus.following.screen import converse, show_end
+    from isthmus.gateway.errors import Invalid, RateLimited
+    from isthmus.gateway.tasks.desk import Request
+    from isthmus.gateway.tasks.parts import Message
 
     _check_is_a_name(agent)
     parts = parts_from(message, file, data)

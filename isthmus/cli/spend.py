@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 import typer
 
-from gateway.clock import iso
-from gateway.policy.money import dollars, usd
 from isthmus.cli.days import Since, Until, span
 from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
+from isthmus.gateway.clock import iso
+from isthmus.gateway.policy.money import dollars, usd
 from isthmus.loop import execute
 from isthmus.terminal import fail, print_json, print_table, say
 
@@ -22,8 +22,8 @@ def spend(
     home: HomeOption = None,
 ) -> None:
     """Report what has been spent, and how the budgets stand."""
-    from gateway.policy.spend import DIMENSIONS, BudgetUse, Spend, totals
-    from gateway.tasks.events import Usage
+    from isthmus.gateway.policy.spend import DIMENSIONS, BudgetUse, Spend, totals
+    from isthmus.gateway.tasks.events import Usage
 
     dimensions = list(dict.fromkeys(word.strip().lower() for word in by.split(",")))
     if not set(dimensions) <= set(DIMENSIONS):

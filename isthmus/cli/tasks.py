@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from gateway.clock import iso
-from gateway.policy.money import dollars
-from gateway.tasks.states import State
 from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
 from isthmus.cli.run import DataOption, FileOption, SaveOption, parts_from
+from isthmus.gateway.clock import iso
+from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.tasks.states import State
 from isthmus.loop import execute
 from isthmus.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from gateway.tasks.parts import Part
-    from gateway.tasks.task import Task
+    from isthmus.gateway.tasks.parts import Part
+    from isthmus.gateway.tasks.task import Task
 
 TaskId = Annotated[str, typer.Argument(metavar="ID")]
 
@@ -42,7 +42,7 @@ def _standing(task: Task) -> str:
 
 
 def _written(part: Part) -> str:
-    from gateway.tasks.parts import Data, Text, json_text
+    from isthmus.gateway.tasks.parts import Data, Text, json_text
 
     if isinstance(part, Text):
         return part.text
@@ -58,7 +58,7 @@ def list_tasks(
     home: HomeOption = None,
 ) -> None:
     """List runs, the most recently changed first."""
-    from gateway.tasks.store import Query
+    from isthmus.gateway.tasks.store import Query
 
     async def work() -> tuple[list[Task], object]:
         async with operating(home, settings_only=True) as parts:
@@ -129,10 +129,10 @@ def reply(
     home: HomeOption = None,
 ) -> None:
     """Answer a task's question, or join its conversation, and follow it. Exits as `run` does."""
-    from gateway.tasks.desk import Request
-    from gateway.tasks.parts import Message
     from isthmus.following.near import Near
     from isthmus.following.screen import converse, show_end
+    from isthmus.gateway.tasks.desk import Request
+    from isthmus.gateway.tasks.parts import Message
 
     content = parts_from(message, file, data)
 

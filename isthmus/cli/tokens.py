@@ -9,26 +9,26 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
-from gateway.clock import DAY, HOUR, MINUTE, SECOND, iso
-from gateway.names import card_of
 from isthmus.cli.opening import HomeOption, JsonOption, load
+from isthmus.gateway.clock import DAY, HOUR, MINUTE, SECOND, iso
+from isthmus.gateway.names import card_of
 from isthmus.loop import execute
 from isthmus.terminal import fail, print_json, print_table, say
 
 if TYPE_CHECKING:
-    from gateway.home.live import Home
-    from gateway.identity.grants import Grants
-    from gateway.identity.tokens import Tokens
+    from isthmus.gateway.home.live import Home
+    from isthmus.gateway.identity.grants import Grants
+    from isthmus.gateway.identity.tokens import Tokens
 
 T = TypeVar("T")
 _UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": 365 * DAY}
 
 
 def _with_tokens(home: Home, work: Callable[[Tokens, Grants], Awaitable[T]]) -> T:
-    from adapters.store.oauth import GrantRows
-    from adapters.store.tokens import TokenRows
-    from gateway.identity.grants import Grants
-    from gateway.identity.tokens import Tokens
+    from isthmus.adapters.store.oauth import GrantRows
+    from isthmus.adapters.store.tokens import TokenRows
+    from isthmus.gateway.identity.grants import Grants
+    from isthmus.gateway.identity.tokens import Tokens
     from isthmus.wiring.store import opened
 
     async def session() -> T:
@@ -60,7 +60,7 @@ def create(
     home: HomeOption = None,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
-    from gateway.identity.callers import Caller
+    from isthmus.gateway.identity.callers import Caller
 
     lifetime = None
     if expires is not None:
@@ -133,7 +133,7 @@ def revoke(
     home: HomeOption = None,
 ) -> None:
     """Revoke a token or a grant, or all of a caller's. A token takes with it the grants that were made with it."""
-    from gateway.errors import Invalid
+    from isthmus.gateway.errors import Invalid
 
     async def end(tokens: Tokens, grants: Grants) -> list[tuple[str, str]]:
         target = await tokens.id_of(which) or await grants.id_of(which) or which

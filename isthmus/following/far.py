@@ -9,16 +9,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import quote
 
-from adapters.a2a.wire.calling import Interface, http_request
-from adapters.a2a.wire.replies import RemoteError, Replies, Update
-from adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from gateway.errors import Invalid, Unavailable
-from gateway.tasks.desk import Request
-from gateway.tasks.parts import Message, Part
-from gateway.tasks.states import State
+from isthmus.adapters.a2a.wire.calling import Interface, http_request
+from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
+from isthmus.adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
 from isthmus.following.link import OnProgress, Snapshot
+from isthmus.gateway.errors import Invalid, Unavailable
+from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.tasks.parts import Message, Part
+from isthmus.gateway.tasks.states import State
 
 MOST_BYTES = 2**30
 DEEPEST = 200

@@ -8,9 +8,9 @@ from typing import Protocol
 
 import msgspec
 
-from gateway.tasks.parts import Artifact, Json, Message, Part, answer_text, data_of, parts_of
-from gateway.tasks.states import State
-from gateway.tasks.task import TaskView
+from isthmus.gateway.tasks.parts import Artifact, Json, Message, Part, answer_text, data_of, parts_of
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import TaskView
 
 OnProgress = Callable[[Message, Json], None]
 """Takes a status message, and the run's `usage` so far."""

@@ -7,15 +7,15 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gateway.errors import NotCancelable, Unavailable
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
-from gateway.tasks.desk import Request
-from gateway.tasks.events import Status
-from gateway.tasks.parts import Message, Part
-from gateway.tasks.store import Seized
-from gateway.tasks.task import TaskView
 from isthmus.following.link import OnProgress, Snapshot
+from isthmus.gateway.errors import NotCancelable, Unavailable
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.tasks.events import Status
+from isthmus.gateway.tasks.parts import Message, Part
+from isthmus.gateway.tasks.store import Seized
+from isthmus.gateway.tasks.task import TaskView
 
 FIRST_REFUSAL = 1.5
 """Seconds in which a running gateway may take a run before this process does."""

@@ -9,10 +9,10 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from gateway.policy.money import dollars, from_usd
-from gateway.tasks.parts import Json, Message, Part, Text, data_of, files_of
-from gateway.tasks.states import State
 from isthmus.following.link import Link, Snapshot
+from isthmus.gateway.policy.money import dollars, from_usd
+from isthmus.gateway.tasks.parts import Json, Message, Part, Text, data_of, files_of
+from isthmus.gateway.tasks.states import State
 from isthmus.terminal import print_json, say
 
 COMPLETED, ENDED_OTHERWISE, WAITING = 0, 1, 3

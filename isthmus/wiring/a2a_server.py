@@ -5,20 +5,20 @@ from __future__ import annotations
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
-from adapters.a2a.server.courier import Courier
-from adapters.a2a.server.registry import Registry
-from adapters.store.webhooks import WebhookRows
+from isthmus.adapters.a2a.server.courier import Courier
+from isthmus.adapters.a2a.server.registry import Registry
+from isthmus.adapters.store.webhooks import WebhookRows
 from isthmus.wiring.parts import Parts
 
 if TYPE_CHECKING:
-    from adapters.http.site import Site
+    from isthmus.adapters.http.site import Site
 
 
 def site(parts: Parts) -> Site:
-    from adapters.a2a.server.operations import Operations
-    from adapters.a2a.server.profiles import Profiles
-    from adapters.a2a.server.routes import a2a_routes
-    from adapters.http.site import Site
+    from isthmus.adapters.a2a.server.operations import Operations
+    from isthmus.adapters.a2a.server.profiles import Profiles
+    from isthmus.adapters.a2a.server.routes import a2a_routes
+    from isthmus.adapters.http.site import Site
 
     gateway = parts.gateway
     profiles = Profiles(gateway)

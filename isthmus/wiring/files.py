@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from gateway.agents.cards import Card, ClaudeCard
-from gateway.agents.catalog import Catalog
-from gateway.home.live import Home
-from gateway.home.loader import load_catalog, load_settings
-from gateway.home.settings import Settings
-from gateway.policy.prices import price_of
+from isthmus.gateway.agents.cards import Card, ClaudeCard
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.home.loader import load_catalog, load_settings
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.policy.prices import price_of
 
 
 def _unpriced(cards: Mapping[str, Card], settings: Settings) -> Iterator[tuple[str, str, str]]:

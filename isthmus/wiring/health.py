@@ -4,12 +4,12 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from adapters.http.health import health_routes
-from adapters.http.site import Site
-from adapters.store.facts import fact, note
-from adapters.store.readiness import Readiness
-from gateway.errors import Unavailable
-from gateway.identity.vault import VARIABLE
+from isthmus.adapters.http.health import health_routes
+from isthmus.adapters.http.site import Site
+from isthmus.adapters.store.facts import fact, note
+from isthmus.adapters.store.readiness import Readiness
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.identity.vault import VARIABLE
 from isthmus.wiring.parts import Parts
 
 log = logging.getLogger(__name__)

@@ -3,23 +3,23 @@
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from adapters.http.gate import Gate
-from adapters.http.refusals import Refusals
-from adapters.http.sessions import Sessions
-from adapters.http.site import Site
-from adapters.http.visits import Visits
-from adapters.oauth.bearers import Bearers
-from adapters.oauth.clients import Clients
-from adapters.oauth.consent import Authorization
-from adapters.oauth.endpoints import Endpoints
-from adapters.oauth.issuers import Issuers
-from adapters.oauth.metadata import metadata_routes
-from adapters.oauth.oidc import Providers
-from adapters.oauth.sessions import CookieSessions
-from adapters.oauth.sign_in import SignIn
-from adapters.store.oauth import ClientRows, GrantRows
-from gateway.home.settings import Settings
-from gateway.identity.grants import Grants
+from isthmus.adapters.http.gate import Gate
+from isthmus.adapters.http.refusals import Refusals
+from isthmus.adapters.http.sessions import Sessions
+from isthmus.adapters.http.site import Site
+from isthmus.adapters.http.visits import Visits
+from isthmus.adapters.oauth.bearers import Bearers
+from isthmus.adapters.oauth.clients import Clients
+from isthmus.adapters.oauth.consent import Authorization
+from isthmus.adapters.oauth.endpoints import Endpoints
+from isthmus.adapters.oauth.issuers import Issuers
+from isthmus.adapters.oauth.metadata import metadata_routes
+from isthmus.adapters.oauth.oidc import Providers
+from isthmus.adapters.oauth.sessions import CookieSessions
+from isthmus.adapters.oauth.sign_in import SignIn
+from isthmus.adapters.store.oauth import ClientRows, GrantRows
+from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.identity.grants import Grants
 from isthmus.wiring.parts import Parts
 
 

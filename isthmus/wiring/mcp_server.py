@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, cast
 from isthmus.wiring.parts import Parts
 
 if TYPE_CHECKING:
-    from adapters.http.site import Site
-    from adapters.mcp.client.kind import McpKind
-    from adapters.mcp.server.pipes import Pipes
-    from adapters.mcp.server.server import Subscribe
+    from isthmus.adapters.http.site import Site
+    from isthmus.adapters.mcp.client.kind import McpKind
+    from isthmus.adapters.mcp.server.pipes import Pipes
+    from isthmus.adapters.mcp.server.server import Subscribe
 
 _STATE_KEY = "mcp request state"
 
 
 def site(parts: Parts) -> Site:
-    from adapters.mcp.server.site import mcp_site
+    from isthmus.adapters.mcp.server.site import mcp_site
 
     workers = os.environ.get("ISTHMUS_WORKERS", "")
     alone = not parts.database.shared and not (workers.isdecimal() and int(workers) > 1)
@@ -25,8 +25,8 @@ def site(parts: Parts) -> Site:
 
 
 async def on_pipes(parts: Parts, pipes: Pipes) -> None:
-    from adapters.mcp.server.server import GatewayServer
-    from adapters.mcp.server.stdio import serve_stdio
+    from isthmus.adapters.mcp.server.server import GatewayServer
+    from isthmus.adapters.mcp.server.stdio import serve_stdio
 
     server = GatewayServer(parts.gateway, parts.vault.derive(_STATE_KEY))
     with server.announcing(*_changes(parts)):

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from adapters.telemetry.observer import Telemetry
-from gateway.errors import Forbidden
+from isthmus.adapters.telemetry.observer import Telemetry
+from isthmus.gateway.errors import Forbidden
 from isthmus.wiring.parts import Parts
 
 if TYPE_CHECKING:
-    from adapters.http.site import Site
+    from isthmus.adapters.http.site import Site
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def telemetry() -> Iterator[Telemetry]:
     if not endpoint and "opentelemetry.sdk.trace" not in sys.modules:
         yield Telemetry(None)
         return
-    from adapters.telemetry.spans import exporting, of_host
+    from isthmus.adapters.telemetry.spans import exporting, of_host
 
     if (spans := of_host()) or not endpoint:
         yield Telemetry(spans)
@@ -36,8 +36,8 @@ def site(parts: Parts) -> Site:
     from starlette.responses import Response
     from starlette.routing import Route
 
-    from adapters.http.site import Site, caller_of
-    from adapters.telemetry.metrics import Metrics
+    from isthmus.adapters.http.site import Site, caller_of
+    from isthmus.adapters.telemetry.metrics import Metrics
 
     metrics = parts.telemetry.metrics = Metrics(parts.gateway, os.environ.get("PROMETHEUS_MULTIPROC_DIR"))
 

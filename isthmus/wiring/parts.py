@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from adapters.http.client import Outbound
-from adapters.store.database import Database
-from adapters.telemetry.observer import Telemetry
-from gateway.gateway import Gateway
-from gateway.identity.vault import Vault
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.store.database import Database
+from isthmus.adapters.telemetry.observer import Telemetry
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.vault import Vault
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from adapters.store.database import Database
-from adapters.store.schema import migrate
-from gateway.errors import Invalid
-from gateway.home.live import Home
+from isthmus.adapters.store.database import Database
+from isthmus.adapters.store.schema import migrate
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.home.live import Home
 from isthmus.wiring.files import state_folder
 
 VARIABLE = "ISTHMUS_DATABASE"
@@ -26,13 +26,13 @@ def location(home: Home) -> str | Path:
 
 async def _engine(where: str | Path) -> Database:
     if isinstance(where, Path):
-        from adapters.store.sqlite import SQLite
+        from isthmus.adapters.store.sqlite import SQLite
 
         return await SQLite.open(where)
     if not where.startswith(SCHEMES):
         raise Invalid(f"A database's URL must start with postgresql://. For SQLite, leave {VARIABLE} unset.")
     try:
-        from adapters.store.postgres.engine import Postgres
+        from isthmus.adapters.store.postgres.engine import Postgres
     except ModuleNotFoundError as error:
         if error.name != "asyncpg":
             raise

@@ -7,11 +7,11 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from adapters.store.audit import AuditRows
-from adapters.store.retention import prune
-from gateway.background import meanwhile
-from gateway.clock import DAY, SECOND, now
-from gateway.errors import Unavailable
+from isthmus.adapters.store.audit import AuditRows
+from isthmus.adapters.store.retention import prune
+from isthmus.gateway.background import meanwhile
+from isthmus.gateway.clock import DAY, SECOND, now
+from isthmus.gateway.errors import Unavailable
 from isthmus.wiring.parts import Parts
 
 log = logging.getLogger(__name__)

@@ -8,11 +8,11 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from starlette.routing import Route, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from adapters.console.site import console_site
-from adapters.http.answering import Answering
-from adapters.http.approvals import approvals_site
-from gateway.errors import Unavailable
-from gateway.home.live import Home
+from isthmus.adapters.console.site import console_site
+from isthmus.adapters.http.answering import Answering
+from isthmus.adapters.http.approvals import approvals_site
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.home.live import Home
 from isthmus.wiring import a2a_server, health, mcp_server, observing
 from isthmus.wiring.core import assembled
 from isthmus.wiring.identity import Identity

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from gateway.background import cancel_and_wait, meanwhile
+from isthmus.gateway.background import cancel_and_wait, meanwhile
 
 pytestmark = pytest.mark.anyio
 

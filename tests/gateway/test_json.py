@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.errors import Invalid, TooLarge
-from gateway.json import loads
+from isthmus.gateway.errors import Invalid, TooLarge
+from isthmus.gateway.json import loads
 
 
 def test_numbers_come_back_as_they_were_written():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gateway.home.loader import load_catalog
+from isthmus.gateway.home.loader import load_catalog
 from isthmus.home import find_home, write_starters
 
 ROOT = Path(__file__).parents[2]

@@ -1,4 +1,4 @@
-"""The product as a user installs it: from a wheel and from a git URL, outside the checkout."""
+"""The product as a user installs it: from a wheel, an sdist and a git URL, outside the checkout."""
 
 import json
 import re
@@ -32,16 +32,16 @@ def call(*command, **options):
     return done.stdout
 
 
-@pytest.fixture(scope="module", params=["checkout", "wheel", "git"])
+@pytest.fixture(scope="module", params=["checkout", "wheel", "sdist", "git"])
 def command(request, tmp_path_factory):
     if request.param == "checkout":
         return Path(sys.executable).with_name("isthmus")
     if not wanted():
         lacking("a package index, to install from")
     folder = tmp_path_factory.mktemp(request.param)
-    if request.param == "wheel":
-        call(sys.executable, "-m", "build", "--outdir", folder, ROOT)
-    target = next(folder.glob("*.whl"), f"git+{ROOT.as_uri()}")
+    if request.param != "git":
+        call(sys.executable, "-m", "build", f"--{request.param}", "--outdir", folder, ROOT)
+    target = next(folder.glob("isthmus-*"), f"git+{ROOT.as_uri()}")
     uv, python = shutil.which("uv"), folder / "venv/bin/python"
     call(sys.executable, "-m", "venv", folder / "venv", *(["--without-pip"] if uv else []))
     call(
@@ -104,6 +104,26 @@ async def test_init_token_serve_and_the_same_review_every_way(command, tmp_path)
             f"{server.url}/a2a/analyst/tasks/send", json={"message": message}, headers=server.headers()
         )
         assert "Set ANTHROPIC_API_KEY" in keyless.text
+
+
+@slow_install
+def test_an_agent_imports_its_own_modules_whatever_their_names(command, tmp_path):
+    names = ["adapters", "gateway", "tests", "scripts", "benchmarks", "policies"]
+    home = write_home(tmp_path, {"own": python_card("agent", file="own.py")})
+    for name in names:
+        (home / f"cards/{name}.py").write_text(f"WHOSE = 'my {name}'\n")
+    (home / "cards/own.py").write_text(
+        f"import {', '.join(names)}\n\nasync def agent(run):\n"
+        f"    return ', '.join(module.WHOSE for module in ({', '.join(names)}))\n"
+    )
+    assert call(command, "run", "own", "Hello", cwd=home).strip() == ", ".join(f"my {name}" for name in names)
+
+
+@slow_install
+def test_one_package_is_installed(command):
+    program = "import importlib.metadata as m; print(*{f.parts[0] for f in m.files('isthmus') if f.suffix == '.py'})"
+    tops = call(command.with_name("python"), "-P", "-c", program).split()
+    assert tops == ["_editable_impl_isthmus.py" if command.parent == Path(sys.executable).parent else "isthmus"]
 
 
 @pytest.mark.anyio

@@ -10,7 +10,7 @@ import pytest
 from mcp import Client as McpClient
 from mcp.client.streamable_http import streamable_http_client
 
-from gateway.clock import now
+from isthmus.gateway.clock import now
 from tests.support import crash_agents
 from tests.support.crash_agents import notes
 from tests.support.homes import Server, claude_card, eventually, isthmus, python_card, write_home

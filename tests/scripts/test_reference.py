@@ -6,7 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
-from gateway.home.schemas import json_schemas
+from isthmus.gateway.home.schemas import json_schemas
 from tests.support.home_files import loaded
 
 ROOT = Path(__file__).parents[2]

@@ -4,9 +4,9 @@ import asyncio
 import time
 from contextlib import asynccontextmanager
 
-from gateway.identity.callers import Caller
-from gateway.tasks.desk import Request
-from gateway.tasks.parts import Message, Text
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.tasks.parts import Message, Text
 from isthmus.wiring.core import assembled
 from isthmus.wiring.files import load_home
 from tests.support.homes import write_home

@@ -15,9 +15,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from adapters.store.tokens import TokenRows
-from gateway.identity.callers import Caller
-from gateway.identity.tokens import Tokens
+from isthmus.adapters.store.tokens import TokenRows
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.tokens import Tokens
 from isthmus.wiring.files import load_home
 from isthmus.wiring.store import connected, location
 

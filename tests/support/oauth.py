@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 
-from adapters.store.tokens import TokenRows
-from gateway.identity.callers import Caller
-from gateway.identity.tokens import Tokens
+from isthmus.adapters.store.tokens import TokenRows
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.tokens import Tokens
 from isthmus.wiring.files import load_home
 from isthmus.wiring.store import opened
 from isthmus.wiring.web import App

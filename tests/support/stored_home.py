@@ -15,7 +15,7 @@ from pathlib import Path
 
 import apsw
 
-from adapters.store.schema import VERSION
+from isthmus.adapters.store.schema import VERSION
 from tests.support.core import ALICE, core
 
 FOLDER = Path(__file__).parents[1] / "stored_homes"

@@ -2,12 +2,12 @@
 
 import json
 
-from adapters.a2a.wire.serving import JsonRpcCall
-from gateway.identity.callers import Caller
-from gateway.tasks.events import Entry, Output, Received, Status
-from gateway.tasks.parts import ANSWER, Artifact, Data, File, Message, Text, said
-from gateway.tasks.states import State
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.a2a.wire.serving import JsonRpcCall
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.events import Entry, Output, Received, Status
+from isthmus.gateway.tasks.parts import ANSWER, Artifact, Data, File, Message, Text, said
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task, TaskView
 
 DEPTH = 64
 PARTS = (

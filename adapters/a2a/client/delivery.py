@@ -6,19 +6,19 @@ import asyncio
 import uuid
 from typing import NamedTuple
 
-from adapters.a2a.client.discovery import Discovery, Route
-from adapters.a2a.client.labels import labelled
-from adapters.a2a.client.link import STEP, Link, earlier_context
-from adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
-from adapters.a2a.client.stragglers import Stragglers
-from adapters.a2a.client.troubles import delay, passing, untouched
-from adapters.a2a.wire.errors import Fault
-from adapters.a2a.wire.remote_cards import RemoteCard
-from adapters.a2a.wire.replies import RemoteError, Replies, Update
-from adapters.a2a.wire.requests import Send
-from gateway.errors import Stopped
-from gateway.runs.job import Job
-from gateway.tasks.parts import Message, new_id
+from isthmus.adapters.a2a.client.discovery import Discovery, Route
+from isthmus.adapters.a2a.client.labels import labelled
+from isthmus.adapters.a2a.client.link import STEP, Link, earlier_context
+from isthmus.adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
+from isthmus.adapters.a2a.client.stragglers import Stragglers
+from isthmus.adapters.a2a.client.troubles import delay, passing, untouched
+from isthmus.adapters.a2a.wire.errors import Fault
+from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
+from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
+from isthmus.adapters.a2a.wire.requests import Send
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Message, new_id
 
 ATTEMPTS = 4
 LONGEST_WAIT = 60

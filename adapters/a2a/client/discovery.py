@@ -9,14 +9,14 @@ import time
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adapters.a2a.client.remote import Remote
-from adapters.a2a.client.troubles import passing
-from adapters.a2a.wire.calling import Interface
-from adapters.a2a.wire.remote_cards import RemoteCard, card_urls, confined, is_beneath, read_card
-from adapters.a2a.wire.replies import RemoteError
-from adapters.http.failures import HttpError
-from gateway.errors import Invalid, Stopped
-from gateway.json import loads
+from isthmus.adapters.a2a.client.remote import Remote
+from isthmus.adapters.a2a.client.troubles import passing
+from isthmus.adapters.a2a.wire.calling import Interface
+from isthmus.adapters.a2a.wire.remote_cards import RemoteCard, card_urls, confined, is_beneath, read_card
+from isthmus.adapters.a2a.wire.replies import RemoteError
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.errors import Invalid, Stopped
+from isthmus.gateway.json import loads
 
 FRESH_SECONDS = 300
 FETCH_SECONDS = 30

@@ -6,25 +6,25 @@ import asyncio
 import logging
 from collections.abc import Mapping
 
-from adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
-from adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
-from adapters.a2a.client.link import Link
-from adapters.a2a.client.relay import Relay
-from adapters.a2a.client.remote import TROUBLE, Remote
-from adapters.a2a.client.stragglers import Stragglers
-from adapters.a2a.client.troubles import delay, explained, passing
-from adapters.a2a.wire.errors import Fault
-from adapters.a2a.wire.remote_cards import RemoteCard
-from adapters.a2a.wire.replies import RemoteError, Replies
-from adapters.a2a.wire.requests import Cancel
-from adapters.http.client import Outbound
-from adapters.http.credentials import Credentials
-from gateway.agents.cards import A2ACard
-from gateway.agents.kind import Ability, Answer, Kind
-from gateway.errors import Stopped
-from gateway.home.live import Home
-from gateway.runs.job import Job
-from gateway.tasks.parts import Json
+from isthmus.adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
+from isthmus.adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
+from isthmus.adapters.a2a.client.link import Link
+from isthmus.adapters.a2a.client.relay import Relay
+from isthmus.adapters.a2a.client.remote import TROUBLE, Remote
+from isthmus.adapters.a2a.client.stragglers import Stragglers
+from isthmus.adapters.a2a.client.troubles import delay, explained, passing
+from isthmus.adapters.a2a.wire.errors import Fault
+from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
+from isthmus.adapters.a2a.wire.replies import RemoteError, Replies
+from isthmus.adapters.a2a.wire.requests import Cancel
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.credentials import Credentials
+from isthmus.gateway.agents.cards import A2ACard
+from isthmus.gateway.agents.kind import Ability, Answer, Kind
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Json
 
 log = logging.getLogger(__name__)
 

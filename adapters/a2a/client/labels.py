@@ -5,8 +5,8 @@ The tags that models are given will not do: a remote that quotes them, or is its
 
 from msgspec.structs import replace
 
-from gateway.phrases import quotation
-from gateway.tasks.parts import GATEWAY, Part, Text
+from isthmus.gateway.phrases import quotation
+from isthmus.gateway.tasks.parts import GATEWAY, Part, Text
 
 _NOT_CARDS = {GATEWAY: "the gateway", "caller": "the caller", None: "the caller"}
 

@@ -8,12 +8,12 @@ from itertools import groupby, pairwise
 import msgspec
 from msgspec.structs import replace
 
-from adapters.a2a.wire.replies import Update
-from gateway.agents.kind import Answer
-from gateway.errors import Stopped
-from gateway.runs.job import Job
-from gateway.tasks.events import Output
-from gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, new_id, text_first, text_of
+from isthmus.adapters.a2a.wire.replies import Update
+from isthmus.gateway.agents.kind import Answer
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, new_id, text_first, text_of
 
 
 class Mirror:

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from adapters.a2a.client.delivery import Delivery, Undelivered
-from adapters.a2a.client.discovery import Discovery
-from adapters.a2a.client.link import Link
-from adapters.a2a.client.mirror import Mirror
-from adapters.a2a.client.remote import TROUBLE, Remote
-from adapters.a2a.client.stragglers import Stragglers
-from adapters.a2a.client.tracker import Forgotten, Tracker
-from adapters.a2a.client.troubles import explained
-from adapters.a2a.wire.errors import Fault
-from adapters.a2a.wire.replies import RemoteError, Update
-from gateway.agents.kind import Answer
-from gateway.errors import Stopped
-from gateway.runs.job import Job
-from gateway.tasks.parts import Message, said
-from gateway.tasks.states import State
+from isthmus.adapters.a2a.client.delivery import Delivery, Undelivered
+from isthmus.adapters.a2a.client.discovery import Discovery
+from isthmus.adapters.a2a.client.link import Link
+from isthmus.adapters.a2a.client.mirror import Mirror
+from isthmus.adapters.a2a.client.remote import TROUBLE, Remote
+from isthmus.adapters.a2a.client.stragglers import Stragglers
+from isthmus.adapters.a2a.client.tracker import Forgotten, Tracker
+from isthmus.adapters.a2a.client.troubles import explained
+from isthmus.adapters.a2a.wire.errors import Fault
+from isthmus.adapters.a2a.wire.replies import RemoteError, Update
+from isthmus.gateway.agents.kind import Answer
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Message, said
+from isthmus.gateway.tasks.states import State
 
 _ENDINGS = {State.FAILED: "failed", State.REJECTED: "rejected the task", State.CANCELED: "canceled the task"}
 

@@ -7,18 +7,18 @@ from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, suppress
 from urllib.parse import urljoin
 
-from adapters.a2a.wire.calling import HttpRequest, Interface, http_request
-from adapters.a2a.wire.remote_cards import same_origin
-from adapters.a2a.wire.replies import RemoteError, Replies, Update
-from adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
-from adapters.http.client import Outbound, Response
-from adapters.http.credentials import Credentials
-from adapters.http.events import Event
-from adapters.http.failures import HttpError
-from gateway.agents.cards import A2ACard
-from gateway.errors import Invalid
-from gateway.home.live import Home
-from gateway.limits import Limits
+from isthmus.adapters.a2a.wire.calling import HttpRequest, Interface, http_request
+from isthmus.adapters.a2a.wire.remote_cards import same_origin
+from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
+from isthmus.adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
+from isthmus.adapters.http.client import Outbound, Response
+from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.http.events import Event
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.agents.cards import A2ACard
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.limits import Limits
 
 Trouble = HttpError | RemoteError | Invalid
 TROUBLE = (HttpError, RemoteError, Invalid)

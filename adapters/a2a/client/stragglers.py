@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 from contextlib import suppress
 
-from adapters.a2a.client.link import Link
-from adapters.a2a.client.remote import TROUBLE, Stream
-from adapters.a2a.wire.replies import Update
-from gateway.background import Crew
-from gateway.errors import Stopped
+from isthmus.adapters.a2a.client.link import Link
+from isthmus.adapters.a2a.client.remote import TROUBLE, Stream
+from isthmus.adapters.a2a.wire.replies import Update
+from isthmus.gateway.background import Crew
+from isthmus.gateway.errors import Stopped
 
 Sending = asyncio.Task[tuple[Update, Stream | None]]
 

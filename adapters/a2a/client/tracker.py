@@ -7,19 +7,19 @@ import time
 
 from msgspec.structs import replace
 
-from adapters.a2a.client.link import STEP, Link
-from adapters.a2a.client.mirror import Mirror
-from adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
-from adapters.a2a.client.stragglers import Stragglers
-from adapters.a2a.client.troubles import delay, explained, passing
-from adapters.a2a.wire.errors import Fault
-from adapters.a2a.wire.replies import RemoteError, Replies, Update
-from adapters.a2a.wire.requests import OLDER, Get, Subscribe
-from adapters.http.failures import HttpError
-from gateway.errors import Stopped, TooLarge
-from gateway.runs.job import Job
-from gateway.tasks.parts import said
-from gateway.tasks.states import State
+from isthmus.adapters.a2a.client.link import STEP, Link
+from isthmus.adapters.a2a.client.mirror import Mirror
+from isthmus.adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
+from isthmus.adapters.a2a.client.stragglers import Stragglers
+from isthmus.adapters.a2a.client.troubles import delay, explained, passing
+from isthmus.adapters.a2a.wire.errors import Fault
+from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
+from isthmus.adapters.a2a.wire.requests import OLDER, Get, Subscribe
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.errors import Stopped, TooLarge
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import said
+from isthmus.gateway.tasks.states import State
 
 FIRST_POLL = 0.02
 SLOWEST_POLL = 2.0

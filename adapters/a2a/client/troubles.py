@@ -2,11 +2,11 @@
 
 import random
 
-from adapters.a2a.client.remote import Trouble
-from adapters.a2a.wire.errors import Fault
-from adapters.a2a.wire.replies import RemoteError
-from adapters.http.failures import HttpError
-from gateway.agents.cards import A2ACard
+from isthmus.adapters.a2a.client.remote import Trouble
+from isthmus.adapters.a2a.wire.errors import Fault
+from isthmus.adapters.a2a.wire.replies import RemoteError
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.agents.cards import A2ACard
 
 _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 5

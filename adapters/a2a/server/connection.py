@@ -10,12 +10,12 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from adapters.a2a.wire.codec import Object
-from adapters.a2a.wire.serving import Call
-from adapters.a2a.wire.streams import Stream
-from gateway.errors import Unavailable
-from gateway.tasks.desk import Desk
-from gateway.tasks.task import TaskView
+from isthmus.adapters.a2a.wire.codec import Object
+from isthmus.adapters.a2a.wire.serving import Call
+from isthmus.adapters.a2a.wire.streams import Stream
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.tasks.desk import Desk
+from isthmus.gateway.tasks.task import TaskView
 
 HEARTBEAT_SECONDS = 15.0
 EVENTS = "text/event-stream"

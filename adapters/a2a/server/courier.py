@@ -11,19 +11,19 @@ from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
-from adapters.a2a.server.registry import unsealed
-from adapters.a2a.wire.notifications import notification
-from adapters.a2a.wire.requests import PushConfig
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from gateway.clock import HOUR, SECOND, now
-from gateway.errors import Unavailable
-from gateway.identity.vault import Vault
-from gateway.runs.services import Services
-from gateway.signals import set_within
-from gateway.tasks.events import Status
-from gateway.tasks.task import Task
-from gateway.tasks.webhooks import Due, Webhook, WebhookStore
+from isthmus.adapters.a2a.server.registry import unsealed
+from isthmus.adapters.a2a.wire.notifications import notification
+from isthmus.adapters.a2a.wire.requests import PushConfig
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.clock import HOUR, SECOND, now
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.identity.vault import Vault
+from isthmus.gateway.runs.services import Services
+from isthmus.gateway.signals import set_within
+from isthmus.gateway.tasks.events import Status
+from isthmus.gateway.tasks.task import Task
+from isthmus.gateway.tasks.webhooks import Due, Webhook, WebhookStore
 
 log = logging.getLogger(__name__)
 

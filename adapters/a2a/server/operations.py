@@ -8,26 +8,26 @@ from typing import NamedTuple
 from starlette.requests import Request
 from starlette.responses import Response
 
-from adapters.a2a.server.connection import EventStream, while_connected
-from adapters.a2a.server.profiles import Profiles
-from adapters.a2a.server.registry import Registry
-from adapters.a2a.wire import requests as asked
-from adapters.a2a.wire.cards import CARD_FILES, card_for
-from adapters.a2a.wire.codec import Codec
-from adapters.a2a.wire.requests import OLDER
-from adapters.a2a.wire.serving import Call
-from adapters.a2a.wire.v10 import task_page
-from adapters.http.site import base_url, claim_stream
-from adapters.http.traceparent import first_traceparent
-from gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
-from gateway.policy.money import usd
-from gateway.tasks import desk
-from gateway.tasks.cursors import cursor_of, position_of
-from gateway.tasks.parts import Json
-from gateway.tasks.store import Query
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.a2a.server.connection import EventStream, while_connected
+from isthmus.adapters.a2a.server.profiles import Profiles
+from isthmus.adapters.a2a.server.registry import Registry
+from isthmus.adapters.a2a.wire import requests as asked
+from isthmus.adapters.a2a.wire.cards import CARD_FILES, card_for
+from isthmus.adapters.a2a.wire.codec import Codec
+from isthmus.adapters.a2a.wire.requests import OLDER
+from isthmus.adapters.a2a.wire.serving import Call
+from isthmus.adapters.a2a.wire.v10 import task_page
+from isthmus.adapters.http.site import base_url, claim_stream
+from isthmus.adapters.http.traceparent import first_traceparent
+from isthmus.gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.policy.money import usd
+from isthmus.gateway.tasks import desk
+from isthmus.gateway.tasks.cursors import cursor_of, position_of
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.tasks.store import Query
+from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Asker(NamedTuple):

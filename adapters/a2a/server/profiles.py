@@ -7,15 +7,15 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from adapters.a2a.wire.cards import ANYTHING, TEXT_AND_DATA, Profile, Skill
-from gateway.agents.cards import Card, McpCard
-from gateway.agents.kind import Ability
-from gateway.background import Shared
-from gateway.errors import Stopped
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
-from gateway.tasks.parts import Json, json_text
-from gateway.version import VERSION
+from isthmus.adapters.a2a.wire.cards import ANYTHING, TEXT_AND_DATA, Profile, Skill
+from isthmus.gateway.agents.cards import Card, McpCard
+from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.background import Shared
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.parts import Json, json_text
+from isthmus.gateway.version import VERSION
 
 log = logging.getLogger(__name__)
 

@@ -9,18 +9,18 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
-from adapters.a2a.wire.errors import Fault, ProtocolError
-from adapters.a2a.wire.requests import OLDER, PushConfig
-from adapters.http.addresses import AddressRule
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
-from gateway.errors import Invalid
-from gateway.identity.vault import Vault
-from gateway.runs.services import Services
-from gateway.tasks.parts import digest
-from gateway.tasks.store import Change
-from gateway.tasks.task import Task
-from gateway.tasks.webhooks import MOST_WEBHOOKS, Webhook, WebhookStore, too_many
+from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError
+from isthmus.adapters.a2a.wire.requests import OLDER, PushConfig
+from isthmus.adapters.http.addresses import AddressRule
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.identity.vault import Vault
+from isthmus.gateway.runs.services import Services
+from isthmus.gateway.tasks.parts import digest
+from isthmus.gateway.tasks.store import Change
+from isthmus.gateway.tasks.task import Task
+from isthmus.gateway.tasks.webhooks import MOST_WEBHOOKS, Webhook, WebhookStore, too_many
 
 _PURPOSE = "webhook"
 _LOOK_UP_SECONDS = 2

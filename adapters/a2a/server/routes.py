@@ -10,19 +10,19 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from adapters.a2a.server.connection import EVENTS, frame
-from adapters.a2a.server.operations import Asker, Operations
-from adapters.a2a.server.profiles import Profiles
-from adapters.a2a.wire import rest
-from adapters.a2a.wire.cards import CARD_FILES, card_for
-from adapters.a2a.wire.errors import Fault, ProtocolError, fault_of
-from adapters.a2a.wire.requests import OLDER, Operation, Send, Subscribe
-from adapters.a2a.wire.serving import Call, JsonRpcCall, PlainCall, RestCall
-from adapters.http.bodies import refusal_response
-from adapters.http.site import OpenRoute, base_url, caller_of, challenge, visitor_of
-from gateway.errors import Refusal, Unauthenticated, UnknownAgent
-from gateway.gateway import Gateway
-from gateway.hashing import short_hash
+from isthmus.adapters.a2a.server.connection import EVENTS, frame
+from isthmus.adapters.a2a.server.operations import Asker, Operations
+from isthmus.adapters.a2a.server.profiles import Profiles
+from isthmus.adapters.a2a.wire import rest
+from isthmus.adapters.a2a.wire.cards import CARD_FILES, card_for
+from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError, fault_of
+from isthmus.adapters.a2a.wire.requests import OLDER, Operation, Send, Subscribe
+from isthmus.adapters.a2a.wire.serving import Call, JsonRpcCall, PlainCall, RestCall
+from isthmus.adapters.http.bodies import refusal_response
+from isthmus.adapters.http.site import OpenRoute, base_url, caller_of, challenge, visitor_of
+from isthmus.gateway.errors import Refusal, Unauthenticated, UnknownAgent
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.hashing import short_hash
 
 Opener = Callable[[Request], Call]
 

@@ -7,13 +7,13 @@ from urllib.parse import quote, urlencode, urlsplit
 import msgspec
 from msgspec import Struct
 
-from adapters.a2a.wire.errors import Fault, ProtocolError
-from adapters.a2a.wire.fields import present
-from adapters.a2a.wire.generations import CODECS
-from adapters.a2a.wire.requests import OLDER, Cancel, Generation, Get, Operation, Send, Subscribe
-from adapters.a2a.wire.rest import ROUTES
-from adapters.a2a.wire.v01 import with_fasta2a_files
-from gateway.tasks.parts import new_id
+from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError
+from isthmus.adapters.a2a.wire.fields import present
+from isthmus.adapters.a2a.wire.generations import CODECS
+from isthmus.adapters.a2a.wire.requests import OLDER, Cancel, Generation, Get, Operation, Send, Subscribe
+from isthmus.adapters.a2a.wire.rest import ROUTES
+from isthmus.adapters.a2a.wire.v01 import with_fasta2a_files
+from isthmus.gateway.tasks.parts import new_id
 
 Binding = Literal["JSONRPC", "HTTP+JSON"]
 

@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from adapters.a2a.wire.codec import Object
-from adapters.a2a.wire.fields import present
-from adapters.a2a.wire.generations import generation_of
-from adapters.a2a.wire.requests import OLDER
+from isthmus.adapters.a2a.wire.codec import Object
+from isthmus.adapters.a2a.wire.fields import present
+from isthmus.adapters.a2a.wire.generations import generation_of
+from isthmus.adapters.a2a.wire.requests import OLDER
 
 CARD_FILES = ("agent-card.json", "agent.json")
 """The names under `.well-known/`, newest first."""

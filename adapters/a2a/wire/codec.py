@@ -7,15 +7,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from adapters.a2a.wire.content import WRAPPED
-from adapters.a2a.wire.errors import fault_of
-from adapters.a2a.wire.fields import Fields, present
-from adapters.a2a.wire.requests import Cancel, Generation, Get, Operation, PushConfig, Request, Send, Subscribe
-from gateway.clock import iso
-from gateway.errors import Refusal
-from gateway.tasks.events import Output
-from gateway.tasks.parts import Artifact, Data, Json, Message, Part, Text
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.a2a.wire.content import WRAPPED
+from isthmus.adapters.a2a.wire.errors import fault_of
+from isthmus.adapters.a2a.wire.fields import Fields, present
+from isthmus.adapters.a2a.wire.requests import Cancel, Generation, Get, Operation, PushConfig, Request, Send, Subscribe
+from isthmus.gateway.clock import iso
+from isthmus.gateway.errors import Refusal
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import Artifact, Data, Json, Message, Part, Text
+from isthmus.gateway.tasks.task import Task, TaskView
 
 Object = dict[str, Json]
 

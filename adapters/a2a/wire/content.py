@@ -3,10 +3,10 @@
 import base64
 from typing import Literal
 
-from adapters.a2a.wire.fields import Fields
-from gateway.errors import Invalid
-from gateway.tasks.parts import Data, File, Json, Message, Part, Text, new_id
-from gateway.tasks.states import State
+from isthmus.adapters.a2a.wire.fields import Fields
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.tasks.parts import Data, File, Json, Message, Part, Text, new_id
+from isthmus.gateway.tasks.states import State
 
 WRAPPED = "data_part_compat"
 """The A2A SDKs' mark on a data part whose `{"value": ...}` stands for something that is not an object."""

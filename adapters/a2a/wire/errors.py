@@ -2,8 +2,8 @@
 
 from enum import Enum
 
-from gateway import errors
-from gateway.errors import Refusal
+from isthmus.gateway import errors
+from isthmus.gateway.errors import Refusal
 
 
 class Fault(Enum):

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from gateway.errors import Invalid
-from gateway.tasks.parts import Json
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.tasks.parts import Json
 
 MAX_ID = 256
 _MAX_COUNT = 2**31 - 1

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from adapters.a2a.wire.codec import Codec
-from adapters.a2a.wire.merged import Merged
-from adapters.a2a.wire.plain import Plain
-from adapters.a2a.wire.requests import Generation, Operation
-from adapters.a2a.wire.v01 import V01
-from adapters.a2a.wire.v03 import V03
-from adapters.a2a.wire.v10 import V10
+from isthmus.adapters.a2a.wire.codec import Codec
+from isthmus.adapters.a2a.wire.merged import Merged
+from isthmus.adapters.a2a.wire.plain import Plain
+from isthmus.adapters.a2a.wire.requests import Generation, Operation
+from isthmus.adapters.a2a.wire.v01 import V01
+from isthmus.adapters.a2a.wire.v03 import V03
+from isthmus.adapters.a2a.wire.v10 import V10
 
 CODECS: Mapping[Generation, Codec] = {codec.generation: codec for codec in (V01(), Plain(), V03(), V10())}
 

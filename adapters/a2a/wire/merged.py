@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from adapters.a2a.wire.codec import Object
-from adapters.a2a.wire.requests import Operation
-from adapters.a2a.wire.v01 import V01, with_fasta2a_files
-from adapters.a2a.wire.v03 import V03
-from gateway.errors import Refusal, UnknownTask
-from gateway.tasks.events import Output
-from gateway.tasks.parts import Artifact
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.a2a.wire.codec import Object
+from isthmus.adapters.a2a.wire.requests import Operation
+from isthmus.adapters.a2a.wire.v01 import V01, with_fasta2a_files
+from isthmus.adapters.a2a.wire.v03 import V03
+from isthmus.gateway.errors import Refusal, UnknownTask
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import Artifact
+from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Merged(V03):

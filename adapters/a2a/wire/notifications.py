@@ -2,9 +2,9 @@
 
 import msgspec
 
-from adapters.a2a.wire.generations import CODECS
-from adapters.a2a.wire.requests import OLDER, PushConfig
-from gateway.tasks.task import TaskView
+from isthmus.adapters.a2a.wire.generations import CODECS
+from isthmus.adapters.a2a.wire.requests import OLDER, PushConfig
+from isthmus.gateway.tasks.task import TaskView
 
 
 def notification(config: PushConfig, view: TaskView) -> tuple[dict[str, str], bytes]:

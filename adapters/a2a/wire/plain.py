@@ -2,14 +2,14 @@
 
 from typing import ClassVar
 
-from adapters.a2a.wire.codec import Object
-from adapters.a2a.wire.fields import Fields
-from adapters.a2a.wire.requests import Generation, GetCard, Operation, Request
-from adapters.a2a.wire.v01 import V01
-from gateway.clock import iso
-from gateway.tasks.events import Output
-from gateway.tasks.states import State
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.a2a.wire.codec import Object
+from isthmus.adapters.a2a.wire.fields import Fields
+from isthmus.adapters.a2a.wire.requests import Generation, GetCard, Operation, Request
+from isthmus.adapters.a2a.wire.v01 import V01
+from isthmus.gateway.clock import iso
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Plain(V01):

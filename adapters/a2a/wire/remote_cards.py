@@ -5,13 +5,13 @@ from urllib.parse import SplitResult, urljoin, urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adapters.a2a.wire.calling import Binding, Interface
-from adapters.a2a.wire.cards import CARD_FILES, Skill
-from adapters.a2a.wire.fields import Fields
-from adapters.a2a.wire.generations import generation_of
-from adapters.a2a.wire.requests import OLDER, Generation
-from gateway.errors import Invalid
-from gateway.tasks.parts import Json
+from isthmus.adapters.a2a.wire.calling import Binding, Interface
+from isthmus.adapters.a2a.wire.cards import CARD_FILES, Skill
+from isthmus.adapters.a2a.wire.fields import Fields
+from isthmus.adapters.a2a.wire.generations import generation_of
+from isthmus.adapters.a2a.wire.requests import OLDER, Generation
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.tasks.parts import Json
 
 _BINDINGS: dict[str, Binding] = {"JSONRPC": "JSONRPC", "JSON-RPC": "JSONRPC", "HTTP+JSON": "HTTP+JSON"}
 _MAX_DECLARED = 8

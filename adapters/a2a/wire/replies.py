@@ -8,16 +8,16 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from adapters.a2a.wire.content import read_message, read_parts, read_role, read_state
-from adapters.a2a.wire.errors import Fault
-from adapters.a2a.wire.fields import Fields
-from adapters.a2a.wire.requests import OLDER, Generation
-from gateway.errors import Invalid
-from gateway.hashing import short_hash
-from gateway.json import loads
-from gateway.tasks.events import Output
-from gateway.tasks.parts import Artifact, Json, Message, Part, Text
-from gateway.tasks.states import State
+from isthmus.adapters.a2a.wire.content import read_message, read_parts, read_role, read_state
+from isthmus.adapters.a2a.wire.errors import Fault
+from isthmus.adapters.a2a.wire.fields import Fields
+from isthmus.adapters.a2a.wire.requests import OLDER, Generation
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.json import loads
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import Artifact, Json, Message, Part, Text
+from isthmus.gateway.tasks.states import State
 
 _MAX_ERROR = 1000
 _MAX_REMOTE_ID = 2048

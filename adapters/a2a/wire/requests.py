@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gateway.tasks.parts import Json, Message
-from gateway.tasks.states import State
+from isthmus.gateway.tasks.parts import Json, Message
+from isthmus.gateway.tasks.states import State
 
 Generation = Literal["0.1", "plain", "0.3", "1.0"]
 """0.2 counts as 0.3: their requests and replies are the same."""

@@ -1,6 +1,6 @@
 """The routes of 1.0 HTTP+JSON."""
 
-from adapters.a2a.wire.requests import Operation
+from isthmus.adapters.a2a.wire.requests import Operation
 
 ROUTES: tuple[tuple[str, str, Operation], ...] = (
     ("POST", "/message:send", "send"),

@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from adapters.a2a.wire.codec import Codec, Object
-from adapters.a2a.wire.errors import Fault, ProtocolError, error_details, fault_of
-from adapters.a2a.wire.fields import Fields
-from adapters.a2a.wire.generations import CODECS, METHODS, generation_of
-from adapters.a2a.wire.requests import OLDER, Operation, Request
-from adapters.http.retry_after import header_for
-from gateway.errors import Invalid, Refusal, TooLarge
-from gateway.json import loads
-from gateway.tasks.parts import Json
+from isthmus.adapters.a2a.wire.codec import Codec, Object
+from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError, error_details, fault_of
+from isthmus.adapters.a2a.wire.fields import Fields
+from isthmus.adapters.a2a.wire.generations import CODECS, METHODS, generation_of
+from isthmus.adapters.a2a.wire.requests import OLDER, Operation, Request
+from isthmus.adapters.http.retry_after import header_for
+from isthmus.gateway.errors import Invalid, Refusal, TooLarge
+from isthmus.gateway.json import loads
+from isthmus.gateway.tasks.parts import Json
 
 # Proxies and HTTP clients act on these, so they keep their status even over JSON-RPC.
 _HTTP_FAULTS = frozenset(

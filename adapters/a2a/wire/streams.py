@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from adapters.a2a.wire.codec import Codec, Object
-from gateway.tasks.events import Entry, Output, Status
-from gateway.tasks.task import TaskView
+from isthmus.adapters.a2a.wire.codec import Codec, Object
+from isthmus.gateway.tasks.events import Entry, Output, Status
+from isthmus.gateway.tasks.task import TaskView
 
 
 class _Forgetful(TaskView):

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from adapters.a2a.wire.codec import Codec, Object, artifact_fields, tagged_part, webhook_fields
-from adapters.a2a.wire.errors import Fault, fault_of
-from adapters.a2a.wire.fields import Fields, present
-from adapters.a2a.wire.params import caller_message, push_config, steering
-from adapters.a2a.wire.requests import Generation, GetPush, Operation, PushConfig, Request, Send, SetPush
-from gateway.errors import Refusal, WrongState
-from gateway.tasks.events import Output
-from gateway.tasks.parts import Artifact, Message
-from gateway.tasks.states import State
-from gateway.tasks.task import Task, TaskView
+from isthmus.adapters.a2a.wire.codec import Codec, Object, artifact_fields, tagged_part, webhook_fields
+from isthmus.adapters.a2a.wire.errors import Fault, fault_of
+from isthmus.adapters.a2a.wire.fields import Fields, present
+from isthmus.adapters.a2a.wire.params import caller_message, push_config, steering
+from isthmus.adapters.a2a.wire.requests import Generation, GetPush, Operation, PushConfig, Request, Send, SetPush
+from isthmus.gateway.errors import Refusal, WrongState
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import Artifact, Message
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task, TaskView
 
 _STAND_INS = {State.REJECTED: State.FAILED, State.AUTH_REQUIRED: State.INPUT_REQUIRED}
 _INVALID_TASK_STATE = -32009

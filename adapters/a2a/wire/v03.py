@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from adapters.a2a.wire.codec import Codec, Object, artifact_fields, message_fields, tagged_part, webhook_fields
-from adapters.a2a.wire.fields import Fields, present
-from adapters.a2a.wire.params import configured_send, push_config
-from adapters.a2a.wire.requests import (
+from isthmus.adapters.a2a.wire.codec import Codec, Object, artifact_fields, message_fields, tagged_part, webhook_fields
+from isthmus.adapters.a2a.wire.fields import Fields, present
+from isthmus.adapters.a2a.wire.params import configured_send, push_config
+from isthmus.adapters.a2a.wire.requests import (
     DeletePush,
     Generation,
     GetCard,
@@ -18,9 +18,9 @@ from adapters.a2a.wire.requests import (
     Send,
     SetPush,
 )
-from gateway.tasks.events import Output
-from gateway.tasks.parts import Artifact, Message
-from gateway.tasks.task import Task, TaskView
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import Artifact, Message
+from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class V03(Codec):

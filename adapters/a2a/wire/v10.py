@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import ClassVar
 
-from adapters.a2a.wire.codec import Codec, Object, artifact_fields, encoded, message_fields
-from adapters.a2a.wire.content import read_state
-from adapters.a2a.wire.errors import error_details, fault_of
-from adapters.a2a.wire.fields import Fields, present
-from adapters.a2a.wire.params import configured_send, push_config
-from adapters.a2a.wire.requests import (
+from isthmus.adapters.a2a.wire.codec import Codec, Object, artifact_fields, encoded, message_fields
+from isthmus.adapters.a2a.wire.content import read_state
+from isthmus.adapters.a2a.wire.errors import error_details, fault_of
+from isthmus.adapters.a2a.wire.fields import Fields, present
+from isthmus.adapters.a2a.wire.params import configured_send, push_config
+from isthmus.adapters.a2a.wire.requests import (
     DeletePush,
     Generation,
     GetCard,
@@ -22,10 +22,10 @@ from adapters.a2a.wire.requests import (
     Send,
     SetPush,
 )
-from gateway.errors import Refusal
-from gateway.tasks.events import Output
-from gateway.tasks.parts import Artifact, Data, Json, Message, Part, Text
-from gateway.tasks.task import Task, TaskView
+from isthmus.gateway.errors import Refusal
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import Artifact, Data, Json, Message, Part, Text
+from isthmus.gateway.tasks.task import Task, TaskView
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAX_PAGE = 100

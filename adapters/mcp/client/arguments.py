@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from gateway.agents.kind import Ability
-from gateway.agents.schemas import violation
-from gateway.errors import Invalid
-from gateway.json import loads
-from gateway.tasks.parts import GATEWAY, Data, File, Json, Message, Part, Text, text_of
+from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.json import loads
+from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Json, Message, Part, Text, text_of
 
 MOST_LISTED = 50
 _TYPED_DEPTH = 32

@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from adapters.mcp.client.outcomes import Asking, Broken, Question, Reply, Result
-from gateway.signals import set_within
+from isthmus.adapters.mcp.client.outcomes import Asking, Broken, Question, Reply, Result
+from isthmus.gateway.signals import set_within
 
 BREATH = 0.1
 BURST = 10

@@ -17,15 +17,15 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, UrlElicitatio
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from adapters.mcp.client import content
-from adapters.mcp.client.calls import Call
-from adapters.mcp.client.http import Undelivered
-from adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
-from adapters.mcp.client.switchboard import Switchboard, calling
-from gateway.agents.kind import Ability
-from gateway.background import cancel_and_wait
-from gateway.tasks.parts import Json
-from gateway.version import VERSION
+from isthmus.adapters.mcp.client import content
+from isthmus.adapters.mcp.client.calls import Call
+from isthmus.adapters.mcp.client.http import Undelivered
+from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
+from isthmus.adapters.mcp.client.switchboard import Switchboard, calling
+from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.background import cancel_and_wait
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.version import VERSION
 
 log = logging.getLogger(__name__)
 

@@ -8,15 +8,15 @@ from typing import Any
 import httpx2
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
-from adapters.http.client import Outbound, Response
-from adapters.http.credentials import Credentials
-from adapters.http.failures import HttpError
-from adapters.mcp.client.outcomes import Broken
-from adapters.mcp.client.switchboard import calling
-from gateway.agents.cards import McpCard
-from gateway.clock import DAY, SECOND
-from gateway.errors import Stopped
-from gateway.home.live import Home
+from isthmus.adapters.http.client import Outbound, Response
+from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.mcp.client.outcomes import Broken
+from isthmus.adapters.mcp.client.switchboard import calling
+from isthmus.gateway.agents.cards import McpCard
+from isthmus.gateway.clock import DAY, SECOND
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.home.live import Home
 
 ATTEMPTS = 3
 LONGEST_RETRY_AFTER = 30

@@ -9,23 +9,23 @@ from typing import TYPE_CHECKING, NoReturn
 import msgspec
 from msgspec.structs import replace
 
-from adapters.http.credentials import Credentials
-from adapters.mcp.client.arguments import arguments, find, pick
-from adapters.mcp.client.calls import Call
-from adapters.mcp.client.open_calls import OpenCalls
-from adapters.mcp.client.outcomes import About, Asking, Broken, Question, Reply, Result
-from adapters.mcp.client.questions import put
-from adapters.mcp.client.remotes import Remotes
-from gateway.agents.cards import McpCard
-from gateway.agents.kind import Ability, Answer, Kind
-from gateway.errors import Invalid, Stopped
-from gateway.home.live import Home
-from gateway.names import fits
-from gateway.runs.job import Job
-from gateway.tasks.parts import Json, Message, said
+from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.mcp.client.arguments import arguments, find, pick
+from isthmus.adapters.mcp.client.calls import Call
+from isthmus.adapters.mcp.client.open_calls import OpenCalls
+from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Question, Reply, Result
+from isthmus.adapters.mcp.client.questions import put
+from isthmus.adapters.mcp.client.remotes import Remotes
+from isthmus.gateway.agents.cards import McpCard
+from isthmus.gateway.agents.kind import Ability, Answer, Kind
+from isthmus.gateway.errors import Invalid, Stopped
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.names import fits
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Json, Message, said
 
 if TYPE_CHECKING:
-    from adapters.mcp.client.connection import Connection
+    from isthmus.adapters.mcp.client.connection import Connection
 
 MOST_ROUNDS = 100
 POLL = 0.25

@@ -4,11 +4,11 @@ import asyncio
 import contextvars
 from contextlib import AbstractContextManager, ExitStack, suppress
 
-from adapters.mcp.client.calls import Call
-from gateway.background import cancel_and_wait
-from gateway.errors import Unavailable
-from gateway.runs.job import Job
-from gateway.tasks.store import TaskStore
+from isthmus.adapters.mcp.client.calls import Call
+from isthmus.gateway.background import cancel_and_wait
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.store import TaskStore
 
 ROUND = 1.0
 """Seconds between looks for runs that were ended through another process."""

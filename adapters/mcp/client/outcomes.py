@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gateway.agents.kind import Ability
-from gateway.tasks.parts import Json, Part
+from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.tasks.parts import Json, Part
 
 
 class About(Struct, frozen=True, kw_only=True):

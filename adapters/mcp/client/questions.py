@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from adapters.mcp.client.arguments import contents, field_for_text, fields, typed_json
-from adapters.mcp.client.outcomes import Question, Reply
-from gateway.agents.schemas import violation
-from gateway.errors import Invalid
-from gateway.runs.job import Job
-from gateway.tasks.parts import Data, Json, Message, Part, Text
-from gateway.tasks.states import State
+from isthmus.adapters.mcp.client.arguments import contents, field_for_text, fields, typed_json
+from isthmus.adapters.mcp.client.outcomes import Question, Reply
+from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Data, Json, Message, Part, Text
+from isthmus.gateway.tasks.states import State
 
 DECLINE = "/decline"
 _TRUTH = {"yes": True, "y": True, "true": True, "ok": True, "no": False, "n": False, "false": False}

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from adapters.mcp.client.calls import Call
-from adapters.mcp.client.outcomes import About, Broken
-from gateway.agents.cards import McpCard
-from gateway.agents.offers import suspect_rule
-from gateway.names import fits
+from isthmus.adapters.mcp.client.calls import Call
+from isthmus.adapters.mcp.client.outcomes import About, Broken
+from isthmus.gateway.agents.cards import McpCard
+from isthmus.gateway.agents.offers import suspect_rule
+from isthmus.gateway.names import fits
 
 if TYPE_CHECKING:
-    from adapters.mcp.client.connection import Connection
+    from isthmus.adapters.mcp.client.connection import Connection
 
 SOON = 4.0
 """Seconds from the beginning of a start for which a list of tools waits, and for which it remembers a failure."""

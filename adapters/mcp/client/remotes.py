@@ -8,17 +8,17 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from adapters.http.client import Outbound
-from adapters.http.credentials import Credentials
-from adapters.mcp.client.outcomes import About
-from adapters.mcp.client.remote import Remote
-from gateway.agents.cards import McpCard
-from gateway.background import Crew
-from gateway.home.live import Home
-from gateway.signals import Listeners
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.mcp.client.outcomes import About
+from isthmus.adapters.mcp.client.remote import Remote
+from isthmus.gateway.agents.cards import McpCard
+from isthmus.gateway.background import Crew
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.signals import Listeners
 
 if TYPE_CHECKING:
-    from adapters.mcp.client.connection import Connection
+    from isthmus.adapters.mcp.client.connection import Connection
 
 
 class Remotes:
@@ -67,10 +67,10 @@ class Remotes:
         self, card: McpCard, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]
     ) -> Connection:
         # In a thread, since the SDK takes a second to import and leases must be kept meanwhile.
-        await asyncio.to_thread(importlib.import_module, "adapters.mcp.client.connection")
-        from adapters.mcp.client.connection import Connection
-        from adapters.mcp.client.http import endpoint
-        from adapters.mcp.client.stdio import child
+        await asyncio.to_thread(importlib.import_module, "isthmus.adapters.mcp.client.connection")
+        from isthmus.adapters.mcp.client.connection import Connection
+        from isthmus.adapters.mcp.client.http import endpoint
+        from isthmus.adapters.mcp.client.stdio import child
 
         if card.command:
             return Connection(card.name, lambda ended: child(card, self._home, ended), on_tools, on_loose)

@@ -19,12 +19,12 @@ from mcp.os.win32.utilities import ServerProcess, create_windows_process, termin
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
-from adapters.mcp.client.outcomes import Broken
-from gateway.agents.cards import McpCard
-from gateway.agents.catalog import Catalog
-from gateway.guard.redaction import Redactor
-from gateway.guard.secrets import held_secrets
-from gateway.home.live import Home
+from isthmus.adapters.mcp.client.outcomes import Broken
+from isthmus.gateway.agents.cards import McpCard
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.guard.secrets import held_secrets
+from isthmus.gateway.home.live import Home
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable
 from contextvars import ContextVar
 
-from adapters.mcp.client.calls import Call
-from adapters.mcp.client.outcomes import Broken
+from isthmus.adapters.mcp.client.calls import Call
+from isthmus.adapters.mcp.client.outcomes import Broken
 
 calling: ContextVar[Call | None] = ContextVar("calling", default=None)
 """The SDK carries a request's context over to whatever arrives on that request's stream."""

@@ -9,22 +9,22 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams
 from pydantic import ValidationError
 
-from adapters.mcp.server.exchange import Exchange
-from adapters.mcp.server.extension import created
-from adapters.mcp.server.holds import Holds
-from adapters.mcp.server.outputs import clip, turn_of
-from adapters.mcp.server.questions import answer_in, can_ask, form, input_requests, question_key
-from adapters.mcp.server.results import Result, error_result, list_result, page_result, task_result
-from adapters.mcp.server.tools import TASK_TOOLS, check_json, declared, offer_named, properties_of
-from gateway.agents.offers import message_parts
-from gateway.audit.records import refused
-from gateway.errors import Invalid, NotCancelable, Refusal, Stopped, Unavailable, WrongState
-from gateway.gateway import Gateway
-from gateway.tasks.desk import Request
-from gateway.tasks.events import Event, Status
-from gateway.tasks.parts import Json, Message, Part
-from gateway.tasks.store import Query
-from gateway.tasks.task import TaskView
+from isthmus.adapters.mcp.server.exchange import Exchange
+from isthmus.adapters.mcp.server.extension import created
+from isthmus.adapters.mcp.server.holds import Holds
+from isthmus.adapters.mcp.server.outputs import clip, turn_of
+from isthmus.adapters.mcp.server.questions import answer_in, can_ask, form, input_requests, question_key
+from isthmus.adapters.mcp.server.results import Result, error_result, list_result, page_result, task_result
+from isthmus.adapters.mcp.server.tools import TASK_TOOLS, check_json, declared, offer_named, properties_of
+from isthmus.gateway.agents.offers import message_parts
+from isthmus.gateway.audit.records import refused
+from isthmus.gateway.errors import Invalid, NotCancelable, Refusal, Stopped, Unavailable, WrongState
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.tasks.events import Event, Status
+from isthmus.gateway.tasks.parts import Json, Message, Part
+from isthmus.gateway.tasks.store import Query
+from isthmus.gateway.tasks.task import TaskView
 
 _HEARTBEAT_SECONDS = 10
 _BEFORE_A_TASK_SECONDS = 0.5

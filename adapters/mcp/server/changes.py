@@ -9,8 +9,8 @@ from collections.abc import Callable
 from mcp.server.subscriptions import ListenHandler, ServerEvent, ToolsListChanged
 from mcp_types import SubscriptionFilter, SubscriptionsListenRequestParams, SubscriptionsListenResult
 
-from adapters.mcp.server.exchange import Context
-from gateway.signals import Listeners
+from isthmus.adapters.mcp.server.exchange import Context
+from isthmus.gateway.signals import Listeners
 
 
 class Changes:

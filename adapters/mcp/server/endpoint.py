@@ -19,11 +19,11 @@ from sse_starlette.sse import AppStatus
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from adapters.http.bodies import json_response
-from adapters.http.site import caller_of
-from adapters.mcp.server.exchange import Context
-from adapters.mcp.server.server import GatewayServer
-from gateway.errors import TooLarge
+from isthmus.adapters.http.bodies import json_response
+from isthmus.adapters.http.site import caller_of
+from isthmus.adapters.mcp.server.exchange import Context
+from isthmus.adapters.mcp.server.server import GatewayServer
+from isthmus.gateway.errors import TooLarge
 
 _LAST_WORDS_SECONDS = 1
 _CONNECTED = "mcp.connected"

@@ -8,8 +8,8 @@ from typing import Any
 from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from adapters.http.traceparent import first_traceparent
-from gateway.identity.callers import Caller
+from isthmus.adapters.http.traceparent import first_traceparent
+from isthmus.gateway.identity.callers import Caller
 
 Context = ServerRequestContext[Any, Any]
 

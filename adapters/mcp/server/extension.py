@@ -7,18 +7,18 @@ from contextlib import suppress
 from mcp.shared.exceptions import MCPError
 from mcp_types import MISSING_REQUIRED_CLIENT_CAPABILITY
 
-from adapters.mcp.server.exchange import TASKS_EXTENSION, Exchange
-from adapters.mcp.server.outputs import clip
-from adapters.mcp.server.questions import answer_in, can_ask, input_requests, question_key
-from adapters.mcp.server.results import task_result
-from adapters.mcp.server.tools import check_json
-from gateway.clock import iso
-from gateway.errors import NotCancelable, WrongState
-from gateway.gateway import Gateway
-from gateway.tasks.desk import Request
-from gateway.tasks.parts import Json, Message
-from gateway.tasks.states import State
-from gateway.tasks.task import TaskView
+from isthmus.adapters.mcp.server.exchange import TASKS_EXTENSION, Exchange
+from isthmus.adapters.mcp.server.outputs import clip
+from isthmus.adapters.mcp.server.questions import answer_in, can_ask, input_requests, question_key
+from isthmus.adapters.mcp.server.results import task_result
+from isthmus.adapters.mcp.server.tools import check_json
+from isthmus.gateway.clock import iso
+from isthmus.gateway.errors import NotCancelable, WrongState
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.tasks.parts import Json, Message
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import TaskView
 
 _POLL_MILLISECONDS = 1000
 

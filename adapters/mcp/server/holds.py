@@ -7,12 +7,12 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
-from gateway.errors import Refusal
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
-from gateway.tasks.desk import Request
-from gateway.tasks.parts import digest
-from gateway.tasks.task import TaskView
+from isthmus.gateway.errors import Refusal
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.tasks.parts import digest
+from isthmus.gateway.tasks.task import TaskView
 
 _LONGEST_GRACE = 0.5
 _SHORTEST_GRACE = 0.01

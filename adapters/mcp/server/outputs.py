@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 import msgspec
 
-from gateway.errors import Unknown
-from gateway.phrases import quotation
-from gateway.tasks.parts import Data, File, Json, Message, Part, Text, json_text
-from gateway.tasks.task import TaskView
+from isthmus.gateway.errors import Unknown
+from isthmus.gateway.phrases import quotation
+from isthmus.gateway.tasks.parts import Data, File, Json, Message, Part, Text, json_text
+from isthmus.gateway.tasks.task import TaskView
 
 TASKS_URI = "isthmus://tasks/"
 TRANSCRIPT = "transcript"

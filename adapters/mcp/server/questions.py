@@ -6,11 +6,11 @@ from mcp_types.methods import parse_server_request
 from mcp_types.version import LATEST_HANDSHAKE_VERSION
 from pydantic import ValidationError
 
-from adapters.mcp.server.exchange import Exchange
-from adapters.mcp.server.outputs import status_of
-from gateway.tasks.parts import Data, Json, Part, Text, data_of
-from gateway.tasks.states import State
-from gateway.tasks.task import TaskView
+from isthmus.adapters.mcp.server.exchange import Exchange
+from isthmus.adapters.mcp.server.outputs import status_of
+from isthmus.gateway.tasks.parts import Data, Json, Part, Text, data_of
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import TaskView
 
 _FREE_TEXT = {
     "type": "object",

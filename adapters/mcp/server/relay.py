@@ -8,12 +8,12 @@ from contextlib import suppress
 
 import msgspec
 
-from adapters.mcp.server.pipes import Pipes
-from adapters.mcp.server.uplink import Frame, Undelivered, Uplink, params_of, revision_of
-from gateway.background import Crew
-from gateway.errors import Invalid
-from gateway.json import loads
-from gateway.tasks.parts import Json, json_text
+from isthmus.adapters.mcp.server.pipes import Pipes
+from isthmus.adapters.mcp.server.uplink import Frame, Undelivered, Uplink, params_of, revision_of
+from isthmus.gateway.background import Crew
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.json import loads
+from isthmus.gateway.tasks.parts import Json, json_text
 
 log = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS
 
-from adapters.mcp.server.content import contents, media_type
-from adapters.mcp.server.outputs import TASKS_URI, find, outputs, uri_of
-from gateway.errors import Unknown
-from gateway.identity.callers import Caller
-from gateway.tasks.cursors import cursor_of, position_of
-from gateway.tasks.desk import Desk
-from gateway.tasks.parts import Json
-from gateway.tasks.store import Query
+from isthmus.adapters.mcp.server.content import contents, media_type
+from isthmus.adapters.mcp.server.outputs import TASKS_URI, find, outputs, uri_of
+from isthmus.gateway.errors import Unknown
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.cursors import cursor_of, position_of
+from isthmus.gateway.tasks.desk import Desk
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.tasks.store import Query
 
 _TASKS_A_PAGE = 20
 _NOT_FOUND_BEFORE_2026 = -32002

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from adapters.mcp.server.content import Attachments, media_type
-from adapters.mcp.server.outputs import (
+from isthmus.adapters.mcp.server.content import Attachments, media_type
+from isthmus.adapters.mcp.server.outputs import (
     TRANSCRIPT,
     Output,
     as_text,
@@ -21,12 +21,12 @@ from adapters.mcp.server.outputs import (
     turns_of,
     uri_of,
 )
-from gateway.clock import iso
-from gateway.errors import Invalid, RateLimited
-from gateway.policy.money import usd
-from gateway.tasks.parts import ANSWER, Data, File, Json, json_text
-from gateway.tasks.states import State
-from gateway.tasks.task import Task, TaskView
+from isthmus.gateway.clock import iso
+from isthmus.gateway.errors import Invalid, RateLimited
+from isthmus.gateway.policy.money import usd
+from isthmus.gateway.tasks.parts import ANSWER, Data, File, Json, json_text
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task, TaskView
 
 Result = dict[str, Json]
 

@@ -15,17 +15,17 @@ from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.exceptions import MCPError
 from pydantic import ConfigDict, Field, ValidationError
 
-from adapters.mcp.server.calls import Calls
-from adapters.mcp.server.changes import Changes
-from adapters.mcp.server.exchange import TASKS_EXTENSION, Context, Exchange
-from adapters.mcp.server.extension import TaskMethods
-from adapters.mcp.server.resources import TEMPLATE, list_resources, read_resource
-from adapters.mcp.server.tools import INSTRUCTIONS, tools_for
-from gateway.errors import Refusal, Unavailable
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
-from gateway.tasks.parts import Json
-from gateway.version import VERSION
+from isthmus.adapters.mcp.server.calls import Calls
+from isthmus.adapters.mcp.server.changes import Changes
+from isthmus.adapters.mcp.server.exchange import TASKS_EXTENSION, Context, Exchange
+from isthmus.adapters.mcp.server.extension import TaskMethods
+from isthmus.adapters.mcp.server.resources import TEMPLATE, list_resources, read_resource
+from isthmus.adapters.mcp.server.tools import INSTRUCTIONS, tools_for
+from isthmus.gateway.errors import Refusal, Unavailable
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.version import VERSION
 
 log = logging.getLogger(__name__)
 

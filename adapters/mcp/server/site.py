@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from adapters.http.site import Site
-from gateway.errors import Unavailable
-from gateway.gateway import Gateway
+from isthmus.adapters.http.site import Site
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.gateway import Gateway
 
 if TYPE_CHECKING:
-    from adapters.mcp.server.server import Subscribe
+    from isthmus.adapters.mcp.server.server import Subscribe
 
 log = logging.getLogger(__name__)
 
@@ -52,9 +52,9 @@ class _Door:
     async def _keep(self) -> None:
         """The SDK's sessions must begin and end in one task, which outlasts the request that first needed them."""
         try:
-            await asyncio.to_thread(importlib.import_module, "adapters.mcp.server.endpoint")
-            from adapters.mcp.server.endpoint import Endpoint
-            from adapters.mcp.server.server import GatewayServer
+            await asyncio.to_thread(importlib.import_module, "isthmus.adapters.mcp.server.endpoint")
+            from isthmus.adapters.mcp.server.endpoint import Endpoint
+            from isthmus.adapters.mcp.server.server import GatewayServer
 
             server = GatewayServer(self._gateway, self._state_key, sessions=self._sessions)
             endpoint = Endpoint(server, sessions=self._sessions)

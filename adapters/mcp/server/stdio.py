@@ -6,8 +6,8 @@ from typing import Any, cast
 
 from mcp.server.stdio import stdio_server
 
-from adapters.mcp.server.pipes import Pipes
-from adapters.mcp.server.server import GatewayServer
+from isthmus.adapters.mcp.server.pipes import Pipes
+from isthmus.adapters.mcp.server.server import GatewayServer
 
 
 class _Output:

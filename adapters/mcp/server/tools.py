@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from gateway.agents.cards import McpCard
-from gateway.agents.offers import Offer, fit_names
-from gateway.errors import Invalid
-from gateway.gateway import Gateway
-from gateway.identity.callers import Caller
-from gateway.json import loads
-from gateway.tasks.parts import Json
+from isthmus.gateway.agents.cards import McpCard
+from isthmus.gateway.agents.offers import Offer, fit_names
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.json import loads
+from isthmus.gateway.tasks.parts import Json
 
 INSTRUCTIONS = """\
 Each tool here is an agent, or a team of agents, and each call starts a task that may cost money. Every result gives \

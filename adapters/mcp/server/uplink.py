@@ -10,9 +10,9 @@ from contextlib import AbstractAsyncContextManager, suppress
 
 import msgspec
 
-from adapters.http.client import Outbound, Response
-from adapters.http.failures import HttpError
-from gateway.tasks.parts import Json
+from isthmus.adapters.http.client import Outbound, Response
+from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.tasks.parts import Json
 
 Frame = dict[str, Json]
 

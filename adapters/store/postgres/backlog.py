@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from adapters.store.schema import tables
+from isthmus.adapters.store.schema import tables
 
 
 @lru_cache(1024)

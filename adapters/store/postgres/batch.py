@@ -5,14 +5,14 @@ from __future__ import annotations
 import zlib
 from typing import TYPE_CHECKING, Any
 
-from adapters.store.database import Row, Transaction, Write
-from adapters.store.postgres.backlog import Backlog, Group
-from adapters.store.postgres.connections import cause
-from adapters.store.postgres.fusing import fused
-from adapters.store.postgres.pooling import read_ahead
+from isthmus.adapters.store.database import Row, Transaction, Write
+from isthmus.adapters.store.postgres.backlog import Backlog, Group
+from isthmus.adapters.store.postgres.connections import cause
+from isthmus.adapters.store.postgres.fusing import fused
+from isthmus.adapters.store.postgres.pooling import read_ahead
 
 if TYPE_CHECKING:
-    from adapters.store.postgres.connections import Connection
+    from isthmus.adapters.store.postgres.connections import Connection
 
 LOCK_SPACE = 0x49737468
 LOCKS = 4096

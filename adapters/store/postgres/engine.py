@@ -6,14 +6,14 @@ from typing import Any
 
 import asyncpg
 
-from adapters.store.database import Database, Keyed, Row, Write
-from adapters.store.postgres.batch import LOCK_SPACE, Batch
-from adapters.store.postgres.connections import new_pool, unavailable, using
-from adapters.store.postgres.eviction import evicting
-from adapters.store.postgres.herald import Herald
-from adapters.store.postgres.pooling import Pooled
-from gateway.background import regardless
-from gateway.errors import Invalid
+from isthmus.adapters.store.database import Database, Keyed, Row, Write
+from isthmus.adapters.store.postgres.batch import LOCK_SPACE, Batch
+from isthmus.adapters.store.postgres.connections import new_pool, unavailable, using
+from isthmus.adapters.store.postgres.eviction import evicting
+from isthmus.adapters.store.postgres.herald import Herald
+from isthmus.adapters.store.postgres.pooling import Pooled
+from isthmus.gateway.background import regardless
+from isthmus.gateway.errors import Invalid
 
 READERS = 6
 

@@ -7,8 +7,8 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from adapters.store.database import Database
-from gateway.errors import Unavailable
+from isthmus.adapters.store.database import Database
+from isthmus.gateway.errors import Unavailable
 
 SILENCE = 1.5
 AGAIN = 0.5

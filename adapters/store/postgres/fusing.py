@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from adapters.store.database import Bulk
-from adapters.store.postgres.backlog import Group
+from isthmus.adapters.store.database import Bulk
+from isthmus.adapters.store.postgres.backlog import Group
 
 MOST_BYTES = 1_000_000
 """Beyond this a group goes row by row: arrays are copied whole, while the server waits with the locks held."""

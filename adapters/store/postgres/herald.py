@@ -12,8 +12,8 @@ from typing import Any
 
 import asyncpg
 
-from adapters.store.postgres.connections import CONNECTING, connect
-from gateway.background import cancel_and_wait
+from isthmus.adapters.store.postgres.connections import CONNECTING, connect
+from isthmus.gateway.background import cancel_and_wait
 
 log = logging.getLogger(__name__)
 

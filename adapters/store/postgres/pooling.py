@@ -6,7 +6,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 
-from adapters.store.database import Keyed, Row, Write
+from isthmus.adapters.store.database import Keyed, Row, Write
 
 Fetch = Callable[..., Awaitable[list[Row]]]
 

@@ -7,14 +7,14 @@ import random
 
 from msgspec.structs import replace
 
-from gateway.agents.model import Endpoint, Model, ModelError, Prompt, Reply
-from gateway.errors import Stopped
-from gateway.policy.limits import take_turn
-from gateway.policy.meter import Quote, Reservation, paying
-from gateway.policy.prices import Price
-from gateway.runs.job import Job
-from gateway.tasks.events import Usage
-from gateway.tasks.parts import Json, Text, said
+from isthmus.gateway.agents.model import Endpoint, Model, ModelError, Prompt, Reply
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.policy.limits import take_turn
+from isthmus.gateway.policy.meter import Quote, Reservation, paying
+from isthmus.gateway.policy.prices import Price
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.events import Usage
+from isthmus.gateway.tasks.parts import Json, Text, said
 
 ATTEMPTS = 5
 FIRST_DELAY = 0.5

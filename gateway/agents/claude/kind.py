@@ -10,24 +10,24 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gateway.agents.bounds import HIDDEN, bound
-from gateway.agents.cards import ClaudeCard
-from gateway.agents.claude.attempts import Attempts, text_parts
-from gateway.agents.claude.memory import Memory
-from gateway.agents.claude.toolbox import ASK, Toolbox
-from gateway.agents.claude.transcript import readable, turns
-from gateway.agents.files import fetched
-from gateway.agents.kind import Answer, Kind
-from gateway.agents.model import Endpoint, Model, Prompt, Reply
-from gateway.agents.offers import Offer
-from gateway.agents.schemas import violation
-from gateway.errors import Stopped
-from gateway.guard.canary import make_canary
-from gateway.guard.marking import guard_prompt, heading
-from gateway.policy.prices import price_of
-from gateway.policy.resolution import Guard
-from gateway.runs.job import Job
-from gateway.tasks.parts import Data, File, Json, Message, Part, text_of
+from isthmus.gateway.agents.bounds import HIDDEN, bound
+from isthmus.gateway.agents.cards import ClaudeCard
+from isthmus.gateway.agents.claude.attempts import Attempts, text_parts
+from isthmus.gateway.agents.claude.memory import Memory
+from isthmus.gateway.agents.claude.toolbox import ASK, Toolbox
+from isthmus.gateway.agents.claude.transcript import readable, turns
+from isthmus.gateway.agents.files import fetched
+from isthmus.gateway.agents.kind import Answer, Kind
+from isthmus.gateway.agents.model import Endpoint, Model, Prompt, Reply
+from isthmus.gateway.agents.offers import Offer
+from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.guard.canary import make_canary
+from isthmus.gateway.guard.marking import guard_prompt, heading
+from isthmus.gateway.policy.prices import price_of
+from isthmus.gateway.policy.resolution import Guard
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import Data, File, Json, Message, Part, text_of
 
 MOST_CALLS = 200
 """Ends a loop that nothing else would, such as a free model's under no turn limit."""

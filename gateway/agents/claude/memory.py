@@ -7,10 +7,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from gateway.errors import Invalid
-from gateway.runs.brief import Tool
-from gateway.runs.job import Job
-from gateway.tasks.parts import GATEWAY, Json, Part, Text
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.runs.brief import Tool
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import GATEWAY, Json, Part, Text
 
 MOST_NOTES = 50
 """With the length below, this bounds what memory adds to every prompt."""

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from gateway.agents.cards import ClaudeCard
-from gateway.agents.claude.transcript import blocks
-from gateway.agents.offers import Offer
-from gateway.agents.schemas import violation
-from gateway.background import cancel_and_wait
-from gateway.conversation.card import ConversationCard
-from gateway.errors import Invalid, Stopped
-from gateway.runs.brief import Tool
-from gateway.runs.job import Job
-from gateway.tasks.parts import GATEWAY, Json, Part, Text, answer_of, said
-from gateway.tasks.states import State
+from isthmus.gateway.agents.cards import ClaudeCard
+from isthmus.gateway.agents.claude.transcript import blocks
+from isthmus.gateway.agents.offers import Offer
+from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.background import cancel_and_wait
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.errors import Invalid, Stopped
+from isthmus.gateway.runs.brief import Tool
+from isthmus.gateway.runs.job import Job
+from isthmus.gateway.tasks.parts import GATEWAY, Json, Part, Text, answer_of, said
+from isthmus.gateway.tasks.states import State
 
 
 async def _ask(job: Job, key: str, arguments: Json) -> Sequence[Part]:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import base64
 from collections.abc import Iterable
 
-from gateway.guard.marking import mark, note
-from gateway.tasks.parts import GATEWAY, Data, File, Json, Message, Part, Text, json_text
+from isthmus.gateway.guard.marking import mark, note
+from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Json, Message, Part, Text, json_text
 
 _SIGNATURES = {
     b"\x89PNG\r\n\x1a\n": "image/png",

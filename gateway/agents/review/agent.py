@@ -5,11 +5,11 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
-from gateway.agents.review.review import review
-from gateway.tasks.parts import Data, Part, Text
+from isthmus.gateway.agents.review.review import review
+from isthmus.gateway.tasks.parts import Data, Part, Text
 
 if TYPE_CHECKING:
-    from gateway.agents.run import Run
+    from isthmus.gateway.agents.run import Run
 
 # Up to this many characters, a review costs little more than handing it to a thread would.
 _INLINE = 2000

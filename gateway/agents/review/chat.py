@@ -6,7 +6,7 @@ import keyword
 import re
 from itertools import pairwise
 
-from gateway.agents.review.languages import looks_like_code, recognise
+from isthmus.gateway.agents.review.languages import looks_like_code, recognise
 
 _OPENING = re.compile(r"(?P<before>[^`~]*)(?P<fence>`{3,}+|~{3,}+)(?P<info>.*)")
 _KEYWORDS = re.compile(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from gateway.agents.review.syntax import Family, Parsed, parse
+from isthmus.gateway.agents.review.syntax import Family, Parsed, parse
 
 _LABELS: dict[str, Family] = {
     **dict.fromkeys(

@@ -8,11 +8,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gateway.agents.review.chat import snippets
-from gateway.agents.review.languages import is_other, recognise
-from gateway.agents.review.rules import Issue, issues_in
-from gateway.errors import Stopped
-from gateway.tasks.parts import File, Json
+from isthmus.gateway.agents.review.chat import snippets
+from isthmus.gateway.agents.review.languages import is_other, recognise
+from isthmus.gateway.agents.review.rules import Issue, issues_in
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.tasks.parts import File, Json
 
 MOST_CHARACTERS = 2_000_000
 

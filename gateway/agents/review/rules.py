@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from tree_sitter import Node
 
-from gateway.agents.review.syntax import Parsed, last_line_of, line_of, walk
+from isthmus.gateway.agents.review.syntax import Parsed, last_line_of, line_of, walk
 
 MOST_ANY = 2
 LONGEST_FUNCTION = 50

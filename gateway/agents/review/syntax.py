@@ -16,7 +16,7 @@ import tree_sitter_python
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
-from gateway.errors import Stopped
+from isthmus.gateway.errors import Stopped
 
 Family = Literal["script", "python"]
 """JavaScript and TypeScript are one family, so that a review does not depend on which of them a label names."""

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.console.chart import Series, chart_of
+from isthmus.adapters.console.chart import Series, chart_of
 
 
 def test_bars_stack_from_the_bottom_against_round_numbers():

@@ -5,7 +5,7 @@ import httpx2
 import pytest
 from starlette.routing import Mount, Router
 
-from gateway.identity.callers import Caller
+from isthmus.gateway.identity.callers import Caller
 from isthmus.wiring.files import load_home
 from isthmus.wiring.web import App
 from tests.support.console import hidden

@@ -4,15 +4,15 @@ import re
 
 import pytest
 
-from adapters.console.downloads import safe_name
-from adapters.console.invisible import revealed
-from adapters.console.markdown import Markdown
-from adapters.console.story import transcript_of, turns_of
-from gateway.identity.callers import Caller
-from gateway.tasks.events import Received, Status
-from gateway.tasks.parts import Message, Text, said
-from gateway.tasks.states import State
-from gateway.tasks.task import TaskView, begin
+from isthmus.adapters.console.downloads import safe_name
+from isthmus.adapters.console.invisible import revealed
+from isthmus.adapters.console.markdown import Markdown
+from isthmus.adapters.console.story import transcript_of, turns_of
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.events import Received, Status
+from isthmus.gateway.tasks.parts import Message, Text, said
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import TaskView, begin
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from adapters.http.addresses import AddressRule
+from isthmus.adapters.http.addresses import AddressRule
 
 NOT_PUBLIC = """
     0.0.0.0 10.1.2.3 100.64.0.1 127.0.0.1 169.254.1.1 172.31.255.255 192.168.0.1 198.18.0.1 224.0.0.1 255.255.255.255

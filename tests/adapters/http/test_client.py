@@ -6,8 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import pytest
 from aiohttp import web
 
-from adapters.http.client import Outbound
-from adapters.http.failures import HttpError
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
 
 pytestmark = pytest.mark.anyio
 

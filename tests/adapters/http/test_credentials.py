@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from adapters.http.client import Outbound
-from adapters.http.credentials import Credentials
-from gateway.agents.cards import A2ACard, OAuth
-from gateway.errors import Stopped
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.credentials import Credentials
+from isthmus.gateway.agents.cards import A2ACard, OAuth
+from isthmus.gateway.errors import Stopped
 from tests.support.core import core, outcome
 from tests.support.issuer import Issuer
 from tests.support.mcp_remote import McpRemote

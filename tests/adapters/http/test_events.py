@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.http.events import Event, EventParser
+from isthmus.adapters.http.events import Event, EventParser
 
 LINES = ["\ufeffdata: é", "", ": alive", "", "event: error", "id: 7", "data:a", "data", "data:  b", "", "data:", ""]
 

@@ -11,10 +11,10 @@ import pytest
 from mcp import Client
 from mcp.client.oauth import BearerAuth
 
-from adapters.http import visits
-from adapters.http.heads import MOST_BYTES
-from adapters.http.refusals import PER_MINUTE
-from gateway.identity.recent import TRUSTED_FOR
+from isthmus.adapters.http import visits
+from isthmus.adapters.http.heads import MOST_BYTES
+from isthmus.adapters.http.refusals import PER_MINUTE
+from isthmus.gateway.identity.recent import TRUSTED_FOR
 from tests.support.core import until
 from tests.support.homes import Server, isthmus, python_card, write_home
 from tests.support.oauth import Connector, bearer, mint, sign_in, web

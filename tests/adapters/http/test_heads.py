@@ -5,7 +5,7 @@ import pytest
 import uvicorn
 from starlette.responses import Response
 
-from adapters.http.heads import MOST_BYTES, BoundedHeads
+from isthmus.adapters.http.heads import MOST_BYTES, BoundedHeads
 from tests.support.core import until
 
 pytestmark = pytest.mark.anyio
@@ -44,6 +44,6 @@ async def test_a_head_is_refused_once_it_passes_the_limit(exchange):
 
 
 async def test_a_head_that_never_ends_is_dropped_but_a_slow_answer_is_not(exchange, monkeypatch):
-    monkeypatch.setattr("adapters.http.heads.SECONDS", 0.2)
+    monkeypatch.setattr("isthmus.adapters.http.heads.SECONDS", 0.2)
     assert await exchange(b"") == await exchange(START) == b""
     assert b"late" in await exchange(START + b"x\r\nConnection: close\r\n\r\n")

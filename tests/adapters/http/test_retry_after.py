@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from adapters.http.retry_after import whole_seconds_in
+from isthmus.adapters.http.retry_after import whole_seconds_in
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from adapters.http.visits import Visits
-from gateway.errors import Unauthenticated, Unavailable
+from isthmus.adapters.http.visits import Visits
+from isthmus.gateway.errors import Unauthenticated, Unavailable
 from tests.support.core import until
 
 pytestmark = pytest.mark.anyio
@@ -11,7 +11,7 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture
 async def visits(monkeypatch):
-    monkeypatch.setattr("adapters.http.visits.INTERVAL", 0.01)
+    monkeypatch.setattr("isthmus.adapters.http.visits.INTERVAL", 0.01)
     async with (watched := Visits()).watching():
         yield watched
 
@@ -49,5 +49,5 @@ async def test_a_request_outlasts_a_short_outage_but_not_a_long_one(visits, monk
     staying = asyncio.create_task(stay(visits, "key", away))
     await until(lambda: len(checks) > 3)
     assert not staying.done()
-    monkeypatch.setattr("adapters.http.visits.PATIENCE", 0)
+    monkeypatch.setattr("isthmus.adapters.http.visits.PATIENCE", 0)
     assert "can no longer be checked" in str(await staying)

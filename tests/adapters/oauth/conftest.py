@@ -25,4 +25,4 @@ def later(monkeypatch):
 @pytest.fixture(autouse=True)
 def nothing_is_remembered(monkeypatch):
     """Saves waiting out the second for which a credential is trusted. The gate's tests keep it."""
-    monkeypatch.setattr("gateway.identity.recent.TRUSTED_FOR", 0)
+    monkeypatch.setattr("isthmus.gateway.identity.recent.TRUSTED_FOR", 0)

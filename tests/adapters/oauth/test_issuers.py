@@ -7,7 +7,7 @@ import time
 import pytest
 from joserfc.jwk import OKPKey, RSAKey
 
-from gateway.identity.callers import Caller
+from isthmus.gateway.identity.callers import Caller
 from tests.support.issuer import AUDIENCE, Issuer, new_key
 from tests.support.oauth import web
 
@@ -91,7 +91,7 @@ async def test_keys_are_fetched_once_for_a_crowd_again_on_rotation_and_not_for_e
 
 
 async def test_while_the_issuer_is_down_known_keys_work_and_others_do_not(tmp_path, issuer, monkeypatch):
-    monkeypatch.setattr("adapters.oauth.keys.FRESH_FOR", 0)
+    monkeypatch.setattr("isthmus.adapters.oauth.keys.FRESH_FOR", 0)
     async with web(tmp_path, trusting(issuer.settings())) as site:
         await site.caller(known := issuer.token())
         issuer.keys.append(new_key())
@@ -101,7 +101,7 @@ async def test_while_the_issuer_is_down_known_keys_work_and_others_do_not(tmp_pa
 
 
 async def test_a_withdrawn_key_stops_working(tmp_path, issuer, monkeypatch):
-    monkeypatch.setattr("adapters.oauth.keys.FRESH_FOR", 0)
+    monkeypatch.setattr("isthmus.adapters.oauth.keys.FRESH_FOR", 0)
     async with web(tmp_path, trusting(issuer.settings())) as site, asyncio.timeout(30):
         await site.caller(token := issuer.token())
         issuer.keys = [new_key()]

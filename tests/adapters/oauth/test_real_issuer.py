@@ -9,8 +9,8 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from adapters.http.credentials import Credentials
-from gateway.identity.callers import Caller
+from isthmus.adapters.http.credentials import Credentials
+from isthmus.gateway.identity.callers import Caller
 from tests.support.browser import PATIENCE, chromium
 from tests.support.homes import Server, python_card, write_home
 from tests.support.issuer import AUDIENCE

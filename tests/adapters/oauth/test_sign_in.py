@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.clock import HOUR
+from isthmus.gateway.clock import HOUR
 from tests.support.oauth import BASE, Connector, fields, returned, sign_in, web
 
 pytestmark = pytest.mark.anyio

@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from adapters.store import schema
-from adapters.store.database import Bulk
-from adapters.store.schema import VERSION, NewerFormat, tables
-from gateway.errors import Invalid
+from isthmus.adapters.store import schema
+from isthmus.adapters.store.database import Bulk
+from isthmus.adapters.store.schema import VERSION, NewerFormat, tables
+from isthmus.gateway.errors import Invalid
 from isthmus.wiring.store import connected
 from tests.support.core import until
 

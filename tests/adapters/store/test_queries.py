@@ -4,11 +4,11 @@ from itertools import product
 
 import pytest
 
-from adapters.store.notes import NoteRows
-from gateway.agents.claude.memory import Note
-from gateway.identity.callers import Caller
-from gateway.tasks.states import State
-from gateway.tasks.store import Query
+from isthmus.adapters.store.notes import NoteRows
+from isthmus.gateway.agents.claude.memory import Note
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.store import Query
 from tests.support.core import ADMIN, ALICE, core
 from tests.support.homes import python_card
 

@@ -1,12 +1,12 @@
 import pytest
 
-from adapters.store import retention
-from adapters.store.retention import prune
-from adapters.store.schema import tables
-from adapters.store.webhooks import WebhookRows
-from gateway.clock import DAY, now
-from gateway.errors import UnknownTask
-from gateway.tasks.webhooks import Webhook
+from isthmus.adapters.store import retention
+from isthmus.adapters.store.retention import prune
+from isthmus.adapters.store.schema import tables
+from isthmus.adapters.store.webhooks import WebhookRows
+from isthmus.gateway.clock import DAY, now
+from isthmus.gateway.errors import UnknownTask
+from isthmus.gateway.tasks.webhooks import Webhook
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import python_card
 from tests.support.replicas import rows

@@ -6,10 +6,10 @@ from contextlib import closing
 import apsw
 import pytest
 
-from adapters.store import readiness, sqlite
-from adapters.store.facts import fact, note
-from adapters.store.readiness import Readiness
-from gateway.errors import Unavailable
+from isthmus.adapters.store import readiness, sqlite
+from isthmus.adapters.store.facts import fact, note
+from isthmus.adapters.store.readiness import Readiness
+from isthmus.gateway.errors import Unavailable
 from isthmus.wiring.store import connected
 
 pytestmark = pytest.mark.anyio

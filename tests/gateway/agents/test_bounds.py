@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.agents.bounds import bound
+from isthmus.gateway.agents.bounds import bound
 
 VALUES = st.recursive(
     st.none() | st.integers() | st.text(),

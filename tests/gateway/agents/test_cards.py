@@ -1,4 +1,4 @@
-from gateway.agents.cards import load_card
+from isthmus.gateway.agents.cards import load_card
 from tests.support.home_files import PYTHON, TALK, loaded
 
 

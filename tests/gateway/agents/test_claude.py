@@ -4,9 +4,9 @@ import threading
 
 import pytest
 
-from gateway.agents.claude import attempts
-from gateway.tasks.events import Output
-from gateway.tasks.parts import Data, File
+from isthmus.gateway.agents.claude import attempts
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import Data, File
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import claude_card, python_card
 from tests.support.local_model import local_model

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from gateway.errors import Invalid
-from gateway.tasks.parts import Data, File, Text
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.tasks.parts import Data, File, Text
 from tests.support.core import core, outcome, until
 from tests.support.homes import python_card
 

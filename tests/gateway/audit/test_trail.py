@@ -6,12 +6,12 @@ import json
 import msgspec
 import pytest
 
-from adapters.store import audit
-from adapters.store.audit import AuditRows
-from gateway.audit.chain import START, Broken, Link, Sealed
-from gateway.audit.export import csv_line, json_line
-from gateway.audit.records import Record
-from gateway.errors import UnknownAgent
+from isthmus.adapters.store import audit
+from isthmus.adapters.store.audit import AuditRows
+from isthmus.gateway.audit.chain import START, Broken, Link, Sealed
+from isthmus.gateway.audit.export import csv_line, json_line
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.errors import UnknownAgent
 from tests.support.core import core
 from tests.support.homes import claude_card, python_card
 from tests.support.model_server import Use

@@ -1,8 +1,8 @@
-from gateway.conversation.card import ConversationCard
-from gateway.conversation.minutes import Heard, Summary, Turn
-from gateway.conversation.seats import Table, for_remote
-from gateway.phrases import quotation
-from gateway.tasks.parts import GATEWAY, Data, Text
+from isthmus.gateway.conversation.card import ConversationCard
+from isthmus.gateway.conversation.minutes import Heard, Summary, Turn
+from isthmus.gateway.conversation.seats import Table, for_remote
+from isthmus.gateway.phrases import quotation
+from isthmus.gateway.tasks.parts import GATEWAY, Data, Text
 
 
 def table(**keys):

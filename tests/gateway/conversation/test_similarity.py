@@ -1,6 +1,6 @@
 import pytest
 
-from gateway.conversation.similarity import defers, phrases, similarity
+from isthmus.gateway.conversation.similarity import defers, phrases, similarity
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.conversation.verdicts import gives
+from isthmus.gateway.conversation.verdicts import gives
 
 VERDICTS = [
     "APPROVED",

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from gateway.errors import Invalid
-from gateway.tasks.parts import Data, File, Text
 from isthmus import Failed
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.tasks.parts import Data, File, Text
 from tests.support.core import core, outcome
 from tests.support.homes import claude_card, python_card
 from tests.support.mcp_remote import McpRemote

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.guard.marking import guard_prompt, mark, note
+from isthmus.gateway.guard.marking import guard_prompt, mark, note
 from tests.gateway.guard.labelled import DISGUISES
 
 OPEN, CLOSE = '<isthmus-data from="caller">\n', "\n</isthmus-data>"

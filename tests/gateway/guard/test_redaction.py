@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.guard.canary import make_canary
-from gateway.guard.redaction import Redactor
-from gateway.tasks.parts import Data, File, Text
+from isthmus.gateway.guard.canary import make_canary
+from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.tasks.parts import Data, File, Text
 
 CANARY = make_canary(b"seed")
 HELD = "correct horse/battery"

@@ -1,7 +1,7 @@
 import pytest
 
-from gateway.agents.catalog import Catalog
-from gateway.guard.secrets import held_secrets
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.guard.secrets import held_secrets
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from gateway.agents.cards import load_card
-from gateway.home.explain import explain
-from gateway.home.loader import load_catalog
-from gateway.home.problems import HomeError
-from gateway.identity.callers import Caller
+from isthmus.gateway.agents.cards import load_card
+from isthmus.gateway.home.explain import explain
+from isthmus.gateway.home.loader import load_catalog
+from isthmus.gateway.home.problems import HomeError
+from isthmus.gateway.identity.callers import Caller
 from tests.support.home_files import A2A, CLAUDE, MCP, PYTHON, TALK, USUAL, write
 
 SAMPLES = [

@@ -1,8 +1,8 @@
 import pytest
 
-from gateway.errors import UnknownAgent
-from gateway.home.explain import explain
-from gateway.identity.callers import Caller
+from isthmus.gateway.errors import UnknownAgent
+from isthmus.gateway.home.explain import explain
+from isthmus.gateway.identity.callers import Caller
 from tests.support.home_files import loaded
 
 INTERNS = """\

@@ -5,9 +5,9 @@ import os
 
 import pytest
 
-from gateway.home.live import Home
-from gateway.home.loader import load_catalog
-from gateway.identity.callers import Caller
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.home.loader import load_catalog
+from isthmus.gateway.identity.callers import Caller
 from tests.support.home_files import PYTHON, USUAL, write
 
 

@@ -4,10 +4,10 @@ from decimal import Decimal
 
 import pytest
 
-from gateway.home.document import MAX_BYTES
-from gateway.home.loader import load_catalog
-from gateway.home.problems import HomeError
-from gateway.identity.callers import Caller
+from isthmus.gateway.home.document import MAX_BYTES
+from isthmus.gateway.home.loader import load_catalog
+from isthmus.gateway.home.problems import HomeError
+from isthmus.gateway.identity.callers import Caller
 from tests.support.home_files import A2A, CLAUDE, MCP, PYTHON, TALK, USUAL, loaded, refused, warnings, write
 
 POLICY = (

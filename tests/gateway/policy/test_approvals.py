@@ -1,8 +1,8 @@
 import pytest
 
-from gateway.errors import Unknown, UnknownAgent, WrongState
-from gateway.identity.callers import Caller
-from gateway.tasks.parts import Data
+from isthmus.gateway.errors import Unknown, UnknownAgent, WrongState
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.parts import Data
 from tests.support.core import ADMIN, ALICE, core, outcome
 from tests.support.homes import claude_card, python_card
 from tests.support.model_server import Use

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.claude.messages import Claude
-from gateway.agents.claude import attempts
-from gateway.errors import RateLimited
-from gateway.identity.callers import Caller
-from gateway.policy.ledger import Balance, Payer, accounts_of, allot, period_around
-from gateway.policy.money import from_usd
-from gateway.policy.resolution import BUILT_IN, Budget, Selector
+from isthmus.adapters.claude.messages import Claude
+from isthmus.gateway.agents.claude import attempts
+from isthmus.gateway.errors import RateLimited
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.policy.ledger import Balance, Payer, accounts_of, allot, period_around
+from isthmus.gateway.policy.money import from_usd
+from isthmus.gateway.policy.resolution import BUILT_IN, Budget, Selector
 from tests.support.core import ADMIN, ALICE, core, outcome, until
 from tests.support.homes import claude_card, python_card, write_home
 from tests.support.model_server import Cut, Fail, Hang, Overload, Say, Use, words

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from gateway.errors import Invalid
-from gateway.policy.money import from_usd
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.policy.money import from_usd
 from tests.support.core import core, outcome, until
 from tests.support.homes import claude_card, python_card, write_home
 from tests.support.model_server import Say, Use, words
@@ -208,7 +208,7 @@ async def test_on_limit_ask_can_grant_time(tmp_path, model):
 
 
 async def test_a_call_that_passes_its_reservation_is_charged_in_full_and_reported(tmp_path, model, caplog, monkeypatch):
-    monkeypatch.setattr("gateway.agents.claude.kind.bound", lambda content: 0)
+    monkeypatch.setattr("isthmus.gateway.agents.claude.kind.bound", lambda content: 0)
     async with core(tmp_path, {"bot": claude_card(model, max_tokens=10)}) as gateway:
         view = await gateway.run("bot", words(5000))
     assert view.task.usage.cost == model.bill

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.agents.model import Tokens
-from gateway.policy.prices import UNLIMITED, price_of
+from isthmus.gateway.agents.model import Tokens
+from isthmus.gateway.policy.prices import UNLIMITED, price_of
 
 
 def own(prompt, output, **cache):

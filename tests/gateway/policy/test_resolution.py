@@ -2,11 +2,11 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.agents.catalog import Catalog
-from gateway.identity.callers import Caller
-from gateway.policy.money import DOLLAR
-from gateway.policy.resolution import BUILT_IN, Selector, resolve
-from gateway.policy.schema import Policy
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.policy.money import DOLLAR
+from isthmus.gateway.policy.resolution import BUILT_IN, Selector, resolve
+from isthmus.gateway.policy.schema import Policy
 
 CALLER = Caller("ci", ("research",))
 

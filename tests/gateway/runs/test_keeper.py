@@ -4,13 +4,13 @@ import asyncio
 
 import pytest
 
-from gateway.clock import SECOND, now
-from gateway.errors import Unavailable
-from gateway.policy.ledger import Charge, Payer
-from gateway.runs.probation import HEAD_START, Probation, likeliest_first
-from gateway.tasks.custody import Custody, Fenced, Lease, Standing
-from gateway.tasks.events import Step
-from gateway.tasks.store import Change
+from isthmus.gateway.clock import SECOND, now
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.policy.ledger import Charge, Payer
+from isthmus.gateway.runs.probation import HEAD_START, Probation, likeliest_first
+from isthmus.gateway.tasks.custody import Custody, Fenced, Lease, Standing
+from isthmus.gateway.tasks.events import Step
+from isthmus.gateway.tasks.store import Change
 from tests.support import crash_agents
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import claude_card, python_card

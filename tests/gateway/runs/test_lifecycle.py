@@ -2,12 +2,12 @@ import asyncio
 
 import pytest
 
-from gateway.errors import NotCancelable, UnknownAgent, UnknownTask, WrongState
-from gateway.identity.callers import Caller
-from gateway.runs import door
-from gateway.tasks.events import Output, Status
-from gateway.tasks.parts import Data, File
 from isthmus import Failed
+from isthmus.gateway.errors import NotCancelable, UnknownAgent, UnknownTask, WrongState
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.runs import door
+from isthmus.gateway.tasks.events import Output, Status
+from isthmus.gateway.tasks.parts import Data, File
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import python_card
 

@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from gateway.tasks.task import TaskView
+from isthmus.gateway.tasks.task import TaskView
 from tests.support.core import core, until
 from tests.support.homes import python_card
 

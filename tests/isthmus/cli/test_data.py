@@ -9,8 +9,8 @@ from contextlib import closing
 import apsw
 import pytest
 
-from adapters.store.audit import AuditRows
-from adapters.store.schema import VERSION, tables
+from isthmus.adapters.store.audit import AuditRows
+from isthmus.adapters.store.schema import VERSION, tables
 from isthmus.wiring.store import connected
 from tests.support.core import ALICE, core
 from tests.support.homes import isthmus, python_card, write_home

@@ -8,9 +8,9 @@ import threading
 import pytest
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from adapters.a2a.client import discovery, kind, tracker
-from gateway.errors import Stopped
-from gateway.tasks.parts import GATEWAY, Data, File, Text
+from isthmus.adapters.a2a.client import discovery, kind, tracker
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Text
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import python_card
 from tests.support.orders import QUESTION

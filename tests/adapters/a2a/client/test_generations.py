@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from gateway.identity.callers import Caller
-from gateway.tasks.events import Output, Status
-from gateway.tasks.parts import Data, File, Text
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.events import Output, Status
+from isthmus.gateway.tasks.parts import Data, File, Text
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.orders import CHUNKS, FAILURE, PROGRESS, QUESTION
 from tests.support.remotes import NAMES, remotes

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from gateway.tasks.parts import Data, File, Text
+from isthmus.gateway.tasks.parts import Data, File, Text
 from tests.support import orders
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.outside import python_environment, slow_install

@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from adapters.a2a.server import connection
-from gateway.tasks.store import Query
+from isthmus.adapters.a2a.server import connection
+from isthmus.gateway.tasks.store import Query
 from isthmus.wiring.files import load_home
 from isthmus.wiring.web import App
 from tests.support.core import ALICE, until

@@ -5,13 +5,13 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from adapters.a2a.server import courier
-from adapters.a2a.server.registry import Registry
-from adapters.a2a.wire.requests import PushConfig
-from adapters.store.webhooks import WebhookRows
-from gateway.clock import HOUR, SECOND, now
-from gateway.identity.vault import Vault
-from gateway.tasks.webhooks import Webhook
+from isthmus.adapters.a2a.server import courier
+from isthmus.adapters.a2a.server.registry import Registry
+from isthmus.adapters.a2a.wire.requests import PushConfig
+from isthmus.adapters.store.webhooks import WebhookRows
+from isthmus.gateway.clock import HOUR, SECOND, now
+from isthmus.gateway.identity.vault import Vault
+from isthmus.gateway.tasks.webhooks import Webhook
 from isthmus.wiring.core import assembled
 from isthmus.wiring.files import load_home
 from tests.support.a2a_dialects import state

@@ -2,16 +2,16 @@ import json
 
 import pytest
 
-from adapters.a2a.wire.calling import Interface, http_request
-from adapters.a2a.wire.cards import Profile, merged_card, pure_card
-from adapters.a2a.wire.errors import Fault, ProtocolError
-from adapters.a2a.wire.remote_cards import card_urls, read_card
-from adapters.a2a.wire.replies import RemoteError, Replies
-from adapters.a2a.wire.requests import Cancel, Get
-from adapters.a2a.wire.serving import JsonRpcCall, PlainCall, RestCall
-from gateway.errors import Invalid, UnknownTask
-from gateway.tasks.parts import Data
-from gateway.tasks.states import State
+from isthmus.adapters.a2a.wire.calling import Interface, http_request
+from isthmus.adapters.a2a.wire.cards import Profile, merged_card, pure_card
+from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError
+from isthmus.adapters.a2a.wire.remote_cards import card_urls, read_card
+from isthmus.adapters.a2a.wire.replies import RemoteError, Replies
+from isthmus.adapters.a2a.wire.requests import Cancel, Get
+from isthmus.adapters.a2a.wire.serving import JsonRpcCall, PlainCall, RestCall
+from isthmus.gateway.errors import Invalid, UnknownTask
+from isthmus.gateway.tasks.parts import Data
+from isthmus.gateway.tasks.states import State
 from tests.support.wire import DEPTH
 
 URL = "https://a.example/agents/echo"

@@ -9,17 +9,17 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from adapters.a2a.wire.calling import Interface, http_request
-from adapters.a2a.wire.cards import Profile, merged_card
-from adapters.a2a.wire.generations import CODECS, METHODS
-from adapters.a2a.wire.remote_cards import read_card
-from adapters.a2a.wire.replies import RemoteError, Replies, Update
-from adapters.a2a.wire.requests import Get, Send
-from adapters.a2a.wire.serving import JsonRpcCall, PlainCall, RestCall
-from adapters.a2a.wire.streams import Stream
-from gateway.errors import Invalid, Refusal, UnknownTask
-from gateway.tasks.events import Entry, Output
-from gateway.tasks.parts import Artifact, Data, File, Message, Text
+from isthmus.adapters.a2a.wire.calling import Interface, http_request
+from isthmus.adapters.a2a.wire.cards import Profile, merged_card
+from isthmus.adapters.a2a.wire.generations import CODECS, METHODS
+from isthmus.adapters.a2a.wire.remote_cards import read_card
+from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
+from isthmus.adapters.a2a.wire.requests import Get, Send
+from isthmus.adapters.a2a.wire.serving import JsonRpcCall, PlainCall, RestCall
+from isthmus.adapters.a2a.wire.streams import Stream
+from isthmus.gateway.errors import Invalid, Refusal, UnknownTask
+from isthmus.gateway.tasks.events import Entry, Output
+from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Text
 from tests.support.wire import DEPTH, PARTS, rpc, view_of
 
 URL = "https://a.example/echo"

@@ -9,16 +9,16 @@ from a2a.types import a2a_pb2 as new
 from google.protobuf.json_format import MessageToDict, ParseDict
 from msgspec.structs import replace
 
-from adapters.a2a.wire.calling import Interface, http_request
-from adapters.a2a.wire.cards import Profile, card_for
-from adapters.a2a.wire.generations import CODECS, METHODS
-from adapters.a2a.wire.replies import Replies
-from adapters.a2a.wire.requests import Cancel, Get, ListTasks, PushConfig, Send, Subscribe
-from adapters.a2a.wire.streams import Stream
-from adapters.a2a.wire.v10 import task_page
-from gateway.tasks.events import Entry, Output, Status
-from gateway.tasks.parts import Artifact, Data, Message, said
-from gateway.tasks.states import State
+from isthmus.adapters.a2a.wire.calling import Interface, http_request
+from isthmus.adapters.a2a.wire.cards import Profile, card_for
+from isthmus.adapters.a2a.wire.generations import CODECS, METHODS
+from isthmus.adapters.a2a.wire.replies import Replies
+from isthmus.adapters.a2a.wire.requests import Cancel, Get, ListTasks, PushConfig, Send, Subscribe
+from isthmus.adapters.a2a.wire.streams import Stream
+from isthmus.adapters.a2a.wire.v10 import task_page
+from isthmus.gateway.tasks.events import Entry, Output, Status
+from isthmus.gateway.tasks.parts import Artifact, Data, Message, said
+from isthmus.gateway.tasks.states import State
 from tests.support.wire import DEPTH, PARTS, read, view_of
 
 # Protobuf rounds large integers.

@@ -2,15 +2,24 @@ import json
 
 import pytest
 
-from adapters.a2a.wire.generations import CODECS, METHODS
-from adapters.a2a.wire.notifications import notification
-from adapters.a2a.wire.requests import DeletePush, Get, GetCard, GetPush, ListPush, ListTasks, PushConfig, SetPush
-from adapters.a2a.wire.serving import JsonRpcCall, PlainCall, RestCall
-from adapters.a2a.wire.streams import Stream
-from gateway import errors
-from gateway.tasks.events import Entry, Output, Status, Step
-from gateway.tasks.parts import Artifact, File, Text
-from gateway.tasks.states import State
+from isthmus.adapters.a2a.wire.generations import CODECS, METHODS
+from isthmus.adapters.a2a.wire.notifications import notification
+from isthmus.adapters.a2a.wire.requests import (
+    DeletePush,
+    Get,
+    GetCard,
+    GetPush,
+    ListPush,
+    ListTasks,
+    PushConfig,
+    SetPush,
+)
+from isthmus.adapters.a2a.wire.serving import JsonRpcCall, PlainCall, RestCall
+from isthmus.adapters.a2a.wire.streams import Stream
+from isthmus.gateway import errors
+from isthmus.gateway.tasks.events import Entry, Output, Status, Step
+from isthmus.gateway.tasks.parts import Artifact, File, Text
+from isthmus.gateway.tasks.states import State
 from tests.support.wire import DEPTH, read, rpc, view_of
 
 HOOK = "https://hooks.example/a"

@@ -1,9 +1,9 @@
 import pytest
 
-from adapters.mcp.client.arguments import arguments, pick
-from gateway.agents.kind import Ability
-from gateway.errors import Invalid
-from gateway.tasks.parts import GATEWAY, Data, File, Message, Text
+from isthmus.adapters.mcp.client.arguments import arguments, pick
+from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Message, Text
 
 
 def tool(name, required=(), **types):

@@ -5,10 +5,10 @@ import base64
 
 import pytest
 
-from gateway.errors import Invalid
-from gateway.identity.callers import Caller
-from gateway.tasks.events import Status
-from gateway.tasks.parts import Data, File, Text, data_of
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.tasks.events import Status
+from isthmus.gateway.tasks.parts import Data, File, Text, data_of
 from tests.support.core import core, outcome, until
 from tests.support.mcp_remote import BINARY, DATA, LINK, NAME_FORM, PNG, McpRemote
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gateway.errors import Invalid, UnknownAgent
-from gateway.tasks.parts import Data
+from isthmus.gateway.errors import Invalid, UnknownAgent
+from isthmus.gateway.tasks.parts import Data
 from tests.support.core import ALICE, core, outcome
 from tests.support.homes import claude_card, python_card
 from tests.support.mcp_remote import McpRemote

@@ -1,9 +1,9 @@
 import pytest
 
-from adapters.mcp.client.outcomes import Question, Reply
-from adapters.mcp.client.questions import shown, understood
-from gateway.errors import Invalid
-from gateway.tasks.parts import Data, File, Text
+from isthmus.adapters.mcp.client.outcomes import Question, Reply
+from isthmus.adapters.mcp.client.questions import shown, understood
+from isthmus.gateway.errors import Invalid
+from isthmus.gateway.tasks.parts import Data, File, Text
 
 
 def form(**fields):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gateway.tasks.parts import Data
+from isthmus.gateway.tasks.parts import Data
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.mcp_remote import McpRemote
 

@@ -8,9 +8,9 @@ import sys
 
 import pytest
 
-from adapters.mcp.client import remote as remote_module
-from gateway.errors import Stopped
-from gateway.tasks.parts import Data, Text
+from isthmus.adapters.mcp.client import remote as remote_module
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.tasks.parts import Data, Text
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import python_card, write_home
 from tests.support.mcp_remote import McpRemote
@@ -47,7 +47,7 @@ def program(*command):
 @posix
 async def test_a_child_gets_what_its_card_names_and_is_gone_at_shutdown(tmp_path, remote, monkeypatch, caplog, capfd):
     monkeypatch.setenv("PASSED_TOKEN", TOKEN)
-    caplog.set_level(logging.INFO, "adapters")
+    caplog.set_level(logging.INFO, "isthmus.adapters")
     card = remote.card(env={"PLAIN": "1"}, pass_env=["PASSED_TOKEN"], command=["./python", *remote.command[1:]])
     write_home(tmp_path)
     (tmp_path / "cards/python").write_text(f'#!/bin/sh\necho a banner\nexec "{sys.executable}" "$@"\n')

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from adapters.mcp.client import switchboard
-from gateway.identity.callers import Caller
+from isthmus.adapters.mcp.client import switchboard
+from isthmus.gateway.identity.callers import Caller
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.mcp_remote import McpRemote
 
@@ -31,7 +31,7 @@ async def bob_at_work(gateway, remote):
 
 
 async def test_the_very_first_questions_are_kept_apart(gateway, monkeypatch):
-    monkeypatch.setattr("adapters.mcp.client.remote.HEAD_START", 60)
+    monkeypatch.setattr("isthmus.adapters.mcp.client.remote.HEAD_START", 60)
     views = await asyncio.gather(*(gateway.run("tools.ask", f"For {c.name}", caller=c) for c in (ALICE, BOB)))
     assert [view.note.splitlines()[0] for view in views] == ["For alice", "For bob"]
 

@@ -5,10 +5,10 @@ import msgspec
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from adapters.mcp.server.tools import TASK_TOOLS, check_json, declared, properties_of
-from gateway.agents.cards import PythonCard
-from gateway.agents.offers import Offer
-from gateway.errors import Refusal
+from isthmus.adapters.mcp.server.tools import TASK_TOOLS, check_json, declared, properties_of
+from isthmus.gateway.agents.cards import PythonCard
+from isthmus.gateway.agents.offers import Offer
+from isthmus.gateway.errors import Refusal
 
 seeded = settings(
     derandomize=True, deadline=None, database=None, max_examples=300, suppress_health_check=list(HealthCheck)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from mcp_types import ElicitResult
 
-from adapters.mcp.server.tools import offer_named
-from gateway.home.settings import Settings
+from isthmus.adapters.mcp.server.tools import offer_named
+from isthmus.gateway.home.settings import Settings
 from tests.support.core import ALICE, core
 from tests.support.mcp_agents import FORM
 from tests.support.mcp_clients import ERAS, call, connected, settled, soon

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adapters.store.postgres.backlog import Backlog
+from isthmus.adapters.store.postgres.backlog import Backlog
 
 SHAPES = {
     "INSERT INTO runs": {"runs"},

@@ -9,11 +9,11 @@ import zlib
 import asyncpg
 import pytest
 
-from adapters.store.facts import fact, note
-from adapters.store.postgres import connections
-from adapters.store.postgres.batch import LOCK_SPACE, LOCKS
-from adapters.store.readiness import Readiness
-from gateway.errors import Invalid, Refusal, Unavailable
+from isthmus.adapters.store.facts import fact, note
+from isthmus.adapters.store.postgres import connections
+from isthmus.adapters.store.postgres.batch import LOCK_SPACE, LOCKS
+from isthmus.adapters.store.readiness import Readiness
+from isthmus.gateway.errors import Invalid, Refusal, Unavailable
 from isthmus.wiring.store import connected
 from tests.support.core import until
 from tests.support.postgres import free_port, shared_server, sql
@@ -35,7 +35,7 @@ CUT = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE appli
     ],
 )
 async def test_a_bad_url_is_explained_and_never_quoted(url, cause, caplog):
-    caplog.set_level("DEBUG", "adapters")
+    caplog.set_level("DEBUG", "isthmus.adapters")
     server = shared_server()
     with pytest.raises(Refusal, match=cause) as refusal:
         async with connected(url.format(port=server.port, password=server.password, closed=free_port())):
@@ -45,7 +45,7 @@ async def test_a_bad_url_is_explained_and_never_quoted(url, cause, caplog):
 
 async def test_a_missing_driver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "asyncpg", None)
-    monkeypatch.delitem(sys.modules, "adapters.store.postgres.engine", raising=False)
+    monkeypatch.delitem(sys.modules, "isthmus.adapters.store.postgres.engine", raising=False)
     with pytest.raises(Invalid, match="the extra `postgres`"):
         async with connected(f"postgresql://127.0.0.1:{free_port()}/x"):
             pass

@@ -1,8 +1,8 @@
 import re
 
-from adapters.store.database import Bulk
-from adapters.store.postgres.backlog import Backlog
-from adapters.store.postgres.fusing import MOST_BYTES, fused
+from isthmus.adapters.store.database import Bulk
+from isthmus.adapters.store.postgres.backlog import Backlog
+from isthmus.adapters.store.postgres.fusing import MOST_BYTES, fused
 
 SET = Bulk.insert("cards", "text bigint", "ON CONFLICT DO NOTHING")
 UNSET = Bulk.of("DELETE FROM cards WHERE digest = $1")

@@ -3,8 +3,8 @@ import gc
 
 import pytest
 
-from adapters.store.database import Keyed
-from gateway.background import cancel_and_wait
+from isthmus.adapters.store.database import Keyed
+from isthmus.gateway.background import cancel_and_wait
 from isthmus.wiring.store import connected
 from tests.support.core import until
 

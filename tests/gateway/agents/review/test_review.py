@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.agents.review.review import MOST_CHARACTERS, review
-from gateway.errors import Stopped
-from gateway.tasks.parts import File
+from isthmus.gateway.agents.review.review import MOST_CHARACTERS, review
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.tasks.parts import File
 from isthmus.review import agent
 
 TYPESCRIPT = """function add(a: any, b: any): any {
@@ -217,7 +217,7 @@ def test_bad_input_names_its_cause(sent, cause):
 
 
 def test_parsing_gives_up_when_its_time_is_spent(monkeypatch):
-    monkeypatch.setattr("gateway.agents.review.syntax._PARSE_SECONDS", -1)
+    monkeypatch.setattr("isthmus.gateway.agents.review.syntax._PARSE_SECONDS", -1)
     with pytest.raises(Stopped, match="too many syntax errors"):
         review(TYPESCRIPT)
 
