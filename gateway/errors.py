@@ -1,6 +1,9 @@
 """What the core refuses, and why. Each message is written to be shown to a caller as it is."""
 
-from isthmus.gateway.tasks.states import Failure
+from typing import Literal
+
+Failure = Literal["cost_cap", "budget", "run_limit", "guard", "denied", "refusal", "error"]
+"""Why a task did not complete."""
 
 
 class Refusal(Exception):

@@ -7,17 +7,17 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from isthmus.gateway.agents.catalog import Catalog
-from isthmus.gateway.agents.directory import Directory
 from isthmus.gateway.background import cancel_and_wait
-from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.identity.callers import LOCAL, Caller
 from isthmus.gateway.identity.tokens import Tokens
-from isthmus.gateway.oversight import Oversight
-from isthmus.gateway.policy.approvals import Approvals
+from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.policy.spend import Books
-from isthmus.gateway.runs.keeper import Keeper
-from isthmus.gateway.runs.services import Services
-from isthmus.gateway.tasks.desk import Desk
+from isthmus.gateway.runner.scheduler import Keeper
+from isthmus.gateway.service.approvals import Approvals
+from isthmus.gateway.service.directory import Directory
+from isthmus.gateway.service.oversight import Oversight
+from isthmus.gateway.service.tasks import Desk
 
 
 class Gateway:

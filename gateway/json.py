@@ -2,11 +2,13 @@
 
 import codecs
 import re
+from typing import Any
 
 import msgspec
 
 from isthmus.gateway.errors import Invalid, TooLarge
-from isthmus.gateway.tasks.parts import Json
+
+Json = Any
 
 # Whole pairs and all other escapes are consumed, so that the group captures only half a pair.
 _ESCAPE = re.compile(rb"\\(?:ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)

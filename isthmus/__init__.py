@@ -7,7 +7,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from isthmus.gateway.agents.run import CallFailed, Failed, Reply, Result, Run
+    from isthmus.gateway.kinds.python.run import CallFailed, Failed, Reply, Result, Run
     from isthmus.gateway.tasks.parts import Data, File, Text
     from isthmus.wiring.web import App
 
@@ -29,5 +29,5 @@ def __getattr__(name: str) -> object:
     # Loaded on first use, so that the command line starts quickly.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "tasks.parts" if name in ("Data", "File", "Text") else "agents.run"
+    module = "tasks.parts" if name in ("Data", "File", "Text") else "kinds.python.run"
     return getattr(import_module(f"isthmus.gateway.{module}"), name)

@@ -16,11 +16,11 @@ from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.mcp.client.kind import McpKind
 from isthmus.gateway.agents.cards import KINDS, A2ACard, Card, McpCard
+from isthmus.gateway.config.problems import Problem
 from isthmus.gateway.errors import Invalid, Stopped, Unavailable
 from isthmus.gateway.guard.screening import screen
 from isthmus.gateway.home.document import parse
 from isthmus.gateway.home.live import Home
-from isthmus.gateway.home.problems import Problem
 from isthmus.gateway.home.text import Unreadable
 from isthmus.gateway.home.validation import validate
 from isthmus.gateway.phrases import counted

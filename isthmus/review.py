@@ -1,5 +1,5 @@
 """The agent behind the starter `code-review` card, whose entry is `isthmus.review:agent`."""
 
-from isthmus.gateway.agents.review.agent import agent
+from isthmus.gateway.kinds.review.agent import agent
 
 __all__ = ["agent"]

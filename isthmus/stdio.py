@@ -49,7 +49,7 @@ async def run_local(home: Home, pipes: Pipes) -> None:
 async def run_relay(url: str, token: str, pipes: Pipes) -> None:
     from isthmus.adapters.http.client import Outbound
     from isthmus.adapters.mcp.server.relay import Relay
-    from isthmus.adapters.mcp.server.uplink import Uplink
+    from isthmus.adapters.mcp.server.relay_client import Uplink
 
     _on_signals(pipes.hang_up)
     outbound = Outbound()

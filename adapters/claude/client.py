@@ -11,7 +11,7 @@ import httpx2
 from isthmus.adapters.claude.failures import failure
 from isthmus.adapters.claude.request import body_of
 from isthmus.adapters.claude.stream import Assembly
-from isthmus.gateway.agents.model import Endpoint, ModelError, Prompt, Reply
+from isthmus.gateway.models.model import Endpoint, ModelError, Prompt, Reply
 
 _DEFAULT_URL = "https://api.anthropic.com"
 _CONNECT_SECONDS = 10

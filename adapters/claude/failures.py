@@ -8,7 +8,7 @@ import anthropic
 import httpx2
 
 from isthmus.adapters.http.retry_after import seconds_in
-from isthmus.gateway.agents.model import ModelError
+from isthmus.gateway.models.model import ModelError
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
 _PASSING_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from isthmus.gateway.agents.model import Endpoint, ModelError, Prompt, Reply
+from isthmus.gateway.models.model import Endpoint, ModelError, Prompt, Reply
 
 if TYPE_CHECKING:
     from isthmus.adapters.claude.client import Client

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from isthmus.gateway.agents.model import ModelError, Prompt
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
+from isthmus.gateway.models.model import ModelError, Prompt
 
 _UNCACHEABLE = ("thinking", "redacted_thinking")
 

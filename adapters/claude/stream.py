@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import msgspec
 
-from isthmus.gateway.agents.model import ModelError, Reply, Tokens
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
+from isthmus.gateway.models.model import ModelError, Reply, Tokens
 
 _FIELDS = {
     "text_delta": "text",

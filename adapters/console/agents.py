@@ -4,17 +4,17 @@ import asyncio
 
 from starlette.responses import Response
 
+from isthmus.adapters.console.page_request import Visit
 from isthmus.adapters.console.snippets import snippets_of
-from isthmus.adapters.console.visit import Visit
 from isthmus.gateway.agents.cards import A2ACard, Card, McpCard
-from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid, Refusal, Stopped, UnknownAgent
 from isthmus.gateway.home.explain import explain
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import loads
+from isthmus.gateway.money import from_usd
 from isthmus.gateway.names import card_of
-from isthmus.gateway.policy.money import from_usd
-from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.service.tasks import Request
 from isthmus.gateway.tasks.parts import Data, Message, Part, Text
 
 CHECK_SECONDS = 15

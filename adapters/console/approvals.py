@@ -5,7 +5,7 @@ from decimal import Decimal, InvalidOperation
 from starlette.responses import Response
 
 from isthmus.adapters.console.downloads import part_download
-from isthmus.adapters.console.visit import Visit
+from isthmus.adapters.console.page_request import Visit
 from isthmus.gateway.errors import Invalid, Refusal
 
 

@@ -8,7 +8,7 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from isthmus.adapters.console import wording
-from isthmus.adapters.console.visit import Visit
+from isthmus.adapters.console.page_request import Visit
 from isthmus.gateway.errors import Unknown
 from isthmus.gateway.tasks.parts import Data, File, Part
 

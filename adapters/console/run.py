@@ -10,8 +10,8 @@ from starlette.responses import Response
 
 from isthmus.adapters.console.agents import start
 from isthmus.adapters.console.downloads import attachment, part_download
-from isthmus.adapters.console.story import Turn, branches_of, transcript_of, turns_of
-from isthmus.adapters.console.visit import Visit
+from isthmus.adapters.console.page_request import Visit
+from isthmus.adapters.console.timeline import Turn, branches_of, transcript_of, turns_of
 from isthmus.gateway.errors import Invalid, Refusal, Unknown, WrongState
 from isthmus.gateway.tasks.task import Task, TaskView
 

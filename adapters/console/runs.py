@@ -3,13 +3,13 @@
 from starlette.responses import Response
 
 from isthmus.adapters.console.agents import visible_cards
-from isthmus.adapters.console.visit import Visit
+from isthmus.adapters.console.page_request import Visit
 from isthmus.gateway.clock import DAY, now
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.policy.ledger import period_around
+from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import cursor_of, position_of
 from isthmus.gateway.tasks.states import State
-from isthmus.gateway.tasks.store import Query
 
 PAGE = 25
 MOST_COUNTED = 99

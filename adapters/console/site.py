@@ -2,7 +2,7 @@
 
 from isthmus.adapters.console import agents, approvals, run, runs, spend
 from isthmus.adapters.console.assets import asset_routes
-from isthmus.adapters.console.visit import Entrance
+from isthmus.adapters.console.page_request import Entrance
 from isthmus.adapters.http.sessions import Sessions
 from isthmus.adapters.http.site import Site
 from isthmus.gateway.gateway import Gateway

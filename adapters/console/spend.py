@@ -5,7 +5,7 @@ from datetime import date
 from starlette.responses import Response
 
 from isthmus.adapters.console.chart import Series, chart_of
-from isthmus.adapters.console.visit import Visit
+from isthmus.adapters.console.page_request import Visit
 from isthmus.gateway.clock import DAY, iso, now
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.policy.ledger import period_around

@@ -9,7 +9,7 @@ from isthmus.adapters.console import wording
 from isthmus.adapters.console.invisible import revealed
 from isthmus.adapters.console.markdown import Markdown
 from isthmus.gateway.clock import iso
-from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.money import dollars
 from isthmus.gateway.tasks.parts import File, Text
 
 LONGEST = 30_000

@@ -4,10 +4,11 @@ import json
 from decimal import Decimal
 
 from isthmus.gateway.clock import DAY, HOUR, MINUTE, SECOND, iso, now
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import DOLLAR, dollars
 from isthmus.gateway.phrases import counted
-from isthmus.gateway.policy.money import DOLLAR, dollars
 from isthmus.gateway.tasks.events import Approval
-from isthmus.gateway.tasks.parts import Data, File, Json, Part
+from isthmus.gateway.tasks.parts import Data, File, Part
 from isthmus.gateway.tasks.states import State, StopReason
 from isthmus.gateway.tasks.task import Task
 

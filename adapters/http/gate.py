@@ -14,10 +14,10 @@ from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from isthmus.adapters.http.bodies import bounded, refusal_response
+from isthmus.adapters.http.open_requests import Check, Visit, Visits
 from isthmus.adapters.http.origins import Headers, Origins, cors_headers, preflight_headers
 from isthmus.adapters.http.refusals import Refusals
 from isthmus.adapters.http.site import OpenRoute, challenge, is_mcp, path_of, resource_of
-from isthmus.adapters.http.visits import Check, Visit, Visits
 from isthmus.gateway.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, Unknown
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller

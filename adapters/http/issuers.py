@@ -11,9 +11,9 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.config.limits import MIB
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.json import loads
-from isthmus.gateway.limits import MIB
 
 Document = dict[str, Any]
 

@@ -11,7 +11,7 @@ from starlette.requests import HTTPConnection
 from starlette.routing import Route
 from starlette.types import Scope
 
-from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.identity.callers import Caller
 
 MCP_PATH = "/mcp"

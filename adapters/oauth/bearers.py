@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from isthmus.adapters.http.open_requests import Check
 from isthmus.adapters.http.site import MCP_PATH
-from isthmus.adapters.http.visits import Check
 from isthmus.adapters.oauth.issuers import Issuers
 from isthmus.gateway.errors import Unauthenticated
 from isthmus.gateway.identity.callers import Caller

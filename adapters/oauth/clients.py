@@ -11,8 +11,8 @@ from isthmus.adapters.http.failures import HttpError
 from isthmus.adapters.http.issuers import Document, ask
 from isthmus.adapters.oauth.forms import OAuthError, same
 from isthmus.gateway.clock import SECOND, now
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import RateLimited
-from isthmus.gateway.home.settings import Settings
 from isthmus.gateway.identity.clients import Client, ClientStore, https_host, is_loopback
 from isthmus.gateway.identity.tokens import PREFIX, hashed
 

@@ -13,8 +13,8 @@ from isthmus.adapters.http.failures import HttpError
 from isthmus.adapters.http.issuers import ask_as_client
 from isthmus.adapters.oauth.jwts import Jwt
 from isthmus.adapters.oauth.keys import Keys
+from isthmus.gateway.config.settings import IssuerSettings, Settings
 from isthmus.gateway.errors import Unauthenticated, Unavailable
-from isthmus.gateway.home.settings import IssuerSettings, Settings
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.recent import Recent
 from isthmus.gateway.identity.subjects import Claims, check_claims, has_audience, subject_of

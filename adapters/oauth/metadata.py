@@ -15,8 +15,8 @@ from isthmus.adapters.http.site import MCP_PATH, RESOURCE_METADATA, OpenRoute, b
 from isthmus.adapters.oauth.clients import AUTH_METHODS, GRANT_TYPES
 from isthmus.adapters.oauth.consent import AUTHORIZE
 from isthmus.adapters.oauth.endpoints import REGISTER, REVOKE, TOKEN
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Unknown
-from isthmus.gateway.home.settings import Settings
 
 _KEYS = "/oauth/jwks"
 

@@ -12,8 +12,8 @@ from isthmus.adapters.oauth.forms import Form, code_challenge, same, with_query
 from isthmus.adapters.oauth.issuers import Issuers
 from isthmus.adapters.oauth.jwts import Jwt
 from isthmus.gateway.clock import MINUTE, now
+from isthmus.gateway.config.settings import IssuerSettings
 from isthmus.gateway.errors import Unauthenticated
-from isthmus.gateway.home.settings import IssuerSettings
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.recent import Recent
 from isthmus.gateway.identity.subjects import groups_claim, subject_of

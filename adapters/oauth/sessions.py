@@ -13,8 +13,8 @@ from starlette.responses import Response
 
 from isthmus.adapters.http.site import base_url
 from isthmus.adapters.oauth.forms import same, with_query
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Forbidden, Unauthenticated
-from isthmus.gateway.home.settings import Settings
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.grants import Grant, Grants
 from isthmus.gateway.identity.vault import Vault

@@ -19,9 +19,9 @@ from isthmus.adapters.oauth.oidc import ATTEMPT_LASTS, Attempt, Providers
 from isthmus.adapters.oauth.pages import page, page_route, redirect
 from isthmus.adapters.oauth.sessions import SIGN_IN, SIGN_OUT, CookieSessions
 from isthmus.gateway.clock import SECOND, now
+from isthmus.gateway.config.settings import IssuerSettings
 from isthmus.gateway.errors import Forbidden, Invalid, Unauthenticated, Unavailable
 from isthmus.gateway.gateway import Gateway
-from isthmus.gateway.home.settings import IssuerSettings
 from isthmus.gateway.identity.grants import SESSION_LASTS, Grants
 from isthmus.gateway.identity.vault import Vault
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from isthmus.adapters.store.database import Database, Row, Transaction
 from isthmus.gateway.policy.ledger import Account, Allotment, Balance, Charge, Payer, allot
-from isthmus.gateway.tasks.custody import Fenced, Lease
+from isthmus.gateway.tasks.leases import Fenced, Lease
 
 LEDGER = "ledger"
 CHARGES = "SELECT id, at, payer, tasks, model, amount, input_tokens, output_tokens, state FROM charges"

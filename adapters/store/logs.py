@@ -5,10 +5,10 @@ from __future__ import annotations
 import msgspec
 
 from isthmus.adapters.store.database import Database, Row
+from isthmus.gateway.json import Json
+from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.events import Entry, Event, Step
-from isthmus.gateway.tasks.parts import Json
 from isthmus.gateway.tasks.states import State
-from isthmus.gateway.tasks.store import Query
 from isthmus.gateway.tasks.task import Task, TaskView
 
 decode_task = msgspec.json.Decoder(Task).decode

@@ -9,7 +9,7 @@ from isthmus.adapters.store.database import Database, Transaction
 from isthmus.adapters.store.logs import FINISHED, decode_task
 from isthmus.gateway.clock import DAY
 from isthmus.gateway.policy.ledger import period_around
-from isthmus.gateway.tasks.desk import DUPLICATE_WINDOW
+from isthmus.gateway.service.tasks import DUPLICATE_WINDOW
 
 ROWS = 200
 EVENTS = 5000

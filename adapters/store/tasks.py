@@ -17,10 +17,10 @@ from isthmus.adapters.store.logs import FINISHED, TaskLogs, decode_task
 from isthmus.adapters.store.rates import admit
 from isthmus.gateway.clock import MINUTE, now
 from isthmus.gateway.policy.resolution import Rate
-from isthmus.gateway.tasks.custody import Custody, Fenced, Lease, Standing
+from isthmus.gateway.storage.tasks import Change, Key, Seized
 from isthmus.gateway.tasks.events import Step
+from isthmus.gateway.tasks.leases import Custody, Fenced, Lease, Standing
 from isthmus.gateway.tasks.parts import Message, new_id
-from isthmus.gateway.tasks.store import Change, Key, Seized
 from isthmus.gateway.tasks.task import Task
 
 _encode = msgspec.json.encode

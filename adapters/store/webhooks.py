@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from isthmus.adapters.store.database import Database, Transaction
 from isthmus.gateway.clock import now
+from isthmus.gateway.storage.webhooks import MOST_WEBHOOKS, Due, Webhook, too_many
 from isthmus.gateway.tasks.parts import new_id
-from isthmus.gateway.tasks.webhooks import MOST_WEBHOOKS, Due, Webhook, too_many
 
 _WEBHOOKS = "SELECT task_id, id, lane, body, delivered, attempts FROM webhooks WHERE task_id = $1"
 

@@ -6,15 +6,15 @@ import json
 import logging
 from contextvars import ContextVar
 
+from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.audit.records import Record
 from isthmus.gateway.clock import iso
 from isthmus.gateway.guard.redaction import Redactor
-from isthmus.gateway.guard.secrets import held_secrets
 from isthmus.gateway.home.live import Home
-from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.money import dollars
+from isthmus.gateway.storage.tasks import Change
 from isthmus.gateway.tasks.events import Output, Received, Status
 from isthmus.gateway.tasks.parts import text_of
-from isthmus.gateway.tasks.store import Change
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,8 @@ from isthmus.gateway.audit.records import Record
 from isthmus.gateway.clock import DAY, now
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.money import usd
 from isthmus.gateway.names import card_of
-from isthmus.gateway.policy.money import usd
 from isthmus.gateway.policy.spend import Spend, totals
 
 _SECONDS = (0.005, 0.025, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from isthmus.adapters.telemetry.logs import current_task, log_record
 from isthmus.gateway.audit.records import Record
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.task import Task
 
 if TYPE_CHECKING:

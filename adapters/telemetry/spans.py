@@ -12,8 +12,8 @@ from opentelemetry.trace import Span, SpanKind, StatusCode, Tracer
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.policy.money import usd
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import usd
 from isthmus.gateway.tasks.task import Task
 from isthmus.gateway.version import VERSION
 

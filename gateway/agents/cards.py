@@ -7,9 +7,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from isthmus.gateway.agents.profile import Profile
-from isthmus.gateway.conversation.card import ConversationCard
-from isthmus.gateway.home.values import (
+from isthmus.gateway.agents.card import Profile
+from isthmus.gateway.config.values import (
     AnyCase,
     Conflict,
     Count,
@@ -23,6 +22,7 @@ from isthmus.gateway.home.values import (
     Url,
     Variable,
 )
+from isthmus.gateway.kinds.conversation.card import ConversationCard
 
 __all__ = [
     "KINDS",

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 
 from isthmus.gateway.agents.cards import Card, McpCard
+from isthmus.gateway.config.problems import Problem
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Stopped
-from isthmus.gateway.home.problems import Problem
-from isthmus.gateway.home.settings import Settings
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.policy.resolution import Effective, resolve, resolve_child
 from isthmus.gateway.policy.schema import Policy

@@ -11,11 +11,11 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from isthmus.gateway.agents.cards import Card
-from isthmus.gateway.agents.kind import Ability
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.guard.screening import screen_parts
 from isthmus.gateway.hashing import short_hash
-from isthmus.gateway.tasks.parts import Data, File, Json, Part, Text
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Data, File, Part, Text
 
 LONGEST_NAME = 64
 _FILE = {
@@ -27,6 +27,16 @@ _FILE = {
     },
     "required": ["name"],
 }
+
+
+class Ability(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Something that a remote says it can do: an MCP tool or an A2A skill. Its text is not to be trusted."""
+
+    name: str
+    description: str = ""
+    title: str | None = None
+    input_schema: Json = None
+    annotations: dict[str, Json] | None = None
 
 
 class Offer(Struct, frozen=True, kw_only=True):

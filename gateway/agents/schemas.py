@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
 
 
 def violation(schema: Json, value: Json) -> str | None:

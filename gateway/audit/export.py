@@ -10,7 +10,7 @@ import msgspec
 from isthmus.gateway.audit.chain import Broken, Sealed
 from isthmus.gateway.audit.records import Record
 from isthmus.gateway.clock import iso
-from isthmus.gateway.policy.money import usd
+from isthmus.gateway.money import usd
 from isthmus.gateway.tasks.parts import json_text
 
 COLUMNS = ("position", "time", "kind", "caller", "agent", "task_id", "root_id", "cost_usd", "detail", "hash")

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from isthmus.gateway.audit.records import Record
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.task import Task
 
 

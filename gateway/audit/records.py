@@ -6,8 +6,8 @@ from msgspec import Struct, field
 
 from isthmus.gateway.agents.cards import Card
 from isthmus.gateway.clock import now
+from isthmus.gateway.json import Json
 from isthmus.gateway.policy.resolution import Effective
-from isthmus.gateway.tasks.parts import Json
 from isthmus.gateway.tasks.task import Task
 
 RecordKind = Literal[

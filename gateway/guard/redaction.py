@@ -12,7 +12,8 @@ from isthmus.gateway.guard.canary import canary_finders
 from isthmus.gateway.guard.finders import CONTEXT, Finder, Literal
 from isthmus.gateway.guard.shapes import SHAPES
 from isthmus.gateway.guard.strings import encoding_of, strings_of
-from isthmus.gateway.tasks.parts import Data, File, Json, Part, Text
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Data, File, Part, Text
 
 REDACTED = "[redacted]"
 Kinds = tuple[str, ...]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterator
 
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
 
 
 def strings_of(value: Json, *, keys: bool = True) -> Iterator[str]:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import unquote
 
+from isthmus.gateway.config.problems import Key, quoted
 from isthmus.gateway.home.cycles import cycles
-from isthmus.gateway.home.document import Key
-from isthmus.gateway.home.problems import quoted
 
 _REFERENCES = ("$ref", "$dynamicRef", "$recursiveRef")
 _SAME_VALUE = ("allOf", "anyOf", "oneOf", "not", "if", "then", "else")

@@ -14,17 +14,15 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
-from isthmus.gateway.home.problems import Problem, Severity, quoted
+from isthmus.gateway.config.problems import Key, Problem, Severity, quoted
+from isthmus.gateway.config.values import Bare
 from isthmus.gateway.home.text import Unreadable, decode, slip
-from isthmus.gateway.home.values import Bare
 
 MAX_BYTES = 1024 * 1024
 MAX_DEPTH = 40
 MAX_VALUES = 20_000
 """Counted with aliases expanded, as is `MAX_CHARACTERS`."""
 MAX_CHARACTERS = 4 * MAX_BYTES
-
-Key = tuple[str | int, ...]
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _SYNTAX = (

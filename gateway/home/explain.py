@@ -5,7 +5,7 @@ from typing import NamedTuple
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.errors import UnknownAgent
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.money import dollars
 from isthmus.gateway.policy.resolution import BUILT_IN, Sourced
 
 

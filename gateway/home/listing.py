@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
-from isthmus.gateway.home.problems import Problem
+from isthmus.gateway.config.problems import Problem
 
 SETTINGS = ("isthmus.yaml", "isthmus.yml")
 FOLDERS = ("cards", "policies")

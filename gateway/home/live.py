@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.config.problems import HomeError, Problem
 from isthmus.gateway.home.listing import SETTINGS, stamp
 from isthmus.gateway.home.loader import Check, load_catalog
-from isthmus.gateway.home.problems import HomeError, Problem
 from isthmus.gateway.signals import Listeners
 
 log = logging.getLogger(__name__)

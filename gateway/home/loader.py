@@ -6,16 +6,17 @@ from pathlib import Path, PurePosixPath
 
 from isthmus.gateway.agents.cards import KINDS, Card
 from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.agents.roster import Roster
+from isthmus.gateway.config.problems import HomeError, Problem, quoted, suggestion
+from isthmus.gateway.config.settings import Settings
+from isthmus.gateway.config.values import folded
 from isthmus.gateway.hashing import short_hash
-from isthmus.gateway.home.card_checks import Roster, check_cards
+from isthmus.gateway.home.card_checks import check_cards
 from isthmus.gateway.home.document import MAX_BYTES, Document, parse
 from isthmus.gateway.home.listing import list_home, stamp
 from isthmus.gateway.home.policy_checks import check_policies
-from isthmus.gateway.home.problems import HomeError, Problem, quoted, suggestion
-from isthmus.gateway.home.settings import Settings
 from isthmus.gateway.home.text import Unreadable
 from isthmus.gateway.home.validation import validate, with_slip
-from isthmus.gateway.home.values import folded
 from isthmus.gateway.names import card_of
 from isthmus.gateway.policy.schema import Policy
 

@@ -6,9 +6,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from isthmus.gateway.agents.cards import McpCard
-from isthmus.gateway.home.card_checks import Finding, Roster
+from isthmus.gateway.agents.roster import Roster
+from isthmus.gateway.config.problems import Finding, quoted, suggestion
 from isthmus.gateway.home.cycles import cycles
-from isthmus.gateway.home.problems import quoted, suggestion
 from isthmus.gateway.names import card_of, fits
 from isthmus.gateway.policy.resolution import Selector, looseness, source_of
 from isthmus.gateway.policy.schema import Policy

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
 from isthmus.gateway.agents.cards import KINDS, Card
-from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.policy.schema import Policy
 
 

@@ -7,9 +7,9 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import SkipJsonSchema
 
-from isthmus.gateway.home.document import Document, Key
-from isthmus.gateway.home.problems import Problem, quoted, suggestion
-from isthmus.gateway.home.values import Conflict, Section
+from isthmus.gateway.config.problems import Key, Problem, quoted, suggestion
+from isthmus.gateway.config.values import Conflict, Section
+from isthmus.gateway.home.document import Document
 
 S = TypeVar("S", bound=Section)
 

@@ -10,8 +10,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from isthmus.gateway.clock import DAY, HOUR, MINUTE, now
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Unauthenticated
-from isthmus.gateway.home.settings import Settings
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.recent import Recent
 from isthmus.gateway.identity.subjects import is_admin

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from isthmus.gateway.config.settings import IssuerSettings
 from isthmus.gateway.errors import Unauthenticated
-from isthmus.gateway.home.settings import IssuerSettings
 from isthmus.gateway.identity.callers import Caller
 
 Claims = Mapping[str, Any]

@@ -12,7 +12,7 @@ from isthmus.gateway.clock import DAY, HOUR, SECOND
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.names import card_of
 from isthmus.gateway.policy.resolution import Budget, Selector
-from isthmus.gateway.tasks.custody import Lease
+from isthmus.gateway.tasks.leases import Lease
 
 
 class Payer(Struct, frozen=True):

@@ -14,8 +14,8 @@ from typing import Any, Generic, Literal, TypeVar
 from msgspec import Struct
 
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.money import from_usd
 from isthmus.gateway.names import card_of, fits
-from isthmus.gateway.policy.money import from_usd
 from isthmus.gateway.policy.schema import OnLimit, Per, Period, Policy
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from isthmus.gateway.home.values import (
+from isthmus.gateway.config.values import (
     AnyCase,
     Conflict,
     Count,

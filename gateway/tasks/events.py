@@ -6,8 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from isthmus.gateway.policy.money import usd
-from isthmus.gateway.tasks.parts import Artifact, Json, Message, Part
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import usd
+from isthmus.gateway.tasks.parts import Artifact, Message, Part
 from isthmus.gateway.tasks.states import State, StopReason
 
 

@@ -6,14 +6,13 @@ import codecs
 import os
 import time
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from msgspec import Struct, field
 
 from isthmus.gateway.hashing import short_hash
-
-Json = Any
+from isthmus.gateway.json import Json
 
 GATEWAY = "@isthmus"
 """The `sender` of notes that the gateway itself writes. No card can have this name."""

@@ -3,6 +3,8 @@
 from enum import StrEnum
 from typing import Literal
 
+from isthmus.gateway.errors import Failure
+
 
 class State(StrEnum):
     SUBMITTED = "submitted"
@@ -43,7 +45,6 @@ MOVES: dict[State, frozenset[State]] = {
 }
 
 Completion = Literal["done", "truncated", "keyword", "consensus", "judge", "max_turns", "stalled"]
-Failure = Literal["cost_cap", "budget", "run_limit", "guard", "denied", "refusal", "error"]
 StopReason = Completion | Failure | Literal["canceled"]
 LIMITS = ("cost_cap", "budget", "run_limit")
 """The failures that come of a limit rather than of the agent."""

@@ -9,14 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from isthmus.gateway.clock import now
+from isthmus.gateway.errors import Failure
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.json import Json
 from isthmus.gateway.names import card_of
 from isthmus.gateway.tasks.events import Entry, Event, Flagged, Output, Received, Status, Usage
 from isthmus.gateway.tasks.parts import (
     ANSWER,
     Artifact,
     File,
-    Json,
     Message,
     Part,
     Text,
@@ -26,7 +27,7 @@ from isthmus.gateway.tasks.parts import (
     new_id,
     parts_of,
 )
-from isthmus.gateway.tasks.states import MOVES, Failure, State
+from isthmus.gateway.tasks.states import MOVES, State
 
 
 class Task(Struct, kw_only=True, omit_defaults=True):

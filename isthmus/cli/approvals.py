@@ -51,7 +51,7 @@ def list_approvals(as_json: JsonOption = False, home: HomeOption = None) -> None
 def _decide(
     home: Path | None, approval_id: str, approved: bool, note: str | None, grant: float | None, as_json: bool
 ) -> None:
-    from isthmus.following.near import adopt_if_left, follow
+    from isthmus.following.local import adopt_if_left, follow
     from isthmus.following.screen import show_end, show_progress
 
     async def work() -> None:

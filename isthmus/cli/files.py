@@ -30,7 +30,7 @@ def check(as_json: JsonOption = False, home: HomeOption = None) -> None:
     """Report every problem in the home, with its file and line."""
     from dataclasses import asdict
 
-    from isthmus.gateway.home.problems import HomeError
+    from isthmus.gateway.config.problems import HomeError
     from isthmus.wiring.files import load_home
 
     path = home_path(home)
@@ -61,8 +61,8 @@ def explain(
     home: HomeOption = None,
 ) -> None:
     """Show the policy for a call, and where each value is from."""
+    from isthmus.gateway.config.problems import suggestion
     from isthmus.gateway.home.explain import explain as rows_for
-    from isthmus.gateway.home.problems import suggestion
     from isthmus.gateway.identity.callers import LOCAL, Caller
 
     catalog = load(home).catalog

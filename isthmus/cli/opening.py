@@ -37,7 +37,7 @@ def home_path(option: Path | None) -> Path:
 
 
 def load(option: Path | None, *, settings_only: bool = False) -> Home:
-    from isthmus.gateway.home.problems import HomeError
+    from isthmus.gateway.config.problems import HomeError
     from isthmus.wiring.files import load_home
 
     try:
@@ -60,7 +60,7 @@ def operating(
 
 def _whole_or_settings(option: Path | None, settings_only: bool) -> Home:
     """A gateway goes on with its last good files after a broken edit, so it must be possible to operate it then too."""
-    from isthmus.gateway.home.problems import HomeError
+    from isthmus.gateway.config.problems import HomeError
     from isthmus.wiring.files import load_home
 
     if not settings_only:

@@ -29,9 +29,9 @@ SaveOption = Annotated[Path | None, typer.Option("--save", metavar="DIR", help="
 
 def parts_from(message: str | None, files: list[Path] | None, data: str | None) -> tuple[Part, ...]:
     from isthmus.gateway.agents.offers import named_file
+    from isthmus.gateway.config.limits import Limits
     from isthmus.gateway.errors import Invalid
     from isthmus.gateway.json import loads
-    from isthmus.gateway.limits import Limits
     from isthmus.gateway.tasks.parts import Data, File, Text
 
     if message and not files and message != "-" and Path(message).suffix and os.path.isfile(message):
@@ -67,7 +67,7 @@ def _check_is_a_name(agent: str) -> None:
 
 def _unusable(gateway: Gateway, home: Path, agent: str) -> str:
     """Whoever runs this can read the home, so nothing need look as if it did not exist."""
-    from isthmus.gateway.home.problems import suggestion
+    from isthmus.gateway.config.problems import suggestion
 
     catalog = gateway.catalog
     if card := catalog.card(agent):
@@ -96,7 +96,7 @@ def run(
     """Run one task. Exits with 0 if it completes, 1 if it ends otherwise, and 3 if it waits for input."""
     from isthmus.following.screen import converse, show_end
     from isthmus.gateway.errors import Invalid, RateLimited
-    from isthmus.gateway.tasks.desk import Request
+    from isthmus.gateway.service.tasks import Request
     from isthmus.gateway.tasks.parts import Message
 
     _check_is_a_name(agent)
@@ -112,7 +112,7 @@ def run(
     )
 
     async def near() -> Snapshot:
-        from isthmus.following.near import Near
+        from isthmus.following.local import Near
 
         async with operating(home, works=True) as running:
             gateway, caller = running.gateway, running.gateway.local_caller
@@ -124,7 +124,7 @@ def run(
                 fail(str(refusal), 1)
 
     async def far(url: str) -> Snapshot:
-        from isthmus.following.far import Far
+        from isthmus.following.remote import Far
 
         async with Far.open(url, request) as link:
             return await converse(link, parts)

@@ -9,7 +9,7 @@ import typer
 from isthmus.cli.days import Since, Until, span
 from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
 from isthmus.gateway.clock import iso
-from isthmus.gateway.policy.money import dollars, usd
+from isthmus.gateway.money import dollars, usd
 from isthmus.loop import execute
 from isthmus.terminal import fail, print_json, print_table, say
 

@@ -9,7 +9,7 @@ import typer
 from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
 from isthmus.cli.run import DataOption, FileOption, SaveOption, parts_from
 from isthmus.gateway.clock import iso
-from isthmus.gateway.policy.money import dollars
+from isthmus.gateway.money import dollars
 from isthmus.gateway.tasks.states import State
 from isthmus.loop import execute
 from isthmus.terminal import print_json, print_table, say
@@ -58,7 +58,7 @@ def list_tasks(
     home: HomeOption = None,
 ) -> None:
     """List runs, the most recently changed first."""
-    from isthmus.gateway.tasks.store import Query
+    from isthmus.gateway.storage.tasks import Query
 
     async def work() -> tuple[list[Task], object]:
         async with operating(home, settings_only=True) as parts:
@@ -129,9 +129,9 @@ def reply(
     home: HomeOption = None,
 ) -> None:
     """Answer a task's question, or join its conversation, and follow it. Exits as `run` does."""
-    from isthmus.following.near import Near
+    from isthmus.following.local import Near
     from isthmus.following.screen import converse, show_end
-    from isthmus.gateway.tasks.desk import Request
+    from isthmus.gateway.service.tasks import Request
     from isthmus.gateway.tasks.parts import Message
 
     content = parts_from(message, file, data)

@@ -8,7 +8,8 @@ from typing import Protocol
 
 import msgspec
 
-from isthmus.gateway.tasks.parts import Artifact, Json, Message, Part, answer_text, data_of, parts_of
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Artifact, Message, Part, answer_text, data_of, parts_of
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import TaskView
 

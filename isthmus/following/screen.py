@@ -10,8 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from isthmus.following.link import Link, Snapshot
-from isthmus.gateway.policy.money import dollars, from_usd
-from isthmus.gateway.tasks.parts import Json, Message, Part, Text, data_of, files_of
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import dollars, from_usd
+from isthmus.gateway.tasks.parts import Message, Part, Text, data_of, files_of
 from isthmus.gateway.tasks.states import State
 from isthmus.terminal import print_json, say
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
-from isthmus.adapters.a2a.server.courier import Courier
-from isthmus.adapters.a2a.server.registry import Registry
+from isthmus.adapters.a2a.server.webhook_registry import Registry
+from isthmus.adapters.a2a.server.webhook_sender import Courier
 from isthmus.adapters.store.webhooks import WebhookRows
 from isthmus.wiring.parts import Parts
 

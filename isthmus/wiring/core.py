@@ -19,20 +19,20 @@ from isthmus.adapters.store.spend import SpendRows
 from isthmus.adapters.store.tasks import TaskRows
 from isthmus.adapters.store.tokens import TokenRows
 from isthmus.adapters.telemetry.logs import log_text
-from isthmus.gateway.agents.claude.kind import ClaudeKind
-from isthmus.gateway.agents.claude.memory import Memory
-from isthmus.gateway.agents.directory import Directory
-from isthmus.gateway.agents.kind import Kind
-from isthmus.gateway.agents.python import PythonKind
-from isthmus.gateway.conversation.kind import ConversationKind
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.tokens import Tokens
 from isthmus.gateway.identity.vault import Vault
+from isthmus.gateway.jobs.kind import Kind
+from isthmus.gateway.jobs.services import Services
+from isthmus.gateway.kinds.claude.kind import ClaudeKind
+from isthmus.gateway.kinds.claude.memory import Memory
+from isthmus.gateway.kinds.conversation.kind import ConversationKind
+from isthmus.gateway.kinds.python.kind import PythonKind
 from isthmus.gateway.policy.queue import BudgetQueue
-from isthmus.gateway.runs.keeper import Keeper
-from isthmus.gateway.runs.services import Services
-from isthmus.wiring import a2a_server, observing, store, upkeep
+from isthmus.gateway.runner.scheduler import Keeper
+from isthmus.gateway.service.directory import Directory
+from isthmus.wiring import a2a_server, maintenance, observing, store
 from isthmus.wiring.files import state_folder
 from isthmus.wiring.parts import Parts
 
@@ -72,7 +72,7 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         gateway = Gateway(services, directory, keeper, Tokens(TokenRows(database)), SpendRows(database))
         parts = Parts(gateway, database, outbound, vault, telemetry)
         if resident:
-            for duty in (a2a_server.pushing, upkeep.sealing, upkeep.pruning):
+            for duty in (a2a_server.pushing, maintenance.sealing, maintenance.pruning):
                 await stack.enter_async_context(duty(parts))
         await stack.enter_async_context(gateway.running())
         yield parts

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from isthmus.gateway.agents.cards import Card, ClaudeCard
 from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.home.loader import load_catalog, load_settings
-from isthmus.gateway.home.settings import Settings
-from isthmus.gateway.policy.prices import price_of
+from isthmus.gateway.models.prices import price_of
 
 
 def _unpriced(cards: Mapping[str, Card], settings: Settings) -> Iterator[tuple[str, str, str]]:

@@ -4,10 +4,10 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from isthmus.adapters.http.gate import Gate
+from isthmus.adapters.http.open_requests import Visits
 from isthmus.adapters.http.refusals import Refusals
 from isthmus.adapters.http.sessions import Sessions
 from isthmus.adapters.http.site import Site
-from isthmus.adapters.http.visits import Visits
 from isthmus.adapters.oauth.bearers import Bearers
 from isthmus.adapters.oauth.clients import Clients
 from isthmus.adapters.oauth.consent import Authorization
@@ -18,7 +18,7 @@ from isthmus.adapters.oauth.oidc import Providers
 from isthmus.adapters.oauth.sessions import CookieSessions
 from isthmus.adapters.oauth.sign_in import SignIn
 from isthmus.adapters.store.oauth import ClientRows, GrantRows
-from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.identity.grants import Grants
 from isthmus.wiring.parts import Parts
 

@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from isthmus.gateway.tasks.feeds import RECENT
+from isthmus.gateway.storage.feeds import RECENT
 from tests.support.core import core, outcome, until
 from tests.support.homes import python_card
 from tests.support.oauth import bearer, web

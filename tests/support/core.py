@@ -5,7 +5,7 @@ import time
 from contextlib import asynccontextmanager
 
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.service.tasks import Request
 from isthmus.gateway.tasks.parts import Message, Text
 from isthmus.wiring.core import assembled
 from isthmus.wiring.files import load_home

@@ -2,8 +2,8 @@
 
 import pytest
 
+from isthmus.gateway.config.problems import HomeError
 from isthmus.gateway.home.loader import load_catalog
-from isthmus.gateway.home.problems import HomeError
 
 PYTHON = "kind: python\ndescription: Helps.\nentry: agents:helper\n"
 CLAUDE = "kind: claude\ndescription: Thinks.\nmodel: m\nbase_url: http://127.0.0.1:9\napi_key_env: DUMMY_KEY\n"

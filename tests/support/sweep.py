@@ -6,7 +6,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 from uuid import uuid4
 
-from isthmus.adapters.a2a.wire.generations import CODECS
+from isthmus.adapters.a2a.wire.versions import CODECS
 from isthmus.adapters.mcp.server.tools import TASK_TOOLS
 from tests.support.homes import python_card
 from tests.support.oauth import CHALLENGE, VERIFIER, bearer

@@ -7,17 +7,17 @@ import uuid
 from typing import NamedTuple
 
 from isthmus.adapters.a2a.client.discovery import Discovery, Route
+from isthmus.adapters.a2a.client.failures import delay, passing, untouched
 from isthmus.adapters.a2a.client.labels import labelled
+from isthmus.adapters.a2a.client.late_requests import Stragglers
 from isthmus.adapters.a2a.client.link import STEP, Link, earlier_context
 from isthmus.adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
-from isthmus.adapters.a2a.client.stragglers import Stragglers
-from isthmus.adapters.a2a.client.troubles import delay, passing, untouched
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import Send
 from isthmus.gateway.errors import Stopped
-from isthmus.gateway.runs.job import Job
+from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.tasks.parts import Message, new_id
 
 ATTEMPTS = 4

@@ -9,8 +9,8 @@ import time
 from msgspec import Struct
 from msgspec.structs import replace
 
+from isthmus.adapters.a2a.client.failures import passing
 from isthmus.adapters.a2a.client.remote import Remote
-from isthmus.adapters.a2a.client.troubles import passing
 from isthmus.adapters.a2a.wire.calling import Interface
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard, card_urls, confined, is_beneath, read_card
 from isthmus.adapters.a2a.wire.replies import RemoteError

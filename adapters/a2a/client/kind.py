@@ -8,11 +8,11 @@ from collections.abc import Mapping
 
 from isthmus.adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
 from isthmus.adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
+from isthmus.adapters.a2a.client.failures import delay, explained, passing
+from isthmus.adapters.a2a.client.late_requests import Stragglers
 from isthmus.adapters.a2a.client.link import Link
 from isthmus.adapters.a2a.client.relay import Relay
 from isthmus.adapters.a2a.client.remote import TROUBLE, Remote
-from isthmus.adapters.a2a.client.stragglers import Stragglers
-from isthmus.adapters.a2a.client.troubles import delay, explained, passing
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies
@@ -20,11 +20,12 @@ from isthmus.adapters.a2a.wire.requests import Cancel
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.gateway.agents.cards import A2ACard
-from isthmus.gateway.agents.kind import Ability, Answer, Kind
+from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.home.live import Home
-from isthmus.gateway.runs.job import Job
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.json import Json
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from isthmus.adapters.a2a.client.discovery import Route
 from isthmus.adapters.a2a.wire.remote_cards import same_origin
 from isthmus.adapters.a2a.wire.replies import Update
 from isthmus.gateway.agents.cards import A2ACard
-from isthmus.gateway.runs.job import REMEMBERED, Job
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.jobs.job import REMEMBERED, Job
+from isthmus.gateway.json import Json
 
 STEP = "remote"
 

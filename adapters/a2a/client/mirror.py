@@ -9,9 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from isthmus.adapters.a2a.wire.replies import Update
-from isthmus.gateway.agents.kind import Answer
 from isthmus.gateway.errors import Stopped
-from isthmus.gateway.runs.job import Job
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.kind import Answer
 from isthmus.gateway.tasks.events import Output
 from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, new_id, text_first, text_of
 

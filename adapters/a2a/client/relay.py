@@ -6,17 +6,17 @@ from contextlib import suppress
 
 from isthmus.adapters.a2a.client.delivery import Delivery, Undelivered
 from isthmus.adapters.a2a.client.discovery import Discovery
+from isthmus.adapters.a2a.client.failures import explained
+from isthmus.adapters.a2a.client.late_requests import Stragglers
 from isthmus.adapters.a2a.client.link import Link
 from isthmus.adapters.a2a.client.mirror import Mirror
 from isthmus.adapters.a2a.client.remote import TROUBLE, Remote
-from isthmus.adapters.a2a.client.stragglers import Stragglers
 from isthmus.adapters.a2a.client.tracker import Forgotten, Tracker
-from isthmus.adapters.a2a.client.troubles import explained
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError, Update
-from isthmus.gateway.agents.kind import Answer
 from isthmus.gateway.errors import Stopped
-from isthmus.gateway.runs.job import Job
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.kind import Answer
 from isthmus.gateway.tasks.parts import Message, said
 from isthmus.gateway.tasks.states import State
 

@@ -16,9 +16,9 @@ from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.events import Event
 from isthmus.adapters.http.failures import HttpError
 from isthmus.gateway.agents.cards import A2ACard
+from isthmus.gateway.config.limits import Limits
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.home.live import Home
-from isthmus.gateway.limits import Limits
 
 Trouble = HttpError | RemoteError | Invalid
 TROUBLE = (HttpError, RemoteError, Invalid)

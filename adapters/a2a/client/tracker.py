@@ -7,17 +7,17 @@ import time
 
 from msgspec.structs import replace
 
+from isthmus.adapters.a2a.client.failures import delay, explained, passing
+from isthmus.adapters.a2a.client.late_requests import Stragglers
 from isthmus.adapters.a2a.client.link import STEP, Link
 from isthmus.adapters.a2a.client.mirror import Mirror
 from isthmus.adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
-from isthmus.adapters.a2a.client.stragglers import Stragglers
-from isthmus.adapters.a2a.client.troubles import delay, explained, passing
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import OLDER, Get, Subscribe
 from isthmus.adapters.http.failures import HttpError
 from isthmus.gateway.errors import Stopped, TooLarge
-from isthmus.gateway.runs.job import Job
+from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.tasks.parts import said
 from isthmus.gateway.tasks.states import State
 

@@ -14,7 +14,7 @@ from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.serving import Call
 from isthmus.adapters.a2a.wire.streams import Stream
 from isthmus.gateway.errors import Unavailable
-from isthmus.gateway.tasks.desk import Desk
+from isthmus.gateway.service.tasks import Desk
 from isthmus.gateway.tasks.task import TaskView
 
 HEARTBEAT_SECONDS = 15.0

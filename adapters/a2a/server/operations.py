@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from isthmus.adapters.a2a.server.connection import EventStream, while_connected
 from isthmus.adapters.a2a.server.profiles import Profiles
-from isthmus.adapters.a2a.server.registry import Registry
+from isthmus.adapters.a2a.server.webhook_registry import Registry
 from isthmus.adapters.a2a.wire import requests as asked
 from isthmus.adapters.a2a.wire.cards import CARD_FILES, card_for
 from isthmus.adapters.a2a.wire.codec import Codec
@@ -22,11 +22,11 @@ from isthmus.adapters.http.traceparent import first_traceparent
 from isthmus.gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.policy.money import usd
-from isthmus.gateway.tasks import desk
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import usd
+from isthmus.gateway.service import tasks as task_service
+from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import cursor_of, position_of
-from isthmus.gateway.tasks.parts import Json
-from isthmus.gateway.tasks.store import Query
 from isthmus.gateway.tasks.task import Task, TaskView
 
 
@@ -98,7 +98,7 @@ class Operations:
     async def _send(self, asker: Asker, send: asked.Send) -> TaskView:
         if send.push:
             await self._webhooks.check(send.push, await self._task(asker, send.task_id) if send.task_id else None)
-        request = desk.Request(
+        request = task_service.Request(
             agent=asker.agent or await self._chosen(asker, send),
             message=send.message,
             task_id=send.task_id,

@@ -9,12 +9,13 @@ from contextlib import asynccontextmanager
 
 from isthmus.adapters.a2a.wire.cards import ANYTHING, TEXT_AND_DATA, Profile, Skill
 from isthmus.gateway.agents.cards import Card, McpCard
-from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.background import Shared
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.tasks.parts import Json, json_text
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import json_text
 from isthmus.gateway.version import VERSION
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError
 from isthmus.adapters.a2a.wire.fields import present
-from isthmus.adapters.a2a.wire.generations import CODECS
 from isthmus.adapters.a2a.wire.requests import OLDER, Cancel, Generation, Get, Operation, Send, Subscribe
 from isthmus.adapters.a2a.wire.rest import ROUTES
 from isthmus.adapters.a2a.wire.v01 import with_fasta2a_files
+from isthmus.adapters.a2a.wire.versions import CODECS
 from isthmus.gateway.tasks.parts import new_id
 
 Binding = Literal["JSONRPC", "HTTP+JSON"]

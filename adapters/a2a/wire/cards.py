@@ -4,8 +4,8 @@ from msgspec import Struct
 
 from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.fields import present
-from isthmus.adapters.a2a.wire.generations import generation_of
 from isthmus.adapters.a2a.wire.requests import OLDER
+from isthmus.adapters.a2a.wire.versions import generation_of
 
 CARD_FILES = ("agent-card.json", "agent.json")
 """The names under `.well-known/`, newest first."""

@@ -13,8 +13,9 @@ from isthmus.adapters.a2a.wire.fields import Fields, present
 from isthmus.adapters.a2a.wire.requests import Cancel, Generation, Get, Operation, PushConfig, Request, Send, Subscribe
 from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import Refusal
+from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.events import Output
-from isthmus.gateway.tasks.parts import Artifact, Data, Json, Message, Part, Text
+from isthmus.gateway.tasks.parts import Artifact, Data, Message, Part, Text
 from isthmus.gateway.tasks.task import Task, TaskView
 
 Object = dict[str, Json]

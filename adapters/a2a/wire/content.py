@@ -5,7 +5,8 @@ from typing import Literal
 
 from isthmus.adapters.a2a.wire.fields import Fields
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.tasks.parts import Data, File, Json, Message, Part, Text, new_id
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Data, File, Message, Part, Text, new_id
 from isthmus.gateway.tasks.states import State
 
 WRAPPED = "data_part_compat"

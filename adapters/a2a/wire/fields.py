@@ -6,7 +6,7 @@ import re
 from functools import cache
 
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
 
 MAX_ID = 256
 _MAX_COUNT = 2**31 - 1

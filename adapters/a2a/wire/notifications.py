@@ -2,8 +2,8 @@
 
 import msgspec
 
-from isthmus.adapters.a2a.wire.generations import CODECS
 from isthmus.adapters.a2a.wire.requests import OLDER, PushConfig
+from isthmus.adapters.a2a.wire.versions import CODECS
 from isthmus.gateway.tasks.task import TaskView
 
 

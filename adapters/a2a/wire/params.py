@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 from isthmus.adapters.a2a.wire.content import MAX_URL, read_message, read_parts, read_role
 from isthmus.adapters.a2a.wire.fields import Fields
 from isthmus.adapters.a2a.wire.requests import Generation, PushConfig, Send
-from isthmus.gateway.policy.money import from_usd
+from isthmus.gateway.money import from_usd
 from isthmus.gateway.tasks.parts import Message
 
 _MAX_SECRET = 8192

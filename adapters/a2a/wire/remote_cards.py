@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from isthmus.adapters.a2a.wire.calling import Binding, Interface
 from isthmus.adapters.a2a.wire.cards import CARD_FILES, Skill
 from isthmus.adapters.a2a.wire.fields import Fields
-from isthmus.adapters.a2a.wire.generations import generation_of
 from isthmus.adapters.a2a.wire.requests import OLDER, Generation
+from isthmus.adapters.a2a.wire.versions import generation_of
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
 
 _BINDINGS: dict[str, Binding] = {"JSONRPC": "JSONRPC", "JSON-RPC": "JSONRPC", "HTTP+JSON": "HTTP+JSON"}
 _MAX_DECLARED = 8

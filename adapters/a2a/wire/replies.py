@@ -14,9 +14,9 @@ from isthmus.adapters.a2a.wire.fields import Fields
 from isthmus.adapters.a2a.wire.requests import OLDER, Generation
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.hashing import short_hash
-from isthmus.gateway.json import loads
+from isthmus.gateway.json import Json, loads
 from isthmus.gateway.tasks.events import Output
-from isthmus.gateway.tasks.parts import Artifact, Json, Message, Part, Text
+from isthmus.gateway.tasks.parts import Artifact, Message, Part, Text
 from isthmus.gateway.tasks.states import State
 
 _MAX_ERROR = 1000

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from isthmus.gateway.tasks.parts import Json, Message
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Message
 from isthmus.gateway.tasks.states import State
 
 Generation = Literal["0.1", "plain", "0.3", "1.0"]

@@ -18,12 +18,11 @@ import msgspec
 from isthmus.adapters.a2a.wire.codec import Codec, Object
 from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError, error_details, fault_of
 from isthmus.adapters.a2a.wire.fields import Fields
-from isthmus.adapters.a2a.wire.generations import CODECS, METHODS, generation_of
 from isthmus.adapters.a2a.wire.requests import OLDER, Operation, Request
+from isthmus.adapters.a2a.wire.versions import CODECS, METHODS, generation_of
 from isthmus.adapters.http.retry_after import header_for
 from isthmus.gateway.errors import Invalid, Refusal, TooLarge
-from isthmus.gateway.json import loads
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json, loads
 
 # Proxies and HTTP clients act on these, so they keep their status even over JSON-RPC.
 _HTTP_FAULTS = frozenset(

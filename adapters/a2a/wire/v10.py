@@ -23,8 +23,9 @@ from isthmus.adapters.a2a.wire.requests import (
     SetPush,
 )
 from isthmus.gateway.errors import Refusal
+from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.events import Output
-from isthmus.gateway.tasks.parts import Artifact, Data, Json, Message, Part, Text
+from isthmus.gateway.tasks.parts import Artifact, Data, Message, Part, Text
 from isthmus.gateway.tasks.task import Task, TaskView
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

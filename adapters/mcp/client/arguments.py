@@ -5,11 +5,11 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.json import loads
-from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Json, Message, Part, Text, text_of
+from isthmus.gateway.json import Json, loads
+from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Message, Part, Text, text_of
 
 MOST_LISTED = 50
 _TYPED_DEPTH = 32

@@ -21,10 +21,10 @@ from isthmus.adapters.mcp.client import content
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.http import Undelivered
 from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
-from isthmus.adapters.mcp.client.switchboard import Switchboard, calling
-from isthmus.gateway.agents.kind import Ability
+from isthmus.adapters.mcp.client.question_router import Switchboard, calling
+from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.background import cancel_and_wait
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
 from isthmus.gateway.version import VERSION
 
 log = logging.getLogger(__name__)

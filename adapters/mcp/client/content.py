@@ -6,8 +6,9 @@ from urllib.parse import unquote
 import mcp_types as types
 
 from isthmus.adapters.mcp.client.outcomes import Asking, Broken, Question, Result
-from isthmus.gateway.agents.kind import Ability
-from isthmus.gateway.tasks.parts import Data, File, Json, Part, Text, text_first, text_of
+from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Data, File, Part, Text, text_first, text_of
 
 
 def ability(tool: types.Tool) -> Ability:

@@ -17,12 +17,14 @@ from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Question
 from isthmus.adapters.mcp.client.questions import put
 from isthmus.adapters.mcp.client.remotes import Remotes
 from isthmus.gateway.agents.cards import McpCard
-from isthmus.gateway.agents.kind import Ability, Answer, Kind
+from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.json import Json
 from isthmus.gateway.names import fits
-from isthmus.gateway.runs.job import Job
-from isthmus.gateway.tasks.parts import Json, Message, said
+from isthmus.gateway.tasks.parts import Message, said
 
 if TYPE_CHECKING:
     from isthmus.adapters.mcp.client.connection import Connection

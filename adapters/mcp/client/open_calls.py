@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, ExitStack, suppress
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.errors import Unavailable
-from isthmus.gateway.runs.job import Job
-from isthmus.gateway.tasks.store import TaskStore
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.storage.tasks import TaskStore
 
 ROUND = 1.0
 """Seconds between looks for runs that were ended through another process."""

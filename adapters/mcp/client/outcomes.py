@@ -4,8 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
-from isthmus.gateway.agents.kind import Ability
-from isthmus.gateway.tasks.parts import Json, Part
+from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Part
 
 
 class About(Struct, frozen=True, kw_only=True):

@@ -6,8 +6,9 @@ from isthmus.adapters.mcp.client.arguments import contents, field_for_text, fiel
 from isthmus.adapters.mcp.client.outcomes import Question, Reply
 from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.runs.job import Job
-from isthmus.gateway.tasks.parts import Data, Json, Message, Part, Text
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Data, Message, Part, Text
 from isthmus.gateway.tasks.states import State
 
 DECLINE = "/decline"

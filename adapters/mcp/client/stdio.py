@@ -22,8 +22,8 @@ from mcp_types import jsonrpc_message_adapter
 from isthmus.adapters.mcp.client.outcomes import Broken
 from isthmus.gateway.agents.cards import McpCard
 from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.guard.redaction import Redactor
-from isthmus.gateway.guard.secrets import held_secrets
 from isthmus.gateway.home.live import Home
 
 log = logging.getLogger(__name__)

@@ -20,10 +20,11 @@ from isthmus.gateway.agents.offers import message_parts
 from isthmus.gateway.audit.records import refused
 from isthmus.gateway.errors import Invalid, NotCancelable, Refusal, Stopped, Unavailable, WrongState
 from isthmus.gateway.gateway import Gateway
-from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.json import Json
+from isthmus.gateway.service.tasks import Request
+from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.events import Event, Status
-from isthmus.gateway.tasks.parts import Json, Message, Part
-from isthmus.gateway.tasks.store import Query
+from isthmus.gateway.tasks.parts import Message, Part
 from isthmus.gateway.tasks.task import TaskView
 
 _HEARTBEAT_SECONDS = 10

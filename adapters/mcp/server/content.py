@@ -5,7 +5,8 @@ from __future__ import annotations
 from base64 import b64encode
 
 from isthmus.adapters.mcp.server.outputs import as_text, file_text, size
-from isthmus.gateway.tasks.parts import Data, File, Json, Part
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Data, File, Part
 
 MEDIA_ROOM = 600_000
 """Bytes of files in one result. In base64 they stay under the megabyte at which clients refuse a message."""

@@ -15,8 +15,9 @@ from isthmus.adapters.mcp.server.tools import check_json
 from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import NotCancelable, WrongState
 from isthmus.gateway.gateway import Gateway
-from isthmus.gateway.tasks.desk import Request
-from isthmus.gateway.tasks.parts import Json, Message
+from isthmus.gateway.json import Json
+from isthmus.gateway.service.tasks import Request
+from isthmus.gateway.tasks.parts import Message
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import TaskView
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from isthmus.gateway.errors import Refusal
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.service.tasks import Request
 from isthmus.gateway.tasks.parts import digest
 from isthmus.gateway.tasks.task import TaskView
 

@@ -9,8 +9,9 @@ from urllib.parse import quote
 import msgspec
 
 from isthmus.gateway.errors import Unknown
+from isthmus.gateway.json import Json
 from isthmus.gateway.phrases import quotation
-from isthmus.gateway.tasks.parts import Data, File, Json, Message, Part, Text, json_text
+from isthmus.gateway.tasks.parts import Data, File, Message, Part, Text, json_text
 from isthmus.gateway.tasks.task import TaskView
 
 TASKS_URI = "isthmus://tasks/"

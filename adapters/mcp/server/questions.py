@@ -8,7 +8,8 @@ from pydantic import ValidationError
 
 from isthmus.adapters.mcp.server.exchange import Exchange
 from isthmus.adapters.mcp.server.outputs import status_of
-from isthmus.gateway.tasks.parts import Data, Json, Part, Text, data_of
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Data, Part, Text, data_of
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import TaskView
 

@@ -9,11 +9,11 @@ from contextlib import suppress
 import msgspec
 
 from isthmus.adapters.mcp.server.pipes import Pipes
-from isthmus.adapters.mcp.server.uplink import Frame, Undelivered, Uplink, params_of, revision_of
+from isthmus.adapters.mcp.server.relay_client import Frame, Undelivered, Uplink, params_of, revision_of
 from isthmus.gateway.background import Crew
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.json import loads
-from isthmus.gateway.tasks.parts import Json, json_text
+from isthmus.gateway.json import Json, loads
+from isthmus.gateway.tasks.parts import json_text
 
 log = logging.getLogger(__name__)
 

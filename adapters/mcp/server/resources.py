@@ -9,10 +9,10 @@ from isthmus.adapters.mcp.server.content import contents, media_type
 from isthmus.adapters.mcp.server.outputs import TASKS_URI, find, outputs, uri_of
 from isthmus.gateway.errors import Unknown
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.json import Json
+from isthmus.gateway.service.tasks import Desk
+from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import cursor_of, position_of
-from isthmus.gateway.tasks.desk import Desk
-from isthmus.gateway.tasks.parts import Json
-from isthmus.gateway.tasks.store import Query
 
 _TASKS_A_PAGE = 20
 _NOT_FOUND_BEFORE_2026 = -32002

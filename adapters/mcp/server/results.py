@@ -23,8 +23,9 @@ from isthmus.adapters.mcp.server.outputs import (
 )
 from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import Invalid, RateLimited
-from isthmus.gateway.policy.money import usd
-from isthmus.gateway.tasks.parts import ANSWER, Data, File, Json, json_text
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import usd
+from isthmus.gateway.tasks.parts import ANSWER, Data, File, json_text
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView
 

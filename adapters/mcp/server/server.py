@@ -24,7 +24,7 @@ from isthmus.adapters.mcp.server.tools import INSTRUCTIONS, tools_for
 from isthmus.gateway.errors import Refusal, Unavailable
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json
 from isthmus.gateway.version import VERSION
 
 log = logging.getLogger(__name__)

@@ -10,8 +10,7 @@ from isthmus.gateway.agents.offers import Offer, fit_names
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.json import loads
-from isthmus.gateway.tasks.parts import Json
+from isthmus.gateway.json import Json, loads
 
 INSTRUCTIONS = """\
 Each tool here is an agent, or a team of agents, and each call starts a task that may cost money. Every result gives \

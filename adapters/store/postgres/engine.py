@@ -10,7 +10,7 @@ from isthmus.adapters.store.database import Database, Keyed, Row, Write
 from isthmus.adapters.store.postgres.batch import LOCK_SPACE, Batch
 from isthmus.adapters.store.postgres.connections import new_pool, unavailable, using
 from isthmus.adapters.store.postgres.eviction import evicting
-from isthmus.adapters.store.postgres.herald import Herald
+from isthmus.adapters.store.postgres.notifier import Herald
 from isthmus.adapters.store.postgres.pooling import Pooled
 from isthmus.gateway.background import regardless
 from isthmus.gateway.errors import Invalid

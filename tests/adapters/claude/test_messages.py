@@ -10,9 +10,9 @@ import threading
 import pytest
 
 from isthmus.adapters.claude.messages import Claude
-from isthmus.gateway.agents.bounds import HIDDEN, bound
-from isthmus.gateway.agents.model import Endpoint, ModelError, Prompt
-from isthmus.gateway.policy.prices import price_of
+from isthmus.gateway.models.bounds import HIDDEN, bound
+from isthmus.gateway.models.model import Endpoint, ModelError, Prompt
+from isthmus.gateway.models.prices import price_of
 from tests.support.model_server import (
     Cut,
     Fail,

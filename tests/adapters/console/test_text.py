@@ -7,7 +7,7 @@ import pytest
 from isthmus.adapters.console.downloads import safe_name
 from isthmus.adapters.console.invisible import revealed
 from isthmus.adapters.console.markdown import Markdown
-from isthmus.adapters.console.story import transcript_of, turns_of
+from isthmus.adapters.console.timeline import transcript_of, turns_of
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.tasks.events import Received, Status
 from isthmus.gateway.tasks.parts import Message, Text, said

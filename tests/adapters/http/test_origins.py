@@ -1,7 +1,7 @@
 import pytest
 
 from isthmus.adapters.http.origins import exposure_warning
-from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.config.settings import Settings
 from tests.support.oauth import HELLO, bearer, web
 
 pytestmark = pytest.mark.anyio

@@ -253,7 +253,7 @@ async def test_a_flood_of_registrations_gives_way_oldest_first(tmp_path, later):
 @on_each_store
 @pytest.mark.parametrize("ending", ["revoked", "expired"])
 async def test_a_call_in_progress_outlasts_its_access_token_but_not_its_grant(tmp_path, later, monkeypatch, ending):
-    monkeypatch.setattr("isthmus.adapters.http.visits.INTERVAL", 0.01)
+    monkeypatch.setattr("isthmus.adapters.http.open_requests.INTERVAL", 0.01)
     async with web(tmp_path, cards={"waiter": python_card("waiter")}) as site:
         await sign_in(site.http, await site.token())
         tokens = await (connector := Connector(site.http)).connect()

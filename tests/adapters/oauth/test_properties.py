@@ -14,8 +14,8 @@ from isthmus.adapters.oauth.clients import described
 from isthmus.adapters.oauth.forms import parse
 from isthmus.adapters.oauth.jwts import ALGORITHMS, Jwt, public_keys
 from isthmus.adapters.oauth.sign_in import local_path
+from isthmus.gateway.config.settings import IssuerSettings
 from isthmus.gateway.errors import Refusal
-from isthmus.gateway.home.settings import IssuerSettings
 from isthmus.gateway.identity.clients import https_host, is_loopback
 from isthmus.gateway.identity.subjects import check_claims, subject_of
 from tests.support.issuer import new_key

@@ -5,10 +5,10 @@ from itertools import product
 import pytest
 
 from isthmus.adapters.store.notes import NoteRows
-from isthmus.gateway.agents.claude.memory import Note
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.kinds.claude.memory import Note
+from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.states import State
-from isthmus.gateway.tasks.store import Query
 from tests.support.core import ADMIN, ALICE, core
 from tests.support.homes import python_card
 

@@ -6,7 +6,7 @@ from isthmus.adapters.store.schema import tables
 from isthmus.adapters.store.webhooks import WebhookRows
 from isthmus.gateway.clock import DAY, now
 from isthmus.gateway.errors import UnknownTask
-from isthmus.gateway.tasks.webhooks import Webhook
+from isthmus.gateway.storage.webhooks import Webhook
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import python_card
 from tests.support.replicas import rows

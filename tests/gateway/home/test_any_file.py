@@ -8,9 +8,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from isthmus.gateway.agents.cards import load_card
+from isthmus.gateway.config.problems import HomeError
 from isthmus.gateway.home.explain import explain
 from isthmus.gateway.home.loader import load_catalog
-from isthmus.gateway.home.problems import HomeError
 from isthmus.gateway.identity.callers import Caller
 from tests.support.home_files import A2A, CLAUDE, MCP, PYTHON, TALK, USUAL, write
 

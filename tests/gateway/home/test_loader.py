@@ -4,9 +4,9 @@ from decimal import Decimal
 
 import pytest
 
+from isthmus.gateway.config.problems import HomeError
 from isthmus.gateway.home.document import MAX_BYTES
 from isthmus.gateway.home.loader import load_catalog
-from isthmus.gateway.home.problems import HomeError
 from isthmus.gateway.identity.callers import Caller
 from tests.support.home_files import A2A, CLAUDE, MCP, PYTHON, TALK, USUAL, loaded, refused, warnings, write
 

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isthmus.adapters.claude.messages import Claude
-from isthmus.gateway.agents.claude import attempts
 from isthmus.gateway.errors import RateLimited
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.kinds.claude import attempts
+from isthmus.gateway.money import from_usd
 from isthmus.gateway.policy.ledger import Balance, Payer, accounts_of, allot, period_around
-from isthmus.gateway.policy.money import from_usd
 from isthmus.gateway.policy.resolution import BUILT_IN, Budget, Selector
 from tests.support.core import ADMIN, ALICE, core, outcome, until
 from tests.support.homes import claude_card, python_card, write_home

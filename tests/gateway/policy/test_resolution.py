@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.policy.money import DOLLAR
+from isthmus.gateway.money import DOLLAR
 from isthmus.gateway.policy.resolution import BUILT_IN, Selector, resolve
 from isthmus.gateway.policy.schema import Policy
 

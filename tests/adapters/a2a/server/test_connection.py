@@ -6,7 +6,7 @@ import json
 import pytest
 
 from isthmus.adapters.a2a.server import connection
-from isthmus.gateway.tasks.store import Query
+from isthmus.gateway.storage.tasks import Query
 from isthmus.wiring.files import load_home
 from isthmus.wiring.web import App
 from tests.support.core import ALICE, until

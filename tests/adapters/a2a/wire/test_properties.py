@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from isthmus.adapters.a2a.wire.calling import Interface, http_request
 from isthmus.adapters.a2a.wire.cards import Profile, merged_card
-from isthmus.adapters.a2a.wire.generations import CODECS, METHODS
 from isthmus.adapters.a2a.wire.remote_cards import read_card
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import Get, Send
 from isthmus.adapters.a2a.wire.serving import JsonRpcCall, PlainCall, RestCall
 from isthmus.adapters.a2a.wire.streams import Stream
+from isthmus.adapters.a2a.wire.versions import CODECS, METHODS
 from isthmus.gateway.errors import Invalid, Refusal, UnknownTask
 from isthmus.gateway.tasks.events import Entry, Output
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Text

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from isthmus.adapters.a2a.wire.calling import Interface, http_request
 from isthmus.adapters.a2a.wire.cards import Profile, card_for
-from isthmus.adapters.a2a.wire.generations import CODECS, METHODS
 from isthmus.adapters.a2a.wire.replies import Replies
 from isthmus.adapters.a2a.wire.requests import Cancel, Get, ListTasks, PushConfig, Send, Subscribe
 from isthmus.adapters.a2a.wire.streams import Stream
 from isthmus.adapters.a2a.wire.v10 import task_page
+from isthmus.adapters.a2a.wire.versions import CODECS, METHODS
 from isthmus.gateway.tasks.events import Entry, Output, Status
 from isthmus.gateway.tasks.parts import Artifact, Data, Message, said
 from isthmus.gateway.tasks.states import State

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from isthmus.adapters.a2a.wire.generations import CODECS, METHODS
 from isthmus.adapters.a2a.wire.notifications import notification
 from isthmus.adapters.a2a.wire.requests import (
     DeletePush,
@@ -16,6 +15,7 @@ from isthmus.adapters.a2a.wire.requests import (
 )
 from isthmus.adapters.a2a.wire.serving import JsonRpcCall, PlainCall, RestCall
 from isthmus.adapters.a2a.wire.streams import Stream
+from isthmus.adapters.a2a.wire.versions import CODECS, METHODS
 from isthmus.gateway import errors
 from isthmus.gateway.tasks.events import Entry, Output, Status, Step
 from isthmus.gateway.tasks.parts import Artifact, File, Text

@@ -1,7 +1,7 @@
 import pytest
 
 from isthmus.adapters.mcp.client.arguments import arguments, pick
-from isthmus.gateway.agents.kind import Ability
+from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Message, Text
 

@@ -8,9 +8,9 @@ import pytest
 from isthmus import create_app
 from isthmus.adapters.mcp.server.holds import Holds
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.tasks.desk import Request
+from isthmus.gateway.service.tasks import Request
+from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.parts import Message, Text
-from isthmus.gateway.tasks.store import Query
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import write_home
 from tests.support.mcp_clients import gateway_cards, modern_request
@@ -66,7 +66,7 @@ async def test_equal_calls_that_both_stay_are_two_tasks(rig, tmp_path):
 async def test_a_task_that_its_own_caller_does_not_pick_up_starts_no_further_step_and_is_canceled(
     rig, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("isthmus.gateway.tasks.desk.PICK_UP_WINDOW", 1500)
+    monkeypatch.setattr("isthmus.gateway.service.tasks.PICK_UP_WINDOW", 1500)
     first = rig.call()
     await until((tmp_path / "gate.one").exists)
     first.cancel()

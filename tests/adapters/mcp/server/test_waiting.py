@@ -8,7 +8,7 @@ import pytest
 from mcp_types import ElicitResult
 
 from isthmus.adapters.mcp.server.tools import offer_named
-from isthmus.gateway.home.settings import Settings
+from isthmus.gateway.config.settings import Settings
 from tests.support.core import ALICE, core
 from tests.support.mcp_agents import FORM
 from tests.support.mcp_clients import ERAS, call, connected, settled, soon

@@ -1,0 +1,103 @@
+"""A run laid out for reading: who said what, and where the money went."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from textwrap import indent
+
+from isthmus.adapters.console import wording
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import dollars, from_usd
+from isthmus.gateway.tasks.parts import ANSWER, File, Part, text_of
+from isthmus.gateway.tasks.task import Task, TaskView
+
+
+@dataclass
+class Turn:
+    speaker: str
+    parts: tuple[Part, ...]
+    place: tuple[str, int]
+    """Where its parts are downloaded from."""
+    labels: list[str] = field(default_factory=list)
+    asking: bool = False
+    """It came from whoever called the task."""
+    cost: int | None = None
+
+
+@dataclass
+class Branch:
+    task: Task
+    before: int
+    """What the run's earlier steps cost, which is where this one's bar starts."""
+    branches: list[Branch]
+
+
+def turns_of(view: TaskView, asker: str) -> list[Turn]:
+    """The history, then the answer unless it only repeats a turn."""
+    turns = []
+    for position, message in enumerate(view.history):
+        place, metadata = ("messages", position), message.metadata or {}
+        if message.role == "user":
+            turns.append(Turn(asker, message.parts, place, asking=True))
+        elif message.is_turn:
+            turns.append(Turn(str(metadata["speaker"]), message.parts, place, _labels(metadata), cost=_cost(metadata)))
+        else:
+            turns.append(Turn(message.author or view.task.agent, message.parts, place, ["paused"]))
+    if view.has(ANSWER):
+        parts = view.artifacts[0].parts
+        same = [turn for turn in turns if not turn.asking and _repeats(parts, turn.parts)]
+        if same:
+            same[-1].labels.append("answer")
+        else:
+            turns.append(Turn(view.task.agent, parts, ("artifacts", 0), ["answer"]))
+    return turns
+
+
+def _labels(metadata: dict[str, Json]) -> list[str]:
+    labels = [f"{word} {metadata[key]}" for key, word in (("turn", "turn"), ("agent", "in")) if key in metadata]
+    if isinstance(hearers := metadata.get("to"), list):
+        labels.append(f"only to {', '.join(map(str, hearers)) or 'nobody'}")
+    return labels
+
+
+def _cost(metadata: dict[str, Json]) -> int | None:
+    amount = metadata.get("cost_usd")
+    return from_usd(amount) if isinstance(amount, float) and 0 < amount < 1e9 else None
+
+
+def _repeats(answer: tuple[Part, ...], spoken: tuple[Part, ...]) -> bool:
+    return len(answer) == len(spoken) == 1 and bool(text_of(answer)) and text_of(answer) == text_of(spoken)
+
+
+def branches_of(root: Task, children: Iterable[Task]) -> list[Branch]:
+    under: dict[str | None, list[Task]] = defaultdict(list)
+    for child in children:
+        under[child.parent_id].append(child)
+
+    def grow(parent: Task, before: int) -> list[Branch]:
+        branches = []
+        for task in under[parent.id]:
+            branches.append(Branch(task, before, grow(task, before)))
+            before += task.usage.cost
+        return branches
+
+    return grow(root, 0)
+
+
+def transcript_of(task: Task, turns: Iterable[Turn]) -> str:
+    """Plain text. What was said is indented, so that none of it can pass for another speaker's heading."""
+    outcome = wording.REASONS[task.status.stop_reason] if task.status.stop_reason else wording.state(task)[0]
+    blocks = [f"{task.agent}, task {task.id}\nStarted {wording.moment(task.created_at)} by {task.caller.name}"]
+    for turn in turns:
+        heading = " ".join(", ".join([turn.speaker, *turn.labels]).split())
+        blocks.append(f"{heading}:\n" + indent("\n\n".join(map(_written, turn.parts)), "    "))
+    ending = f"\n{indent(wording.note(task), '    ')}" if task.state.finished else ""
+    return "\n\n".join([*blocks, f"{outcome}. Cost: {dollars(task.usage.cost)}.{ending}"]).rstrip() + "\n"
+
+
+def _written(part: Part) -> str:
+    if isinstance(part, File):
+        return f"[file: {part.name or 'unnamed'}, {wording.file_note(part)}]"
+    return wording.source(part) or ""

@@ -1,0 +1,1 @@
+"""What a kind of agent works with while it performs a task."""

@@ -1,0 +1,72 @@
+"""What a kind of card must provide. A new kind is one subclass, named in the wiring."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from msgspec import Struct
+
+from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.parts import Message, Part
+from isthmus.gateway.tasks.states import Completion
+
+if TYPE_CHECKING:
+    from isthmus.gateway.jobs.job import Job
+
+C = TypeVar("C")
+
+
+class Answer(Struct, frozen=True):
+    parts: tuple[Part, ...] = ()
+    stop_reason: Completion = "done"
+    note: str | None = None
+    """For the status message: something the caller should know about the answer, never the answer again."""
+
+
+class Kind(ABC, Generic[C]):
+    outside = False
+    """Whether its output comes from beyond the gateway, and so taints a run."""
+    listens = False
+    """Whether a message may be sent to one of its root tasks while it works (see `Job.hear`)."""
+
+    @abstractmethod
+    async def perform(self, job: Job, card: C) -> Answer:
+        """Does the task, from the top again after every pause or crash. Raises `Stopped` to fail it.
+
+        Being canceled means either that the task is over, in which case `abandon` is called next, or that it will be
+        resumed later, perhaps elsewhere. `job.suspending` tells which.
+        """
+
+    def missing(self, card: C) -> str | None:
+        """What this process lacks to run `card`, as a sentence that says how to supply it."""
+        return None
+
+    def first_step(self, card: C) -> str | None:
+        """The key that `perform` would `Job.begin` right now, with nothing to wait for first.
+
+        A root's is then stored with the task, which saves a flush to disk.
+        """
+        return None
+
+    async def route(self, card: C, message: Message, allows: Callable[[str], bool]) -> tuple[str | None, Message]:
+        """For a card that has tools: the tool that `message` asks for, and the message to give it.
+
+        It comes before policy, so that `card.tool` rules hold however the tool was named. Raises `Invalid`.
+        If the tools cannot be learned, return None: `perform` must then fail the task without calling any.
+        `allows` says whether the sender may know of a `card.tool`.
+        """
+        return None, message
+
+    async def abilities(self, card: C, *, patient: bool = False) -> list[Ability]:
+        """What the remote offers. Raises `Stopped` if that cannot be learned: soon, unless the asker is `patient`."""
+        return []
+
+    async def abandon(self, card: C, task_id: str, steps: Mapping[str, Json]) -> None:
+        """Tells the far end that a task was canceled or cut off. It may be called twice, and in any process."""
+        return
+
+    async def close(self) -> None:
+        return

@@ -1,0 +1,97 @@
+"""Everything that an agent puts out goes through here: guarded first, and only then stored."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from isthmus.gateway.jobs.checkpoint import Checkpoint, GuardedStream
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text
+
+if TYPE_CHECKING:
+    from isthmus.gateway.jobs.job import Job
+
+GATHER = 0.04
+"""How long a model's tokens are gathered into one chunk, in seconds."""
+
+
+class Outlet:
+    def __init__(self, job: Job) -> None:
+        self.checkpoint = Checkpoint(job)
+        self._job = job
+        self._open: dict[str, tuple[Artifact, GuardedStream, bool]] = {}
+        """Artifacts that are not whole yet, and whether any of each has been let out."""
+        self._typed: list[str] = []
+        self._shown = 0
+        self._timer: asyncio.TimerHandle | None = None
+
+    def message(self, message: Message) -> Message:
+        parts = self.checkpoint.outgoing(message.parts)
+        return replace(message, parts=parts, metadata=self.checkpoint.scrub(message.metadata))
+
+    def emit(self, artifact: Artifact, *, append: bool = False, last: bool = True, key: str | None = None) -> None:
+        """Adds an artifact, or with `append` more of one. An emission with a `key` is made once, however often asked.
+
+        Until the `last` chunk, the end of its text may be held back, in case it is the start of a secret.
+        """
+        self._job.ran = True
+        guard = self.checkpoint
+        _, stream, begun = self._open.pop(artifact.id, (None, None, self._job.view.has(artifact.id)))
+        if not append:
+            stream, begun = None, False
+        if stream is None and last:
+            parts = guard.outgoing(artifact.parts)
+        else:
+            stream = stream or GuardedStream(guard)
+            parts = stream.feed(artifact.parts, last)
+            if not last:
+                self._open[artifact.id] = (artifact, stream, begun or bool(parts))
+        if (not parts and not last) or key in self._job.view.emitted:
+            return
+        name, description, metadata = guard.scrub([artifact.name, artifact.description, artifact.metadata])
+        guarded = Artifact(artifact.id, parts or (Text(""),), name, description, metadata)
+        self._job.log(Output(guarded, begun, last, key))
+
+    def type(self, text: str) -> None:
+        """Shows the answer to the root's watchers as it is written."""
+        if self._job.parent is None:
+            self._typed.append(text)
+            if self._timer is None:
+                self._timer = asyncio.get_running_loop().call_later(GATHER, self._show)
+
+    def retype(self) -> None:
+        """What has been typed was not the answer after all. The next text replaces it."""
+        self._stop_typing()
+        self._typed, self._shown = [], 0
+        self._open.pop(ANSWER, None)
+
+    def answer(self, parts: tuple[Part, ...]) -> None:
+        """Makes `parts` the answer, sending only what watchers have not been shown."""
+        self._stop_typing()
+        shown = "".join(self._typed[: self._shown])
+        self._typed, self._shown = [], 0
+        if shown and parts and isinstance(parts[0], Text) and parts[0].text.startswith(shown):
+            rest = (Text(parts[0].text[len(shown) :]), *parts[1:])
+            self.emit(Artifact(ANSWER, rest, ANSWER), append=True)
+        elif parts:
+            self.emit(Artifact(ANSWER, parts, ANSWER))
+
+    def close(self) -> None:
+        """Lets out whatever was held back, because the task is ending."""
+        self._show()
+        for artifact, _, _ in list(self._open.values()):
+            self.emit(replace(artifact, parts=()), append=True)
+
+    def _show(self) -> None:
+        self._stop_typing()
+        if text := "".join(self._typed[self._shown :]):
+            append, self._shown = self._shown > 0, len(self._typed)
+            self.emit(Artifact(ANSWER, (Text(text),), ANSWER), append=append, last=False)
+
+    def _stop_typing(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None

@@ -1,0 +1,105 @@
+"""The collaborators that every run in a process shares."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.audit.observer import Observer
+from isthmus.gateway.audit.records import Record, Trail
+from isthmus.gateway.background import Crew
+from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.jobs.kind import Kind
+from isthmus.gateway.json import Json
+from isthmus.gateway.policy.queue import BudgetQueue
+from isthmus.gateway.storage.card_versions import Shelf
+from isthmus.gateway.storage.feeds import Feeds
+from isthmus.gateway.storage.tasks import Change, TaskStore
+from isthmus.gateway.tasks.parts import File, new_id
+from isthmus.gateway.tasks.task import Task
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(kw_only=True)
+class Services:
+    home: Home
+    store: TaskStore
+    budgets: BudgetQueue
+    trail: Trail
+    kinds: Mapping[str, Kind[Any]]
+    download: Callable[[File], Awaitable[File]]
+    """Fetches a file that a URL points to, if it is not on a private address. Raises `Stopped`."""
+    observer: Observer
+    process: str = field(default_factory=new_id)
+
+    def __post_init__(self) -> None:
+        self.feeds = Feeds(self.store)
+        self.shelf = Shelf(self.store, self.home.path)
+        self.listeners: list[Callable[[Change], None]] = []
+        """Told of each change that this process stores."""
+        self._errands = Crew()
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.home.catalog
+
+    def stored(self, change: Change) -> None:
+        self.feeds.publish(change.entries)
+        if change.settled:
+            self.budgets.settled()
+        for record in change.records:
+            # After those who were just woken, so that no answer waits for a log line.
+            asyncio.get_running_loop().call_soon(self.observer.stored, record)
+        for listener in self.listeners:
+            listener(change)
+
+    def audit(self, record: Record) -> None:
+        """Stores a record that belongs to no task, without making the request wait."""
+
+        async def append() -> None:
+            await self.trail.append([record])
+            self.observer.stored(record)
+
+        self.errand(append())
+
+    def missing(self, card: Card) -> str | None:
+        """What this process lacks to run `card` or anything that it may call."""
+        seen, pending = {card.name}, [card]
+        while pending:
+            current = pending.pop()
+            if lack := self.kinds[current.kind].missing(current):
+                return lack
+            for callee in map(self.catalog.card, current.callees):
+                if callee and callee.name not in seen:
+                    seen.add(callee.name)
+                    pending.append(callee)
+        return None
+
+    def abandon(self, task: Task, steps: Mapping[str, Json] | None = None) -> None:
+        """Has a task's far end told, in the background, that nobody waits for it any more."""
+
+        async def tell() -> None:
+            card = await self.shelf.card(task.card)
+            kind = self.kinds[card.kind]
+            if kind.outside:
+                await kind.abandon(card, task.id, await self.store.steps(task.id) if steps is None else steps)
+
+        self.errand(tell())
+
+    def errand(self, work: Coroutine[Any, Any, None]) -> None:
+        self._errands.start(work).add_done_callback(_report_failure)
+
+    async def finish_errands(self, timeout: float) -> None:
+        await self._errands.finish(timeout)
+
+
+def _report_failure(errand: asyncio.Task[None]) -> None:
+    if not errand.cancelled() and (error := errand.exception()):
+        log.error("Background work failed: %s", error, exc_info=None if isinstance(error, Unavailable) else error)

@@ -1,0 +1,1 @@
+"""The kinds of agent that need no protocol adapter, a folder each."""

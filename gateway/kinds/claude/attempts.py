@@ -1,0 +1,134 @@
+"""Getting one reply from a model: each attempt paid for before it is made, and retried within the run's limits."""
+
+from __future__ import annotations
+
+import asyncio
+import random
+
+from msgspec.structs import replace
+
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.limits import take_turn
+from isthmus.gateway.jobs.meter import Quote, Reservation, paying
+from isthmus.gateway.json import Json
+from isthmus.gateway.models.model import Endpoint, Model, ModelError, Prompt, Reply
+from isthmus.gateway.models.prices import Price
+from isthmus.gateway.tasks.events import Usage
+from isthmus.gateway.tasks.parts import Text, said
+
+ATTEMPTS = 5
+FIRST_DELAY = 0.5
+LONGEST_DELAY = 120.0
+COUNT_MARGIN = 1.15
+"""The API calls its count an estimate."""
+COUNT_ALLOWANCE = 64
+
+
+class Attempts:
+    def __init__(self, job: Job, model: Model, endpoint: Endpoint, price: Price) -> None:
+        self._job = job
+        self._model = model
+        self._endpoint = endpoint
+        self._price = price
+
+    async def reply(self, key: str, prompt: Prompt, bound: int | None, max_tokens: int, *, turn: bool) -> Reply:
+        """The stored reply under `key`, or a new one. `bound` is None if the input cannot be bounded by its size."""
+        job = self._job
+        if not job.has(key):
+            self._check_allowed(prompt.model)
+            if turn:
+                await take_turn(job, f"~turn:{key}")
+            await self._model.prepare(self._endpoint)
+            quote = await self._quote(prompt, bound, max_tokens)
+            for attempt in range(ATTEMPTS):
+                try:
+                    await self._attempt(key, prompt, quote)
+                    break
+                except ModelError as error:
+                    await self._back_off(error, attempt)
+            await job.flush()
+        reply: Reply = job.recall(key, Reply)
+        return reply
+
+    def _check_allowed(self, model: str) -> None:
+        """Before each call, since an operator who shuts a caller out means its loop under way too."""
+        job = self._job
+        for link in job.chain:
+            if source := link.policy.denied:
+                raise Stopped("denied", f'{job.task.caller.name} may no longer use "{link.task.agent}" ({source}).')
+        if source := job.policy.model_refused(model):
+            raise Stopped("denied", f'The model "{model}" is not allowed here ({source}).')
+
+    async def _quote(self, prompt: Prompt, bound: int | None, max_tokens: int) -> Quote:
+        async def recount() -> int | None:
+            try:
+                return await self._count(prompt)
+            except ModelError:
+                return None
+
+        quote = Quote(what="a model call", model=prompt.model, price=self._price, max_tokens=max_tokens)
+        if bound is not None:
+            quote.input_tokens, quote.recount = bound, recount
+            return quote
+        for attempt in range(ATTEMPTS):
+            try:
+                quote.input_tokens = await self._count(prompt)
+                break
+            except ModelError as error:
+                await self._back_off(error, attempt, "Images and PDFs must be counted before they can be paid for. ")
+        return quote
+
+    async def _count(self, prompt: Prompt) -> int:
+        return int(await self._model.count(self._endpoint, prompt) * COUNT_MARGIN) + COUNT_ALLOWANCE
+
+    async def _attempt(self, key: str, prompt: Prompt, quote: Quote) -> None:
+        job = self._job
+        job.out.checkpoint.check_canary()  # An attempt that broke off may have shown it.
+        async with paying(job, quote) as reservation:
+            job.out.retype()
+            reply = await self._send(prompt, reservation)
+            tokens = reply.tokens
+            reservation.settle(Usage(self._price.cost(tokens), tokens.prompt, tokens.output))
+            reply = replace(reply, content=self._guarded(reply))
+            job.out.checkpoint.check_canary()
+            if reply.stop_reason == "max_tokens" and reservation.squeezed:
+                job.out.answer(tuple(text_parts(reply)))
+                await reservation.cut_short()
+            job.record(key, reply)
+
+    async def _send(self, prompt: Prompt, reservation: Reservation) -> Reply:
+        job = self._job
+        with job.services.observer.model_call(job.task, prompt.model, reservation.max_tokens) as span:
+            try:
+                reply = await self._model.complete(self._endpoint, prompt, reservation.max_tokens, job.out.type)
+            except ModelError as error:
+                if not error.billable:
+                    reservation.release()
+                raise
+            span.update(tokens=reply.tokens, stop_reason=reply.stop_reason)
+            return reply
+
+    def _guarded(self, reply: Reply) -> list[Json]:
+        """The reply as it may be stored and acted on. Thinking cannot be edited, and is kept only to be sent back."""
+        scrub, goes_on = self._job.out.checkpoint.scrub, reply.stop_reason in ("tool_use", "pause_turn")
+        content = []
+        for block in reply.content:
+            if block["type"] == "text":
+                content.append({**block, "text": scrub(block["text"])})
+            elif goes_on:
+                content.append({**block, "input": scrub(block["input"])} if block["type"] == "tool_use" else block)
+        return content
+
+    async def _back_off(self, error: ModelError, attempt: int, context: str = "") -> None:
+        delay = error.retry_after or FIRST_DELAY * 2**attempt * random.uniform(0.5, 1)
+        if not error.retryable or attempt == ATTEMPTS - 1 or delay > LONGEST_DELAY:
+            tries = f" It was tried {attempt + 1} times." if attempt else ""
+            raise Stopped("error", f"{context}{error}{tries}") from error
+        self._job.progress(said(f"{error} Trying again in {delay:.1f} s."))
+        await asyncio.sleep(delay)
+
+
+def text_parts(reply: Reply) -> list[Text]:
+    text = "".join(block["text"] for block in reply.content if block["type"] == "text")
+    return [Text(text)] if text else []

@@ -1,0 +1,186 @@
+"""The loop of a model and its tools."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Awaitable, Callable, Iterable
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from isthmus.gateway.agents.cards import ClaudeCard
+from isthmus.gateway.agents.offers import Offer
+from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.guard.canary import make_canary
+from isthmus.gateway.guard.marking import guard_prompt, heading
+from isthmus.gateway.jobs.files import fetched
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.json import Json
+from isthmus.gateway.kinds.claude.attempts import Attempts, text_parts
+from isthmus.gateway.kinds.claude.memory import Memory
+from isthmus.gateway.kinds.claude.toolbox import ASK, Toolbox
+from isthmus.gateway.kinds.claude.transcript import readable, turns
+from isthmus.gateway.models.bounds import HIDDEN, bound
+from isthmus.gateway.models.model import Endpoint, Model, Prompt, Reply
+from isthmus.gateway.models.prices import price_of
+from isthmus.gateway.policy.resolution import Guard
+from isthmus.gateway.tasks.parts import Data, File, Message, Part, text_of
+
+MOST_CALLS = 200
+"""Ends a loop that nothing else would, such as a free model's under no turn limit."""
+MOST_MISFITS = 2
+"""Replies that the API itself discards for not fitting the schema, before the task fails."""
+
+
+class Setup(Struct, frozen=True):
+    """All that precedes the messages. It is stored, since thinking is bound to it and an edit must not change it."""
+
+    canary: str
+    rules: str
+    offers: list[Offer]
+    notes: list[Part]
+
+
+class ClaudeKind(Kind[ClaudeCard]):
+    def __init__(
+        self,
+        model: Model,
+        memory: Memory,
+        tools_of: Callable[[Iterable[str], Guard], Awaitable[list[Offer]]],
+        salt: bytes,
+    ) -> None:
+        self._model = model
+        self._memory = memory
+        self._tools_of = tools_of
+        self._salt = salt
+
+    def missing(self, card: ClaudeCard) -> str | None:
+        if os.environ.get(card.api_key_env, "").strip():
+            return None
+        return f'"{card.name}" needs an API key. Set {card.api_key_env} in the gateway\'s environment and restart it.'
+
+    async def close(self) -> None:
+        await self._model.close()
+
+    async def perform(self, job: Job, card: ClaudeCard) -> Answer:
+        if (price := price_of(card.model, job.services.catalog.settings.prices)) is None:
+            raise Stopped(
+                "error", f'"{card.model}" has no price, so it cannot be capped. Add it to `prices` in isthmus.yaml.'
+            )
+        base_url = card.base_url or os.environ.get("ANTHROPIC_BASE_URL") or None
+        attempts = Attempts(job, self._model, Endpoint(base_url, os.environ[card.api_key_env].strip()), price)
+        prompt, toolbox = await self._prepare(job, card)
+        size = bound([prompt.system, prompt.tools, prompt.output_schema, prompt.messages])
+        most = None if size is None else size + HIDDEN
+        misfits = 0
+        for number in range(MOST_CALLS):
+            turn = number > 0 or not job.brief.turn
+            reply = await attempts.reply(f"model:{number}", prompt, most, card.max_tokens, turn=turn)
+            if reply.stop_reason == "schema_enforcement_failed" and misfits < MOST_MISFITS:
+                misfits += 1
+                continue
+            uses = [block for block in reply.content if block["type"] == "tool_use"]
+            if not (reply.stop_reason == "pause_turn" or (reply.stop_reason == "tool_use" and uses)):
+                return _answer(job, card, prompt, reply)
+            results = await toolbox.use(f"tool:{number}", uses) if uses else []
+            prompt = replace(prompt, messages=_extended(prompt.messages, reply, results))
+            added = bound(results)
+            most = None if added is None else reply.tokens.prompt + reply.tokens.output + added + HIDDEN
+        raise Stopped("run_limit", f'"{card.name}" was stopped after {MOST_CALLS} model calls in one task.')
+
+    async def _prepare(self, job: Job, card: ClaudeCard) -> tuple[Prompt, Toolbox]:
+        brief, remembers = job.brief, card.memory and not job.brief.bare
+        if not job.has("~setup"):
+            guard = job.policy.guard
+            # The same for every task of a card, so that its prompt is cached from one to the next.
+            canary = make_canary(hashlib.sha256(self._salt + card.name.encode()).digest())
+            offers = [] if brief.bare else await self._tools_of(card.tools, guard)
+            for offer in offers:
+                if offer.flagged:
+                    job.out.checkpoint.found(offer.flagged, f'The description of "{offer.agent}"')
+            notes = await self._memory.recalled(job) if remembers else []
+            job.record(
+                "~setup", Setup(canary, guard_prompt(canary, [each.value for each in guard.prompts]), offers, notes)
+            )
+        setup: Setup = job.recall("~setup", Setup)
+        job.out.checkpoint.canary = setup.canary
+        own = [*([ASK] if card.ask and not brief.bare else []), *([self._memory.tool] if remembers else [])]
+        toolbox = Toolbox(job, setup.offers, [*own, *brief.tools])
+        parts = [await _whole(job, part) for part in job.message.parts]
+        messages = [Message("user", tuple(setup.notes))] if setup.notes else []
+        messages += [*await job.history(), Message("user", tuple(parts))]
+        system = (heading(setup.canary), card.system.strip(), brief.instructions, setup.rules)
+        prompt = Prompt(
+            model=card.model,
+            system="\n\n".join(filter(None, system)),
+            messages=turns(messages, "caller"),
+            tools=toolbox.definitions,
+            effort=card.effort,
+            output_schema=brief.output_schema or card.output_schema,
+        )
+        return prompt, toolbox
+
+
+async def _whole(job: Job, part: Part) -> Part:
+    if not isinstance(part, File):
+        return part
+    file = await fetched(job, part)
+    if file.sender is None and not readable(file):
+        name = file.name or file.media_type or "a file"
+        raise Stopped(
+            "error", f'"{job.task.agent}" cannot read {name}. It takes text, PDF, PNG, JPEG, GIF and WebP files.'
+        )
+    return file
+
+
+def _extended(messages: list[Json], reply: Reply, results: list[Json]) -> list[Json]:
+    """The transcript only ever grows. A paused turn goes on in the same `assistant` message."""
+    content = [block for block in reply.content if block["type"] != "text" or block["text"].strip()]
+    if messages[-1]["role"] == "assistant":
+        messages, content = messages[:-1], messages[-1]["content"] + content
+    new = [{"role": role, "content": blocks} for role, blocks in (("assistant", content), ("user", results)) if blocks]
+    return [*messages, *new]
+
+
+def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
+    last = prompt.messages[-1]
+    before = last["content"] if last["role"] == "assistant" else []
+    parts = tuple(text_parts(replace(reply, content=before + reply.content)))
+    job.out.checkpoint.check_canary(text_of(parts))  # It may show only now that the blocks are joined.
+    cut = f"The answer was cut off at the card's max_tokens of {card.max_tokens:,} ({card.file})."
+    match reply.stop_reason:
+        case "end_turn" | "stop_sequence" | "tool_use":
+            if not prompt.output_schema:
+                return Answer(parts)
+            structured = _structured(prompt.output_schema, text_of(parts))
+            job.out.checkpoint.check_canary(structured.data)
+            return Answer((*parts, structured))
+        case "max_tokens" if not prompt.output_schema:
+            return Answer(parts, "truncated", cut)
+        case "max_tokens":
+            stop = Stopped("error", f"{cut} What is left is not whole JSON.")
+        case "refusal":
+            stop = Stopped("refusal", f"The model declined to answer ({reply.refusal_category or 'no reason given'}).")
+        case "model_context_window_exceeded":
+            stop = Stopped("error", "The model's context window is full. Start a new context, or send less.")
+        case "schema_enforcement_failed":
+            job.out.retype()
+            raise Stopped("error", "The model could not produce an answer that fits the schema.")
+        case other:
+            stop = Stopped("error", f"The model stopped for a reason that the gateway does not know: {other[:50]!r}.")
+    job.out.answer(parts)
+    raise stop
+
+
+def _structured(schema: Json, text: str) -> Data:
+    try:
+        value = msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        raise Stopped("error", "The model's answer is not the JSON that its output_schema asks for.") from None
+    if problem := violation(schema, value):
+        raise Stopped("error", f"The model's answer does not fit its output_schema: {problem}.")
+    return Data(value)

@@ -1,0 +1,111 @@
+"""A model's tools: the cards that its own lists, and those that the gateway gives it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from isthmus.gateway.agents.cards import ClaudeCard
+from isthmus.gateway.agents.offers import Offer
+from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.background import cancel_and_wait
+from isthmus.gateway.errors import Invalid, Stopped
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.options import Tool
+from isthmus.gateway.json import Json
+from isthmus.gateway.kinds.claude.transcript import blocks
+from isthmus.gateway.kinds.conversation.card import ConversationCard
+from isthmus.gateway.tasks.parts import GATEWAY, Part, Text, answer_of, said
+from isthmus.gateway.tasks.states import State
+
+
+async def _ask(job: Job, key: str, arguments: Json) -> Sequence[Part]:
+    answer = await job.ask(f"{key}/answer", said(arguments["question"]))
+    return [part if part.sender else replace(part, sender="caller") for part in answer.parts]
+
+
+ASK = Tool(
+    "task_ask_caller",
+    "Asks the caller a question and waits for the answer. Use it only when you cannot go on without one.",
+    {"type": "object", "properties": {"question": {"type": "string", "minLength": 1}}, "required": ["question"]},
+    _ask,
+)
+
+
+class Toolbox:
+    def __init__(self, job: Job, offers: Sequence[Offer], tools: Sequence[Tool]) -> None:
+        self._job = job
+        everything: list[Offer | Tool] = [*offers, *tools]
+        self._tools = {tool.name: tool for tool in everything}
+
+    @property
+    def definitions(self) -> list[Json]:
+        return [
+            {"name": name, "description": tool.description, "input_schema": tool.input_schema}
+            for name, tool in self._tools.items()
+        ]
+
+    async def use(self, key: str, uses: list[Json]) -> list[Json]:
+        """Runs the calls side by side and returns all their results, in order."""
+        calls = [asyncio.create_task(self._use(f"{key}.{position}", use)) for position, use in enumerate(uses)]
+        try:
+            return await asyncio.gather(*calls)
+        finally:
+            await cancel_and_wait(*calls)
+
+    async def _use(self, key: str, use: Json) -> Json:
+        tool = self._tools.get(use["name"])
+        try:
+            if tool is None:
+                raise Invalid(f"You have no such tool. You have: {', '.join(self._tools) or 'none'}.")
+            if not isinstance(use["input"], dict):
+                raise Invalid("The arguments must be an object.")
+            if isinstance(tool, Offer):
+                parts, failed = await self._call(key, tool, use["input"])
+            else:
+                parts, failed = await self._apply(key, tool, use["input"])
+        except Invalid as refusal:
+            parts, failed = [Text(str(refusal))], True
+        content = blocks(parts, f"tool:{use['name']}" if tool else "tool")
+        return {"type": "tool_result", "tool_use_id": use["id"], "content": content, "is_error": failed}
+
+    async def _call(self, key: str, offer: Offer, arguments: Json) -> tuple[Sequence[Part], bool]:
+        job = self._job
+        child = await job.call(key, offer.agent, offer.parts(arguments))
+        card = await job.run.read(lambda: job.services.shelf.card(child.task.card))
+        parts = child.parts
+        if isinstance(card, ConversationCard):
+            # Its transcript and trace are for people. They would cost more than the answer, and show private turns.
+            parts = answer_of(child.artifacts)
+        note = [Text(child.note)] if child.note else []
+        failed = child.task.state is not State.COMPLETED
+        # A task screens its own output as a whole only if it completes, and never a model's.
+        unscreened = parts if failed or isinstance(card, ClaudeCard | ConversationCard) else []
+        if child.task.status.stop_reason == "guard":
+            parts = unscreened = []
+        elif job.services.kinds[card.kind].outside:
+            unscreened = [*note, *unscreened]
+        try:
+            if unscreened:
+                await job.out.checkpoint.incoming(key, unscreened, f'The output of "{offer.agent}"')
+        except Stopped as stop:
+            if stop.reason != "guard":
+                raise
+            return [Text(str(stop))], True
+        if failed:
+            return [Text(f"The call did not complete ({child.task.state}).", sender=GATEWAY), *note, *parts], True
+        return [*parts, *note], False
+
+    async def _apply(self, key: str, tool: Tool, arguments: Json) -> tuple[Sequence[Part], bool]:
+        job = self._job
+        if not job.has(key):
+            try:
+                if problem := violation(tool.input_schema, arguments):
+                    raise Invalid(f"The arguments do not fit: {problem}.")
+                job.record(key, (list(await tool.use(job, key, arguments)), False))
+            except Invalid as refusal:
+                job.record(key, ([Text(str(refusal))], True))
+        result: tuple[Sequence[Part], bool] = job.recall(key, tuple[list[Part], bool])
+        return result

@@ -1,0 +1,133 @@
+"""Every call that a conversation makes: accounted for, screened, and read in the same way whatever its kind."""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from isthmus.gateway.errors import Failure, Stopped
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.options import Brief
+from isthmus.gateway.json import Json
+from isthmus.gateway.kinds.conversation.card import ConversationCard
+from isthmus.gateway.kinds.conversation.entries import SPENT, Spent, signed
+from isthmus.gateway.kinds.conversation.participants import Seat, for_remote
+from isthmus.gateway.tasks.events import Status
+from isthmus.gateway.tasks.parts import Data, Message, Part, Text, answer_of, data_of, text_of
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import TaskView
+
+_UNSETTLED = ("truncated", "max_turns", "stalled")
+
+
+class Cast(Struct, frozen=True):
+    """The cards as they were when the task began, so that an edit cannot change a prompt in mid-conversation."""
+
+    kinds: dict[str, str]
+    descriptions: dict[str, str]
+
+
+def cast_of(job: Job, card: ConversationCard) -> Cast:
+    if not job.has("~cast"):
+        cast = Cast({}, {})
+        for agent in card.callees:
+            callee = job.services.catalog.callee(agent)
+            cast.kinds[agent], cast.descriptions[agent] = callee.kind, " ".join(callee.description.split())
+        job.record("~cast", cast)
+    kept: Cast = job.recall("~cast", Cast)
+    return kept
+
+
+@dataclass(frozen=True)
+class Response:
+    child: TaskView
+    parts: tuple[Part, ...] = ()
+    binding: str = ""
+    """The text in which a verdict counts. There is none in an answer that was cut off or never settled."""
+    failure: Failure | None = None
+    note: str = ""
+    asked: tuple[Part, ...] = ()
+
+    @property
+    def settled(self) -> bool:
+        return self.child.task.status.stop_reason not in _UNSETTLED
+
+
+def field_of(parts: Sequence[Part], name: str) -> Json:
+    """One field of a structured answer, or None."""
+    data = data_of(parts)
+    return data.get(name) if isinstance(data, dict) else None
+
+
+def context_of(seed: str, seat: Seat) -> str:
+    """The same for every turn and follow-up, so that a seat that keeps its own memory finds it."""
+    return str(uuid.uuid5(uuid.UUID(seed), seat.key))
+
+
+async def call(job: Job, key: str, seat: Seat, parts: Sequence[Part], brief: Brief, duties: str = "") -> Response:
+    """`duties` are what a remote agent is told, since it has no use for the brief."""
+    if seat.kind == "a2a":
+        works_alone = seat.role == "member" and isinstance(job.card, ConversationCard) and job.card.one_pass
+        parts = for_remote(parts, duties, bare=works_alone)
+    child = await job.call(key, seat.agent, parts, brief)
+    task = child.task
+    if not job.has(SPENT + key):
+        job.record(SPENT + key, Spent(seat.agent, seat.role, task.usage, task.worked))
+    reason = task.status.stop_reason
+    said = () if reason == "guard" else signed(_output(child, seat), seat.agent)
+    if task.state is not State.COMPLETED:
+        response = Response(child, said, failure=child.failure, note=child.note)
+    elif reason in _UNSETTLED:
+        response = Response(child, said, note=child.note if reason == "truncated" else "")
+    else:
+        response = Response(child, said, _binding(child, seat, said))
+    if len(child.history) > 1:
+        response = replace(response, asked=await _asked(job, child))
+    # The core has screened a function's output and a remote's. A model's would not be until another agent read it.
+    return await screened(job, key, response, said) if seat.model else response
+
+
+async def screened(job: Job, key: str, response: Response, parts: Sequence[Part]) -> Response:
+    """`response`, or a failure with nothing in it if the guards block `parts`."""
+    try:
+        if parts:
+            await job.out.checkpoint.incoming(key, parts, f'The output of "{response.child.task.agent}"')
+    except Stopped as stop:
+        return replace(response, parts=(), binding="", failure=stop.reason, note=str(stop))
+    return response
+
+
+async def _asked(job: Job, child: TaskView) -> tuple[Part, ...]:
+    """The questions that paused `child`, and the caller's answers, which its next turn must not have forgotten."""
+    store, task = job.services.store, child.task
+    questions = {
+        event.waiting: event.message
+        for entry in await job.run.read(partial(store.entries, task.id, 0, task.seq))
+        if isinstance(event := entry.event, Status) and event.message and event.waiting and not event.waiting.approval
+    }
+    parts: list[Part] = []
+    for waiting, question in questions.items():
+        if answer := (await job.run.read(partial(store.steps, waiting.task_id))).get(waiting.key):
+            parts += [*signed(question.parts, task.agent), *msgspec.convert(answer, Message).parts]
+    return tuple(parts)
+
+
+def _output(child: TaskView, seat: Seat) -> list[Part]:
+    if seat.kind == "conversation":
+        return answer_of(child.artifacts)
+    parts = child.parts
+    if seat.model and any(isinstance(part, Data) for part in parts):  # Its text is the same JSON.
+        return [part for part in parts if not isinstance(part, Text)]
+    return parts
+
+
+def _binding(child: TaskView, seat: Seat, said: Sequence[Part]) -> str:
+    if seat.kind == "conversation" and child.task.status.stop_reason == "keyword":
+        trace = next(artifact for artifact in child.artifacts if artifact.id == "trace")
+        return str(field_of(trace.parts, "detail"))
+    return text_of(said)

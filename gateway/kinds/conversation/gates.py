@@ -1,0 +1,89 @@
+"""Holds a tool until a member has approved that one call."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.options import Brief
+from isthmus.gateway.kinds.conversation import prompts
+from isthmus.gateway.kinds.conversation.calls import Response, call, field_of
+from isthmus.gateway.kinds.conversation.card import ConversationCard
+from isthmus.gateway.kinds.conversation.entries import RULING, Ruling, signed
+from isthmus.gateway.kinds.conversation.participants import Table
+from isthmus.gateway.kinds.conversation.verdicts import APPROVED, gives
+from isthmus.gateway.tasks.parts import Data, Message, Part, data_of, text_of
+from isthmus.gateway.tasks.states import LIMITS
+
+_LONGEST_REASON = 2000
+
+
+class Gates:
+    def __init__(self, job: Job, card: ConversationCard, table: Table) -> None:
+        self._job = job
+        self._card = card
+        self._table = table
+
+    def during(self, turn: int) -> Callable[[Job], Awaitable[None]] | None:
+        return partial(self._hold, turn) if self._card.gates else None
+
+    def _approvers(self, held: Job) -> list[str]:
+        names = (held.task.agent, held.card.name)
+        return list(dict.fromkeys(gate.approver for gate in self._card.gates if gate.tool in names))
+
+    async def _hold(self, turn: int, held: Job) -> None:
+        for approver in self._approvers(held):
+            # Keyed by the held task, whose message is stored: the ruling fits no other call, and survives a restart.
+            key = f"{RULING}{held.task.id}:{approver}"
+            if not self._job.has(key):
+                self._job.record(key, made := await self._rule(turn, held, approver))
+                held.audit("decided", approved=made.approved, by=approver, subject="gate", call=made.tool)
+                await self._job.flush()
+            ruling: Ruling = self._job.recall(key, Ruling)
+            if not ruling.approved:
+                raise Stopped("denied", f'"{approver}" did not approve this call to "{ruling.tool}". {ruling.reason}')
+
+    async def _rule(self, turn: int, held: Job, approver: str) -> Ruling:
+        through = held.path[len(self._job.path) :]
+        ruling = partial(Ruling, turn, held.task.agent, through[0], approver, task_id=held.task.id)
+        if approver in through:
+            return ruling(False, "Nobody may approve their own call.")
+        seat = self._table.seats[approver]
+        brief = Brief(
+            history=[*seat.history, Message("user", tuple(seat.pending))] if seat.pending else seat.history,
+            instructions=prompts.GATE,
+            output_schema=prompts.RULING,
+            bare=True,
+            gate=self._shut,
+        )
+        key, shown = f"gate:{held.task.id}:{approver}", _shown(held, through[0])
+        response = await call(self._job, key, replace(seat, role="approver"), shown, brief, prompts.GATE)
+        if response.failure in LIMITS:
+            raise Stopped(response.failure, f'"{approver}" could not rule on this call. {response.note}')
+        approved, reason = _read(response)
+        return ruling(approved, reason[:_LONGEST_REASON])
+
+    async def _shut(self, held: Job) -> None:
+        if self._approvers(held):
+            raise Stopped("denied", f'"{held.task.agent}" is gated, and cannot be called while ruling on a call.')
+
+
+def _shown(held: Job, member: str) -> Sequence[Part]:
+    """Every part of the call. The first data is the arguments, where a function finds it as `run.data`."""
+    parts = list(held.message.parts)
+    heading = {"tool": held.task.agent, "requested_by": member, "arguments": data_of(parts)}
+    first = next((at for at, part in enumerate(parts) if isinstance(part, Data)), None)
+    return signed([Data(heading), *(part for at, part in enumerate(parts) if at != first)], member)
+
+
+def _read(response: Response) -> tuple[bool, str]:
+    if response.failure:
+        return False, f"It gave no ruling. {response.note}"
+    approved, reason = field_of(response.parts, "approved"), field_of(response.parts, "reason")
+    grounds = reason if isinstance(reason, str) else text_of(response.parts)
+    if approved is None:
+        return gives(response.binding, APPROVED), grounds
+    return approved is True and response.settled, grounds

@@ -1,0 +1,170 @@
+"""What each card in a conversation has heard and said. Histories only grow, so that prompts stay cached."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from isthmus.gateway.kinds.conversation.card import ConversationCard
+from isthmus.gateway.kinds.conversation.entries import Heard, Minute, Role, Summary, Turn, Write, signed, wording
+from isthmus.gateway.tasks.parts import GATEWAY, File, Message, Part, Text
+
+_BYTES_IN_A_TOKEN = 4
+_KEPT = 2
+"""The messages that a summary leaves as they are: the latest exchange."""
+
+
+def note(text: str) -> Text:
+    """The gateway's own words. They are trusted, so they hold nothing but what the operator's cards say."""
+    return Text(text, sender=GATEWAY)
+
+
+def seat_key(role: Role, agent: str) -> str:
+    return agent if role == "member" else f"{role}:{agent}"
+
+
+def for_remote(parts: Sequence[Part], duties: str, *, bare: bool) -> list[Part]:
+    """A remote agent gets text that has a `sender` quoted under a label. With `bare`, one sender's goes as it is."""
+    bare = bare and len({part.sender for part in parts}) == 1
+    named = [(part, part.sender or "caller") for part in (*parts, *([note(duties)] if duties else ()))]
+    return [
+        replace(part, sender=None if bare else sender, metadata={**(part.metadata or {}), "sender": sender})
+        for part, sender in named
+    ]
+
+
+@dataclass
+class Seat:
+    agent: str
+    role: Role
+    kind: str
+    history: list[Message] = field(default_factory=list)
+    pending: list[Part] = field(default_factory=list)
+    """What it has not been shown yet."""
+    _tokens: int = 0
+    _foldable: int = 0
+    """The tokens that a summary would stand for."""
+    _latest: int = 0
+    _request_at: int = 0
+    """Where the caller's latest request is in the history. It is never summarised."""
+
+    @property
+    def key(self) -> str:
+        return seat_key(self.role, self.agent)
+
+    @property
+    def model(self) -> bool:
+        return self.kind == "claude"
+
+    def hear(self, parts: Iterable[Part], topic: str | None = None) -> None:
+        if topic and self.model:
+            self.pending.append(note(f'On the topic "{topic}":'))
+        self.pending += (
+            replace(part, metadata={**(part.metadata or {}), "topic": topic}) if topic else part for part in parts
+        )
+
+    def begin(self, *, afresh: bool) -> None:
+        self._request_at = len(self.history)
+        if afresh and not self.model:
+            self.pending = []
+
+    def spoke(self, turn: Turn) -> None:
+        shown, reply = _size([*self.pending, *turn.notes, *turn.asked]), _size(turn.parts)
+        self._tokens += shown + reply
+        self._foldable += self._latest
+        self._latest = reply + shown * (len(self.history) != self._request_at)
+        self.history += [
+            Message("user", (*self.pending, *turn.notes, *turn.asked), ""),
+            Message("agent", turn.parts, ""),
+        ]
+        self.pending = []
+
+    def outgrown(self, threshold: int) -> bool:
+        """A summary must be worth its price, or a long request would have one written before every turn."""
+        return self.model and self._tokens > threshold and self._foldable * 2 >= threshold
+
+    @property
+    def old(self) -> list[Part]:
+        """What a summary is written from."""
+        return [
+            part
+            for message in self.history[:-_KEPT]
+            for part in (message.parts if message.role == "user" else signed(message.parts, self.agent))
+            if part.sender != GATEWAY
+        ]
+
+    def summarised(self, summary: Summary) -> None:
+        self._foldable = 0
+        if summary.parts:
+            cut = len(self.history) - _KEPT
+            head = [self.history[self._request_at]] if self._request_at < cut else []
+            self._request_at = 0 if head else self._request_at - cut + 1
+            heading = note("Older turns have been replaced by this summary.")
+            self.history = [*head, Message("user", (heading, *summary.parts), ""), *self.history[cut:]]
+            self._tokens = sum(_size(message.parts) for message in self.history)
+
+
+def _size(parts: Sequence[Part]) -> int:
+    files = "".join(part.text or "" for part in parts if isinstance(part, File))
+    return len((wording(parts) + files).encode(errors="replace")) // _BYTES_IN_A_TOKEN
+
+
+class Table:
+    """The seats and the scratchpad, as the minutes so far leave them."""
+
+    def __init__(self, card: ConversationCard, kinds: dict[str, str]) -> None:
+        roles: list[tuple[Role, str | None]] = [("member", member) for member in card.members]
+        roles += [("aggregator", card.aggregator), ("manager", card.manager)]
+        roles += [("judge", judge) for judge in card.judges]
+        self.seats = {seat_key(role, agent): Seat(agent, role, kinds[agent]) for role, agent in roles if agent}
+        self.scratchpad: dict[str, Write] = {}
+        self._card = card
+
+    def having(self, role: Role) -> list[Seat]:
+        return [seat for seat in self.seats.values() if seat.role == role]
+
+    def apply(self, minute: Minute) -> None:
+        match minute:
+            case Heard():
+                for seat in self.seats.values() if minute.opening else ():
+                    seat.begin(afresh=self._card.one_pass)
+                for seat in self._audience(minute.to):
+                    seat.hear(minute.parts)
+            case Summary() if minute.seat in self.seats:
+                self.seats[minute.seat].summarised(minute)
+            case Turn(failure=None):
+                self._spoken(minute)
+            case Turn(number=number) if number:
+                for seat in self.having("aggregator"):
+                    if seat.model and seat.key != minute.seat:
+                        seat.hear([note(f'"{minute.speaker}" failed, so its answer is missing. Say so in yours.')])
+
+    def _spoken(self, turn: Turn) -> None:
+        if turn.seat in self.seats:  # The card may have been edited since an earlier task.
+            self.seats[turn.seat].spoke(turn)
+        if not turn.number:
+            return
+        for seat in self._audience(turn.to, overheard=not turn.whispered):
+            if seat.key != turn.seat:
+                if turn.whispered and seat.model:
+                    seat.hear([note(f"Only {', '.join(turn.to or ())} can hear the next message.")])
+                seat.hear(turn.parts)
+        for post in turn.posts:
+            for seat in self._audience(self._card.subscribers(post.topic)):
+                if seat.key != turn.seat:
+                    seat.hear(post.parts, post.topic)
+        self.scratchpad = written(self.scratchpad, turn.writes)
+
+    def _audience(self, to: Sequence[str] | None, *, overheard: bool = True) -> list[Seat]:
+        return [
+            seat
+            for key, seat in self.seats.items()
+            if to is None or key in to or (overheard and seat.role in ("manager", "judge"))
+        ]
+
+
+def written(scratchpad: dict[str, Write], writes: Iterable[Write]) -> dict[str, Write]:
+    sections = scratchpad | {write.title: write for write in writes}
+    return {title: section for title, section in sections.items() if section.text}

@@ -1,0 +1,1 @@
+"""The `python` kind: an async function of the operator's."""

@@ -1,0 +1,83 @@
+"""The `python` kind: an async function of the operator's."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import inspect
+import logging
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from isthmus.gateway.agents.cards import PythonCard
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.kinds.python.run import Run, parts_of
+
+log = logging.getLogger(__name__)
+
+Agent = Callable[[Run], Awaitable[Any]]
+
+
+class PythonKind(Kind[PythonCard]):
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._modules: dict[object, tuple[object, ModuleType]] = {}
+        self._loading = asyncio.Lock()
+
+    async def perform(self, job: Job, card: PythonCard) -> Answer:
+        agent = await self._agent(card)
+        job.ran = True
+        try:
+            return Answer(parts_of(await agent(Run(job, card.options))))
+        except SystemExit as error:
+            raise RuntimeError("The agent called sys.exit().") from error
+
+    async def _agent(self, card: PythonCard) -> Agent:
+        where, _, name = card.entry.rpartition(":")
+        try:
+            module = await self._module(card, where)
+        except (Exception, SystemExit) as error:
+            log.exception("%s: could not load %s", card.file, where)
+            raise Stopped(
+                "error", f'{card.file}: "{where}" could not be loaded. The gateway\'s log has the cause.'
+            ) from error
+        agent: Agent | None = getattr(module, name, None)
+        if agent is None or not (
+            inspect.iscoroutinefunction(agent) or inspect.iscoroutinefunction(type(agent).__call__)
+        ):
+            raise Stopped("error", f'{card.file}: "{where}" has no `async def {name}(run)`.')
+        return agent
+
+    async def _module(self, card: PythonCard, where: str) -> ModuleType:
+        """A file is loaded again when it changes; a package is imported once."""
+        script = card.script
+        key, version = (script, script.stat().st_mtime_ns) if script else (where, None)
+        if key not in self._modules or self._modules[key][0] != version:
+            async with self._loading:
+                if key not in self._modules or self._modules[key][0] != version:
+                    folders = [script.parent] if script else [card.directory, self._home]
+                    sys.path.extend(str(folder) for folder in folders if str(folder) not in sys.path)
+                    # In a thread, since an import can take seconds and leases must be kept meanwhile.
+                    loading = asyncio.to_thread(_load, script) if script else asyncio.to_thread(_import, where)
+                    self._modules[key] = (version, await loading)
+        return self._modules[key][1]
+
+
+def _import(name: str) -> ModuleType:
+    importlib.invalidate_caches()
+    return importlib.import_module(name)
+
+
+def _load(script: Path) -> ModuleType:
+    """Compiled from source each time: cached bytecode can miss an edit made within the same second."""
+    module = ModuleType(f"isthmus_agent_{short_hash(bytes(script), 12)}")
+    module.__file__ = str(script)
+    sys.modules[module.__name__] = module
+    exec(compile(script.read_bytes(), script, "exec", dont_inherit=True), module.__dict__)
+    return module

@@ -1,0 +1,222 @@
+"""What a `python` agent is handed. These names are public, and so a promise."""
+
+from __future__ import annotations
+
+import asyncio
+import copy
+import inspect
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from isthmus.gateway.agents.offers import named_file
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.jobs.files import fetched
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.options import Brief
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import usd
+from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import TaskView
+
+Content = str | dict[str, Any] | Part | Sequence[str | dict[str, Any] | Part]
+
+_scope: ContextVar[tuple[Run, str, object] | None] = ContextVar("scope", default=None)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Something that was said: the caller's answer to a question, or a message from earlier in the context."""
+
+    role: str
+    parts: tuple[Part, ...]
+
+    @property
+    def text(self) -> str:
+        return text_of(self.parts)
+
+    @property
+    def data(self) -> Json:
+        return data_of(self.parts)
+
+    @property
+    def files(self) -> tuple[File, ...]:
+        return files_of(self.parts)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
+class Result:
+    """What another agent answered."""
+
+    text: str
+    data: Json
+    files: tuple[File, ...]
+    task_id: str
+    context_id: str
+    stop_reason: str
+    cost_usd: float
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Failed(Stopped):
+    """Fails the task, with a message that the caller is shown. Any other exception's text stays in the log."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("error", message)
+
+
+class CallFailed(Stopped):
+    """The agent that was called did not complete. Uncaught, it fails this task for the same reason."""
+
+    def __init__(self, child: TaskView) -> None:
+        reason = child.task.status.stop_reason
+        message = f'"{child.task.agent}" {"failed" if child.task.state is State.FAILED else f"was {child.task.state}"}'
+        super().__init__(child.failure, f"{message}: {child.note}")
+        self.stop_reason = reason
+        self.result = _result(child)
+        """Its work so far."""
+
+
+class Run:
+    """One task. After a pause or a crash the function starts again from the top, and each finished `ask`, `call` and
+    `step` returns its stored result.
+    """
+
+    def __init__(self, job: Job, options: dict[str, Any]) -> None:
+        message = job.message
+        self.text: str = message.text
+        self.data: Json = copy.deepcopy(data_of(message.parts))
+        self.files: tuple[File, ...] = files_of(message.parts)
+        self.parts: tuple[Part, ...] = message.parts
+        self.message_id: str = message.id
+        self.options: dict[str, Any] = copy.deepcopy(options)
+        self.caller: str = job.task.caller.name
+        self.task_id: str = job.task.id
+        self.context_id: str = job.task.context_id
+        self._job = job
+        self._counts: Counter[str] = Counter()
+        self._main = asyncio.current_task()
+
+    async def history(self) -> list[Reply]:
+        """What the caller (`user`) and this agent (`agent`) said earlier in the context."""
+        return [Reply(message.role, message.parts) for message in await self._job.history()]
+
+    async def read(self, file: File) -> File:
+        """The file with its content, which is downloaded if the caller sent only a URL."""
+        return await fetched(self._job, file)
+
+    async def progress(self, text: str) -> None:
+        self._job.progress(Message("agent", parts_of(str(text))))
+        await self._job.run.journal.drain()
+
+    async def emit(self, content: Content, *, name: str | None = None, append: bool = False, last: bool = True) -> None:
+        """Adds an artifact. To stream one, give its chunks one `name`, and set `append` and `last` on each."""
+        parts = parts_of(content)
+        key = self._key(f"emit:{name or ''}", parts)
+        artifact_id = name or ("output" if append or not last else f"output-{short_hash(key, 8)}")
+        self._job.out.emit(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
+        await self._job.run.journal.drain()
+
+    async def ask(self, question: Content) -> Reply:
+        """Pauses the task until its caller answers, for days if need be."""
+        parts = parts_of(question)
+        answer = await self._job.ask(self._key("ask", parts), Message("agent", parts))
+        return Reply(answer.role, answer.parts)
+
+    async def call(
+        self,
+        agent: str,
+        message: Content | None = None,
+        *,
+        data: Json = None,
+        files: Sequence[File] = (),
+        context_id: str | None = None,
+    ) -> Result:
+        """Runs one of the card's `tools` as a child task, under the same policy and cap. Raises `CallFailed`."""
+        parts = parts_of([*parts_of(message), *([] if data is None else [Data(data)]), *files]) or (Data({}),)
+        child = await self._job.call(self._key(f"call:{agent}", parts), agent, parts, Brief(context_id=context_id))
+        if child.task.state is not State.COMPLETED:
+            raise CallFailed(child)
+        return _result(child)
+
+    async def step(self, name: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+        """Calls `function` once and stores its result, as JSON. A plain function is run in a thread."""
+        key = self._key(f"step:{name}", (arguments, keywords))
+
+        async def work() -> Json:
+            token = _scope.set((self, f"{key}/", asyncio.current_task()))
+            try:
+                if inspect.iscoroutinefunction(function):
+                    value = await function(*arguments, **keywords)
+                elif inspect.isawaitable(value := await asyncio.to_thread(function, *arguments, **keywords)):
+                    value = await value
+            finally:
+                _scope.reset(token)
+            return _plain(value, Any, f'The result of the step "{name}"')
+
+        return copy.deepcopy(await self._job.step(key, Any, work))
+
+    def _key(self, name: str, content: object) -> str:
+        """Names a step by its place in the function, so that it is found again even if a timestamp in it has changed.
+
+        Steps in parallel branches have no fixed order, so there the content takes the place's part.
+        """
+        scope = _scope.get()
+        prefix, main = scope[1:] if scope and scope[0] is self else ("", self._main)
+        stem = prefix + name
+        if asyncio.current_task() is not main:
+            stem += ":" + short_hash(msgspec.json.encode(content, enc_hook=lambda value: type(value).__name__))
+        self._counts[stem] += 1
+        return f"{stem}#{self._counts[stem]}"
+
+
+def parts_of(content: Content | None) -> tuple[Part, ...]:
+    if content is None:
+        return ()
+    if isinstance(content, list | tuple) and (not content or any(isinstance(each, Part) for each in content)):
+        parts = [_part(each) for each in content]
+    else:
+        parts = [_part(content)]
+    plain: tuple[Part, ...] = _plain(parts, tuple[Part, ...], "What the agent produced")
+    return plain
+
+
+def _part(value: object) -> Part:
+    if inspect.iscoroutine(value):
+        value.close()
+        raise Failed(f"The agent left out the `await` before `{value.__name__}(...)`.")
+    if isinstance(value, File):
+        # Left as it is, a string would be read back as base64.
+        content = value.content.encode(errors="replace") if isinstance(value.content, str) else value.content
+        if value.media_type is None and isinstance(value.name, str) and isinstance(content, bytes):
+            return replace(value, content=content, media_type=named_file(value.name, content).media_type)
+        return replace(value, content=content)
+    return value if isinstance(value, Part) else Text(value) if isinstance(value, str) else Data(value)
+
+
+def _plain(value: object, shape: Any, what: str) -> Any:
+    """A copy through JSON, so that the first run sees exactly what a later one will read back."""
+    try:
+        return msgspec.json.decode(msgspec.json.encode(value), type=shape)
+    except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
+        raise Failed(f"{what} cannot be stored as JSON: {error}") from error
+
+
+def _result(child: TaskView) -> Result:
+    task = child.task
+    reason = task.status.stop_reason or "error"
+    return Result(
+        child.text, copy.deepcopy(child.data), child.files, task.id, task.context_id, reason, usd(task.usage.cost)
+    )

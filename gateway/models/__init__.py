@@ -1,0 +1,1 @@
+"""What the core asks of a model, and what a call to one costs."""

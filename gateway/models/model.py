@@ -1,0 +1,79 @@
+"""What the core asks of a model. Content is in the Messages API's own JSON, because it must go back unchanged."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from isthmus.gateway.json import Json
+
+
+class Endpoint(Struct, frozen=True):
+    base_url: str | None
+    api_key: str
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.base_url!r})"
+
+
+class Prompt(Struct, frozen=True, kw_only=True):
+    model: str
+    system: str
+    messages: list[Json]
+    tools: list[Json] = []
+    effort: str | None = None
+    output_schema: Json = None
+
+
+class Tokens(Struct, frozen=True, omit_defaults=True):
+    """Usage as the API reports it: `input` leaves out what was read from or written to the cache."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0
+    """Written with the one-hour lifetime, and not counted in `cache_write`."""
+    us_only: bool = False
+    fast: bool = False
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write + self.cache_write_1h
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    content: list[Json]
+    stop_reason: str
+    tokens: Tokens
+    refusal_category: str | None = None
+
+
+class ModelError(Exception):
+    """One attempt failed. The message is fit to show to a caller."""
+
+    def __init__(
+        self, message: str, *, billable: bool, retryable: bool = False, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.billable = billable
+        """False only when it is certain that nothing was charged."""
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+class Model(Protocol):
+    async def prepare(self, endpoint: Endpoint) -> None:
+        """Does the slow part of a first call, so that no reservation is held, or forfeited, for it."""
+
+    async def complete(
+        self, endpoint: Endpoint, prompt: Prompt, max_tokens: int, on_text: Callable[[str], None]
+    ) -> Reply:
+        """Sends exactly one request, streamed, and never retries it. Raises `ModelError`."""
+
+    async def count(self, endpoint: Endpoint, prompt: Prompt) -> int:
+        """The API's free estimate of the prompt's tokens. Raises `ModelError`."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,1 @@
+"""What callers, approvers and operators can do. Every protocol decodes to these calls."""

@@ -1,0 +1,115 @@
+"""Deciding what waits for an approver. Nothing that an agent or a reply can reach leads here."""
+
+from __future__ import annotations
+
+from decimal import Decimal
+
+import msgspec
+from msgspec import Struct
+
+from isthmus.gateway.audit.records import about
+from isthmus.gateway.clock import iso
+from isthmus.gateway.errors import Invalid, Unknown
+from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import from_usd, usd
+from isthmus.gateway.runner.scheduler import Keeper
+from isthmus.gateway.storage.tasks import Seized, TaskStore
+from isthmus.gateway.tasks.events import Approval, Decision
+from isthmus.gateway.tasks.task import Task
+
+
+class UnknownApproval(Unknown):
+    def __init__(self, approval_id: str) -> None:
+        super().__init__(f'Nothing waits for your approval under "{approval_id[:100]}". It may have been decided.')
+
+
+class Pending(Struct, frozen=True):
+    task: Task
+    """The root of the run that waits."""
+    approval: Approval
+
+    def shown(self) -> dict[str, Json]:
+        task, approval = self.task, self.approval
+        return {
+            "id": approval.id,
+            "subject": approval.subject,
+            "agent": approval.agent,
+            "parts": msgspec.to_builtins(approval.parts),
+            "reason": approval.reason,
+            "by": approval.by,
+            "task_id": task.id,
+            "root_agent": task.agent,
+            "caller": task.caller.name,
+            "tainted": task.tainted,
+            "cost_usd": usd(task.usage.cost),
+            "asked_at": iso(task.updated_at),
+        }
+
+
+def _pending(task: Task, approver: Caller) -> Pending | None:
+    approval = task.status.waiting.approval if task.status.waiting else None
+    if approval and (approver.admin or not set(approver.groups).isdisjoint(approval.by)):
+        return Pending(task, approval) if approver.in_scope(task.agent) else None
+    return None
+
+
+class Approvals:
+    def __init__(self, store: TaskStore, keeper: Keeper) -> None:
+        self._store = store
+        self._keeper = keeper
+
+    async def list(self, approver: Caller) -> list[Pending]:
+        """What `approver` may decide, oldest first."""
+        return [pending for task in await self._store.awaiting_approval() if (pending := _pending(task, approver))]
+
+    async def get(self, approver: Caller, approval_id: str) -> Pending:
+        for task in await self._store.awaiting_approval(approval_id) if approval_id.isprintable() else ():
+            if pending := _pending(task, approver):
+                return pending
+        raise UnknownApproval(approval_id)
+
+    async def decide(
+        self, approver: Caller, approval_id: str, approved: bool, note: str | None = None, grant: Decimal | None = None
+    ) -> Pending:
+        """`grant` is for a limit: how much more, in dollars, tokens, turns or seconds."""
+        pending = await self.get(approver, approval_id)
+        approval = pending.approval
+        # The note goes into the audit trail, from which nothing can be taken out again.
+        note = Redactor().text(note)[0] if note else None
+        decision = Decision(approved, approver.name, note, _granted(approval, grant) if approved else 0)
+
+        def apply(seized: Seized) -> bool:
+            # The id names one request, so a decision can never land on a later one.
+            if seized.standing.custody.approval_id != approval_id:
+                return False
+            detail = {"approval": approval_id, "subject": approval.subject, "call": approval.agent}
+            record = about(
+                seized.root,
+                "decided",
+                approved=approved,
+                by=approver.name,
+                note=decision.note,
+                grant=decision.grant,
+                **detail,
+            )
+            seized.change.records.append(record)
+            self._keeper.resume(seized, decision)
+            return True
+
+        if await self._keeper.seize(pending.task.id, apply) is None:
+            raise UnknownApproval(approval_id)
+        return pending
+
+
+def _granted(approval: Approval, grant: Decimal | None) -> int:
+    if grant is None:
+        return approval.grant
+    if approval.limit is None:
+        raise Invalid("Only a request to raise a limit takes an amount.")
+    if not grant.is_finite() or not 0 < grant <= 10**9:
+        raise Invalid("The amount to grant must be more than zero, and at most a billion.")
+    if approval.limit in ("tokens", "turns") and grant != int(grant):
+        raise Invalid(f"The amount to grant must be a whole number of {approval.limit}.")
+    return from_usd(grant) if approval.limit == "cost" else int(grant * 1000 if approval.limit == "seconds" else grant)

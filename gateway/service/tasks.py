@@ -1,0 +1,288 @@
+"""What a caller can do with tasks. Every protocol decodes to these calls, so no rule is written twice."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from copy import copy
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.audit.records import about, refused, starting
+from isthmus.gateway.background import regardless
+from isthmus.gateway.clock import MINUTE, now
+from isthmus.gateway.errors import (
+    Invalid,
+    NotCancelable,
+    RateLimited,
+    TooLarge,
+    Unavailable,
+    UnknownAgent,
+    UnknownTask,
+    WrongState,
+)
+from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.jobs.checkpoint import blocked, suspect
+from isthmus.gateway.jobs.services import Services
+from isthmus.gateway.json import Json
+from isthmus.gateway.money import from_usd
+from isthmus.gateway.runner.pipeline import input_problem, walks_through
+from isthmus.gateway.runner.scheduler import Keeper, end_run
+from isthmus.gateway.service.directory import Directory
+from isthmus.gateway.storage.feeds import Watch
+from isthmus.gateway.storage.tasks import Change, Key, Query, Seized
+from isthmus.gateway.tasks.cursors import Position
+from isthmus.gateway.tasks.events import Received, Step
+from isthmus.gateway.tasks.parts import Message, digest
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task, TaskView, begin
+
+DUPLICATE_WINDOW = 10 * MINUTE
+PICK_UP_WINDOW = MINUTE
+LONGEST_ID = 256
+MOST_COUNTED = 1000
+
+Tasks = list[Task]
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    agent: str | None
+    """None only for a message to a task that exists, sent where no agent is named."""
+    message: Message
+    task_id: str | None = None
+    """A task that waits for this message."""
+    alias: str | None = None
+    """An id of the client's choosing: the task to answer if it exists, else the new task's other name."""
+    anywhere: bool = False
+    """The request came to the gateway as a whole, so `agent` only says where a new task goes."""
+    context_id: str | None = None
+    max_cost_usd: Json = None
+    """As it came off the wire."""
+    deduplicate: bool = False
+    """The client chose the message's id, so the same message again is a retry."""
+    trace: str | None = None
+    via: str = ""
+    """The protocol, for the audit trail."""
+    by: str | None = None
+    """An admin who replies for the caller."""
+
+
+class Desk:
+    def __init__(self, services: Services, directory: Directory, keeper: Keeper) -> None:
+        self._services = services
+        self._store = services.store
+        self._directory = directory
+        self._keeper = keeper
+
+    async def send(self, caller: Caller, request: Request) -> TaskView:
+        """Starts a task or answers one, and returns once that is stored. The work goes on whatever the caller does."""
+        self._check(request)
+        try:
+            return await self._send(caller, request)
+        except (UnknownAgent, RateLimited) as refusal:
+            why = "rate" if isinstance(refusal, RateLimited) else "unknown_agent"
+            self._services.audit(refused(caller.name, request.agent or "", why, request.via))
+            raise
+
+    async def _send(self, caller: Caller, request: Request) -> TaskView:
+        scope = None if request.anywhere else request.agent
+        keys = []
+        if request.deduplicate and self._services.catalog.settings.a2a.deduplicate:
+            where = (request.task_id, request.alias, request.context_id)
+            same = digest("sent", caller.name, request.agent, request.message, *where)
+            keys.append(Key(same, now() + DUPLICATE_WINDOW))
+        if request.task_id is not None:
+            return await self._reply(caller, await self.task(caller, request.task_id, scope), request, keys)
+        if request.alias is not None:
+            if task := await self._find(caller, request.alias, scope):
+                return await self._reply(caller, task, request, keys)
+            keys.append(Key(digest("alias", caller.name, scope, request.alias)))
+        if request.agent is None:
+            raise Invalid("The request names no agent.")
+        card = self._directory.card(caller, request.agent)
+        agent, message = request.agent, request.message
+        if agent == card.name:
+            tool, message = await self._services.kinds[card.kind].route(
+                card, message, partial(self._directory.allows, caller)
+            )
+            agent = f"{agent}.{tool}" if tool else agent
+            if tool and not self._directory.allows(caller, agent):
+                raise UnknownAgent(agent)
+        if problem := input_problem(card, message):
+            raise Invalid(problem)
+        task = begin(agent, card.digest, caller, request.context_id)
+        task.alias, task.trace, task.max_cost = request.alias, request.trace, _cap(request.max_cost_usd)
+        # Once the task is stored it must be started, even if the client has gone by then.
+        view = await regardless(self._start(task, card, message, keys, request.via))
+        if request.alias is not None and view.task.id != task.id:
+            return await self._reply(caller, view.task, request, keys[:-1])
+        return view
+
+    async def _start(self, task: Task, card: Card, message: Message, keys: list[Key], via: str) -> TaskView:
+        services, keeper = self._services, self._keeper
+        if keeper.stopping:
+            raise Unavailable("The gateway is shutting down.")
+        await services.shelf.keep(card)
+        policy = services.catalog.policy(task.caller, (task.agent,))
+        change = Change(keys=keys, custody=keeper.custody(), records=[starting(task, card, policy, via=via)])
+        entries = [change.log(task, Received(message)), change.log(task, task.status)]
+        kind = services.kinds[card.kind]
+        if foretold := kind.first_step(card) if walks_through(card, policy) else None:
+            change.log(task, Step(foretold, True))
+        stored = await self._store.create(task, change, policy.rates, kind.listens)
+        if stored != task.id:
+            return await self.get(task.caller, stored)
+        services.stored(change)
+        keeper.start(TaskView(copy(task), entries), card, foretold)
+        return TaskView(task, entries)
+
+    async def _reply(self, caller: Caller, task: Task, request: Request, keys: list[Key]) -> TaskView:
+        message = request.message
+        if keys and await self._store.look_up(keys[0].digest):
+            return await self.get(caller, task.id)
+        if request.context_id not in (None, task.context_id) and request.alias is None:
+            raise Invalid(f'Task "{task.id}" belongs to another context than "{request.context_id}".')
+        if task.state.finished:
+            raise _not_waiting(task)
+        guard = self._services.catalog.policy(task.caller, (task.agent,)).guard
+        if guard.injection.value == "block" and (rule := await suspect(message.parts)):
+            self._services.audit(about(task, "flagged", guard="injection", rule=rule, action="block", where="A reply"))
+            raise Invalid(f"{blocked('The reply', rule, guard)} The task is unchanged; reword it and send it again.")
+
+        def answer(seized: Seized) -> bool:
+            waiting = seized.root.status.waiting
+            if waiting is None or waiting.approval or waiting != task.status.waiting:
+                return False
+            seized.change.log(seized.root, Received(message))
+            seized.change.keys += keys
+            seized.change.records.append(about(seized.root, "answered", via=request.via, by=request.by or caller.name))
+            self._keeper.resume(seized, message)
+            return True
+
+        if task.state.running:
+            accepted = await self._store.interject(task.id, message, keys)
+        else:
+            accepted = await self._keeper.seize(task.id, answer) is not None
+        if not accepted and not (keys and await self._store.look_up(keys[0].digest)):
+            raise _not_waiting(await self.task(caller, task.id))
+        return await self.get(caller, task.id)
+
+    def _check(self, request: Request) -> None:
+        count, most = len(request.message.parts), self._services.catalog.settings.limits.parts
+        if not count:
+            raise Invalid("The message has no parts.")
+        if count > most:
+            raise TooLarge(f"The message has {count:,} parts; the most is {most:,} (limits.parts).")
+        for name, value in (("context id", request.context_id), ("task id", request.alias)):
+            if value is not None and not is_id(value):
+                raise Invalid(f"A {name} must be 1 to {LONGEST_ID} printable characters.")
+
+    async def task(self, caller: Caller, task_id: str, card: str | None = None) -> Task:
+        """One of the caller's own root tasks, by id or alias. With `card`, only one of that card's."""
+        if (task := await self._find(caller, task_id, card)) is None:
+            raise UnknownTask(task_id)
+        return task
+
+    async def _find(self, caller: Caller, task_id: str, card: str | None) -> Task | None:
+        def visible(task: Task | None) -> bool:
+            if task is None or task.parent_id or task.caller.name != caller.name:
+                return False
+            return caller.in_scope(task.agent) and card in (None, task.card_name, task.agent)
+
+        if not is_id(task_id):
+            return None
+        if visible(task := await self._store.task(task_id)):
+            return task
+        aliased = await self._store.look_up(digest("alias", caller.name, card, task_id))
+        return task if aliased and visible(task := await self._store.task(aliased)) else None
+
+    async def get(self, caller: Caller, task_id: str, card: str | None = None) -> TaskView:
+        return (await self._store.views([await self.task(caller, task_id, card)]))[0]
+
+    async def list(self, caller: Caller, query: Query) -> tuple[list[TaskView], Position | None]:
+        """A page of the caller's tasks, and the `before` of the next page if there is one."""
+        tasks, following = await self.page(caller, msgspec.structs.replace(query, caller=caller.name))
+        return await self._store.views(tasks), following
+
+    async def page(self, viewer: Caller, query: Query) -> tuple[Tasks, Position | None]:
+        """Whatever `query` finds within the viewer's scope, whoever it belongs to."""
+        if not _answerable(query):
+            return [], None
+        found = await self._store.find(msgspec.structs.replace(query, limit=query.limit + 1))
+        page = found[: query.limit]
+        following = (page[-1].updated_at, page[-1].id) if len(found) > len(page) else None
+        return [task for task in page if viewer.in_scope(task.agent)], following
+
+    async def count(self, caller: Caller, query: Query) -> int:
+        """How many tasks fit, up to `MOST_COUNTED`: counting further would slow every list as the store grows."""
+        if not _answerable(query):
+            return 0
+        return await self._store.count(msgspec.structs.replace(query, caller=caller.name, before=None), MOST_COUNTED)
+
+    async def cancel(self, caller: Caller, task_id: str, card: str | None = None, *, by: str | None = None) -> TaskView:
+        """`by` names an admin who acts for the caller."""
+        task, who = await self.task(caller, task_id, card), by or caller.name
+        seized = await self._keeper.seize(
+            task.id, lambda seized: end_run(seized, State.CANCELED, "canceled", f"Canceled by {who}.", by=who)
+        )
+        view = await self.get(caller, task.id)
+        if seized is None:
+            raise NotCancelable(f'Task "{task_id}" has already ended: it is {view.task.state}.')
+        return view
+
+    def watch(self, view: TaskView) -> Watch:
+        return Watch(self._services.feeds, view)
+
+    async def wait(self, view: TaskView, timeout: float | None = None) -> TaskView:
+        """Follows a task until it ends or pauses, or `timeout` passes."""
+        clock = asyncio.get_running_loop().time
+        deadline = None if timeout is None else clock() + timeout
+        with self.watch(view) as watch:
+            while view.task.state.running and await watch.next(None if deadline is None else deadline - clock()):
+                if deadline is not None and clock() >= deadline:
+                    break
+        return view
+
+    async def hold(self, task: Task, call: object) -> None:
+        """For a task whose client left without its id: start no further step, and cancel it unless it is picked up."""
+        self._keeper.hold(task.id, True)
+        await self._store.hold(task.id, digest(task.caller.name, call), now() + PICK_UP_WINDOW)
+
+    async def pick_up(self, caller: Caller, call: object) -> TaskView | None:
+        """The task that was held for the same `call`, if there is one. Each is handed out once."""
+        if (task_id := await self._store.pick_up(digest(caller.name, call))) is None:
+            return None
+        self._keeper.hold(task_id, False)
+        return await self.get(caller, task_id)
+
+
+def is_id(value: str) -> bool:
+    return 0 < len(value) <= LONGEST_ID and value.isprintable()
+
+
+def _answerable(query: Query) -> bool:
+    names = (query.caller, query.card, query.context_id, query.before and query.before[1])
+    times = (query.changed_after, query.before and query.before[0])
+    return all(is_id(name) for name in names if isinstance(name, str)) and all(abs(at or 0) < 2**63 for at in times)
+
+
+def _cap(amount: Json) -> int | None:
+    if amount is None:
+        return None
+    if isinstance(amount, bool) or not isinstance(amount, int | float) or amount < 0 or amount != amount:
+        raise Invalid('"max_cost_usd" must be a number of dollars, zero or more.')
+    return None if amount == math.inf or amount > 10**9 else from_usd(amount)
+
+
+def _not_waiting(task: Task) -> WrongState:
+    name = f'Task "{task.alias or task.id}"'
+    if task.state.finished:
+        return WrongState(f"{name} has already ended: it is {task.state}. To go on, start a new task in its context.")
+    if task.status.waiting and task.status.waiting.approval:
+        return WrongState(f"{name} waits for an approval, which a reply cannot give. An approver must decide it.")
+    if task.state.paused:
+        return WrongState(f"{name} has asked another question since. Read it, then reply.")
+    return WrongState(f"{name} is working and has asked nothing. Wait for it, or cancel it.")

@@ -1,0 +1,107 @@
+"""A task on a running gateway, reached over A2A."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from urllib.parse import quote
+
+from isthmus.adapters.a2a.wire.calling import Interface, http_request
+from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
+from isthmus.adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
+from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.failures import HttpError
+from isthmus.following.link import OnProgress, Snapshot
+from isthmus.gateway.errors import Invalid, Unavailable
+from isthmus.gateway.service.tasks import Request
+from isthmus.gateway.tasks.parts import Message, Part
+from isthmus.gateway.tasks.states import State
+
+MOST_BYTES = 2**30
+DEEPEST = 200
+RETRIES = 30
+"""One a second, which outlasts a restart."""
+
+
+class Far:
+    def __init__(self, outbound: Outbound, url: str, token: str, request: Request) -> None:
+        """`url` ends in `/mcp`, and may have been copied from an Agent Card."""
+        base = re.sub(r"(/a2a/[^/]+)?/mcp$", "", url)
+        self._interface = Interface(f"{base}/a2a/{quote(request.agent or '', safe='')}/", "JSONRPC", "1.0")
+        self._outbound = outbound
+        self._token = token
+        self._request = request
+        self._task_id = request.task_id
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, url: str, request: Request) -> AsyncIterator[Far]:
+        if not (token := os.environ.get("ISTHMUS_TOKEN", "").strip()):
+            raise Invalid("--url needs a token in ISTHMUS_TOKEN. `isthmus token create NAME` on the gateway makes one.")
+        outbound = Outbound()
+        try:
+            yield cls(outbound, url, token, request)
+        except HttpError as error:
+            raise (Invalid if error.permanent else Unavailable)(str(error)) from error
+        except RemoteError as error:
+            raise (Unavailable if error.status == 429 or error.status >= 500 else Invalid)(str(error)) from error
+        finally:
+            await outbound.close()
+
+    async def send(self, parts: tuple[Part, ...], on_progress: OnProgress) -> Snapshot:
+        cap = self._request.max_cost_usd
+        metadata = None if cap is None else {"max_cost_usd": cap}
+        send = Send(Message("user", parts), True, self._task_id, context_id=self._request.context_id, metadata=metadata)
+        following: Send | Subscribe = send
+        failures = 0
+        while True:
+            try:
+                async for update in self._ask(following):
+                    self._task_id, failures = update.task_id or self._task_id, 0
+                    assert self._task_id is not None
+                    following = Subscribe(self._task_id)
+                    if update.state is State.WORKING and update.message:
+                        on_progress(update.message, (update.metadata or {}).get("usage"))
+                    if update.final:
+                        break
+            except (HttpError, RemoteError):
+                if following is send:
+                    raise
+            # The stream may have broken rather than ended, and the task goes on regardless.
+            try:
+                if not (snapshot := await self._snapshot()).state.running:
+                    return snapshot
+            except (HttpError, RemoteError) as error:
+                if (failures := failures + 1) > RETRIES:
+                    raise Unavailable(f"Lost touch with task {self._task_id}, which goes on. {error}") from error
+            await asyncio.sleep(1)
+
+    async def cancel(self) -> Snapshot | None:
+        if self._task_id is None:
+            return None
+        with suppress(RemoteError):
+            _ = [update async for update in self._ask(Cancel(self._task_id))]
+        return await self._snapshot()
+
+    async def _snapshot(self) -> Snapshot:
+        if self._task_id is None:
+            raise Invalid("The server answered, but not as Isthmus does. Check --url.")
+        [task] = [update async for update in self._ask(Get(self._task_id, history_length=0))]
+        note, artifacts = task.message.text if task.message else "", [each.artifact for each in task.outputs]
+        return Snapshot(
+            self._task_id, task.context_id or "", task.state or State.WORKING, note, artifacts, task.metadata or {}
+        )
+
+    async def _ask(self, what: Send | Get | Cancel | Subscribe) -> AsyncIterator[Update]:
+        method, url, headers, body = http_request(self._interface, what)
+        headers["Authorization"] = f"Bearer {self._token}"
+        replies = Replies("1.0", DEEPEST)
+        async with self._outbound.request(method, url, headers, body, guarded=False, max_bytes=MOST_BYTES) as response:
+            if response.media_type == "text/event-stream":
+                async for event in response.events():
+                    yield replies.read(event.data)
+            else:
+                yield replies.read(await response.read(), response.status)
