@@ -6,7 +6,7 @@ python -m benchmarks.caching
 import tempfile
 from pathlib import Path
 
-from tests.support.conversations import Desk, models, served, talk
+from tests.support.conversations import TaskService, models, served, talk
 from tests.support.model_server import ModelServer, words
 from tests.support.model_server_billing import Usage
 
@@ -29,7 +29,7 @@ def cards(model: ModelServer) -> dict[str, object]:
 POLICIES = {"roomy": {"run": {"max_cost_usd": 5}}}
 
 
-def input_costs(desk: Desk, model: ModelServer, name: str, turns: int) -> tuple[float, float]:
+def input_costs(desk: TaskService, model: ModelServer, name: str, turns: int) -> tuple[float, float]:
     """Dollars of input from a cold cache: as billed, and for the very same requests with no cache."""
     model.reset()
     # Each turn has its own word, or the conversation would be stopped for repeating itself.

@@ -110,7 +110,9 @@ def ours(folder, remote, *, postgres=False, cards=()):
         env |= {"TEST_MODEL_KEY": os.environ.get("TEST_MODEL_KEY", "")}
         with _timed(command, folder, f"{url}/readyz", env) as (process, seconds):
             ways = {"A2A": A2A(f"{url}/a2a/up/", token)}
-            ways |= {f"MCP {era}": Mcp(f"{url}/mcp", token, era, "up", "message") for era in (MODERN, OLDER)}
+            ways |= {
+                f"MCP {revision}": Mcp(f"{url}/mcp", token, revision, "up", "message") for revision in (MODERN, OLDER)
+            }
             yield Running([process.pid, *([database.process.pid] if database else [])], seconds, ways, env)
 
 
@@ -162,5 +164,7 @@ def contextforge(folder, remote):
         _ask(f"{url}/v1/a2a", token, {"agent": agent, "visibility": "public"})
     with _timed(command, folder, f"{url}/health", env) as (process, seconds):
         ways = {"A2A": A2A(f"{url}/v1/a2a/up/jsonrpc", token)}
-        ways |= {f"MCP {era}": Mcp(f"{url}/mcp/", token, era, "a2a-up", "query") for era in (MODERN, OLDER)}
+        ways |= {
+            f"MCP {revision}": Mcp(f"{url}/mcp/", token, revision, "a2a-up", "query") for revision in (MODERN, OLDER)
+        }
         yield Running([process.pid], seconds, ways)

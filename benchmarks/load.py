@@ -64,12 +64,12 @@ class A2A:
 class Mcp:
     """`tools/call`. In the older era each caller has a session of its own."""
 
-    def __init__(self, url, token, era, tool, argument):
-        self.url, self.era, self.tool, self.argument = url, era, tool, argument
+    def __init__(self, url, token, revision, tool, argument):
+        self.url, self.revision, self.tool, self.argument = url, revision, tool, argument
         self.headers = {"Authorization": f"Bearer {token}", "Accept": "application/json, text/event-stream"}
 
     async def open(self, session):
-        if self.era == MODERN:
+        if self.revision == MODERN:
             return {**self.headers, "MCP-Protocol-Version": MODERN, "Mcp-Method": "tools/call", "Mcp-Name": self.tool}
         params = {"protocolVersion": OLDER, "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}
         request = {"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params}
@@ -84,7 +84,7 @@ class Mcp:
 
     async def call(self, session, headers, text):
         params = {"name": self.tool, "arguments": {self.argument: text}}
-        if self.era == MODERN:
+        if self.revision == MODERN:
             prefix = "io.modelcontextprotocol/"
             params["_meta"] = {f"{prefix}protocolVersion": MODERN, f"{prefix}clientCapabilities": {}}
         request = {"jsonrpc": "2.0", "id": uuid.uuid4().hex, "method": "tools/call", "params": params}

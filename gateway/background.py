@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 T = TypeVar("T")
 
 
-async def regardless(work: Coroutine[Any, Any, T]) -> T:
+async def shielded(work: Coroutine[Any, Any, T]) -> T:
     """Lets `work` finish even if the caller is canceled. Its failure is then nobody's, and is not reported."""
     task = asyncio.create_task(work)
     task.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -31,7 +31,7 @@ async def meanwhile(*duties: Coroutine[Any, Any, object]) -> AsyncIterator[None]
         await cancel_and_wait(*tasks)
 
 
-class Crew:
+class BackgroundTasks:
     """Holds on to tasks until they end, since the event loop does not."""
 
     def __init__(self) -> None:

@@ -12,25 +12,27 @@ from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.identity.callers import LOCAL, Caller
 from isthmus.gateway.identity.tokens import Tokens
 from isthmus.gateway.jobs.services import Services
-from isthmus.gateway.policy.spend import Books
-from isthmus.gateway.runner.scheduler import Keeper
+from isthmus.gateway.policy.spend import SpendReports
+from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.approvals import Approvals
 from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.service.oversight import Oversight
-from isthmus.gateway.service.tasks import Desk
+from isthmus.gateway.service.tasks import TaskService
 
 
 class Gateway:
-    def __init__(self, services: Services, directory: Directory, keeper: Keeper, tokens: Tokens, books: Books) -> None:
+    def __init__(
+        self, services: Services, directory: Directory, scheduler: Scheduler, tokens: Tokens, reports: SpendReports
+    ) -> None:
         self.services = services
         self.home = services.home
         self.directory = directory
-        self.keeper = keeper
+        self.scheduler = scheduler
         self.tokens = tokens
         self.wound_down = asyncio.Event()
-        self.tasks = Desk(services, directory, keeper)
-        self.oversight = Oversight(services, self.tasks, books)
-        self.approvals = Approvals(services.store, keeper)
+        self.tasks = TaskService(services, directory, scheduler)
+        self.oversight = Oversight(services, self.tasks, reports)
+        self.approvals = Approvals(services.store, scheduler)
 
     @property
     def catalog(self) -> Catalog:
@@ -46,17 +48,17 @@ class Gateway:
 
     async def wind_down(self) -> None:
         """Stops intake, hands over every run and ends every watch. A server calls it before it waits for requests."""
-        await self.keeper.hand_over()
+        await self.scheduler.hand_over()
         self.services.feeds.close()
         self.wound_down.set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Gateway]:
-        background = [asyncio.create_task(self.keeper.keep()), asyncio.create_task(self.home.watch())]
+        background = [asyncio.create_task(self.scheduler.keep()), asyncio.create_task(self.home.watch())]
         try:
             yield self
         finally:
             await self.wind_down()
             await cancel_and_wait(*background)
-            await self.services.finish_errands(timeout=3)
+            await self.services.finish_background(timeout=3)
             await asyncio.gather(*(kind.close() for kind in self.services.kinds.values()))

@@ -32,13 +32,13 @@ class Listeners(Generic[P]):
                 log.exception("A listener failed.")
 
 
-class Bell:
+class Signal:
     """Wakes those who are waiting when it rings. Unlike an event, it does not stay set."""
 
     def __init__(self) -> None:
         self._event: asyncio.Event | None = None
 
-    def ring(self) -> None:
+    def notify(self) -> None:
         if self._event:
             self._event.set()
             self._event = None

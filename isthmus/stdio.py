@@ -49,12 +49,12 @@ async def run_local(home: Home, pipes: Pipes) -> None:
 async def run_relay(url: str, token: str, pipes: Pipes) -> None:
     from isthmus.adapters.http.client import Outbound
     from isthmus.adapters.mcp.server.relay import Relay
-    from isthmus.adapters.mcp.server.relay_client import Uplink
+    from isthmus.adapters.mcp.server.relay_client import RelayClient
 
     _on_signals(pipes.hang_up)
     outbound = Outbound()
     try:
-        await Relay(Uplink(outbound, url, token), pipes).run()
+        await Relay(RelayClient(outbound, url, token), pipes).run()
     finally:
         await outbound.close()
 

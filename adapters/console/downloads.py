@@ -8,17 +8,17 @@ from urllib.parse import quote
 from starlette.responses import Response
 
 from isthmus.adapters.console import wording
-from isthmus.adapters.console.page_request import Visit
+from isthmus.adapters.console.page_request import PageRequest
 from isthmus.gateway.errors import Unknown
 from isthmus.gateway.tasks.parts import Data, File, Part
 
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 
 
-async def part_download(visit: Visit, stem: str, parts: Sequence[Part]) -> Response:
+async def part_download(page: PageRequest, stem: str, parts: Sequence[Part]) -> Response:
     """The part that the path names. `stem` names it if it has no name of its own."""
-    shown = visit.gateway.oversight.shown
-    part = {str(position): part for position, part in enumerate(parts)}.get(visit.request.path_params["part"])
+    shown = page.gateway.oversight.shown
+    part = {str(position): part for position, part in enumerate(parts)}.get(page.request.path_params["part"])
     if part is None or (isinstance(part, File) and part.content is None):
         raise Unknown("The gateway holds no such file.")
     text = wording.source(part) or ""

@@ -33,8 +33,8 @@ MOST_FIELDS = 20
 
 
 @dataclass
-class Visit:
-    entrance: Entrance
+class PageRequest:
+    access: PageAccess
     request: Request
     viewer: Caller
     signed_in: bool
@@ -43,7 +43,7 @@ class Visit:
 
     @property
     def gateway(self) -> Gateway:
-        return self.entrance.gateway
+        return self.access.gateway
 
     @property
     def base(self) -> str:
@@ -61,9 +61,9 @@ class Visit:
     def redirect(self, *segments: object, **query: object) -> Response:
         return RedirectResponse(self.url(*segments, **query), 303)
 
-    async def page(self, template: str, refusal: Refusal | None = None, **values: object) -> Response:
+    async def render(self, template: str, refusal: Refusal | None = None, **values: object) -> Response:
         """With a `refusal`, the page says what was refused, and its forms still hold what was sent."""
-        sessions, request = self.entrance.sessions, self.request
+        sessions, request = self.access.sessions, self.request
         if "pending" not in values:
             values["pending"] = await self.gateway.approvals.list(self.viewer)
         values |= {
@@ -76,14 +76,14 @@ class Visit:
             "sign_out": sessions.sign_out_url(request) if self.signed_in else "",
         }
         # A long run is a lot of text to redact and render, and calls must not queue behind it.
-        html = await asyncio.to_thread(lambda: self.entrance.templates.render(template, values))
+        html = await asyncio.to_thread(lambda: self.access.templates.render(template, values))
         return HTMLResponse(html, status_of(refusal) if refusal else 200)
 
 
-Handler = Callable[[Visit], Awaitable[Response]]
+Handler = Callable[[PageRequest], Awaitable[Response]]
 
 
-class Entrance:
+class PageAccess:
     def __init__(self, gateway: Gateway, sessions: Sessions) -> None:
         self.gateway = gateway
         self.sessions = sessions
@@ -108,18 +108,18 @@ class Entrance:
         session = await self.sessions.caller(request)
         if (viewer := session or visitor_of(request)) is None:
             return self._turn_away(request)
-        visit = Visit(self, request, viewer, signed_in=session is not None)
+        page = PageRequest(self, request, viewer, signed_in=session is not None)
         try:
             if request.method == "POST":
                 if session is None:
                     raise Forbidden("A Bearer token can only read the console. Sign in to send its forms.")
-                visit.form = await self._form(request)
-                self.sessions.check_csrf(request, visit.form.get("csrf", ""))
-            return await handler(visit)
+                page.form = await self._form(request)
+                self.sessions.check_csrf(request, page.form.get("csrf", ""))
+            return await handler(page)
         except Unavailable as refusal:
-            return await visit.page("refused", refusal, pending=[])
+            return await page.render("refused", refusal, pending=[])
         except Refusal as refusal:
-            return await visit.page("refused", refusal)
+            return await page.render("refused", refusal)
 
     async def _form(self, request: Request) -> dict[str, str]:
         body = await request.body()

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from isthmus.adapters.console.agents import start
 from isthmus.adapters.console.downloads import attachment, part_download
-from isthmus.adapters.console.page_request import Visit
+from isthmus.adapters.console.page_request import PageRequest
 from isthmus.adapters.console.timeline import Turn, branches_of, transcript_of, turns_of
 from isthmus.gateway.errors import Invalid, Refusal, Unknown, WrongState
 from isthmus.gateway.tasks.task import Task, TaskView
@@ -44,34 +44,34 @@ class _Run:
         return turns_of(self.view, asker)
 
 
-async def _view(visit: Visit) -> TaskView:
-    return await visit.gateway.oversight.run(visit.viewer, visit.request.path_params["id"])
+async def _view(page: PageRequest) -> TaskView:
+    return await page.gateway.oversight.run(page.viewer, page.request.path_params["id"])
 
 
-async def _load(visit: Visit) -> _Run:
-    oversight, viewer, view = visit.gateway.oversight, visit.viewer, await _view(visit)
+async def _load(page: PageRequest) -> _Run:
+    oversight, viewer, view = page.gateway.oversight, page.viewer, await _view(page)
     root = await oversight.run(viewer, view.task.root_id) if view.task.parent_id else view
     return _Run(view, root, await oversight.tree(viewer, root.task.id))
 
 
-async def run_page(visit: Visit) -> Response:
+async def run_page(page: PageRequest) -> Response:
     """With `after`, it waits a little for something newer than that version, and answers 204 if nothing comes."""
-    run = await _load(visit)
-    if (seen := visit.param("after")) == run.version:
-        with visit.gateway.tasks.watch(run.view) as watch:
+    run = await _load(page)
+    if (seen := page.param("after")) == run.version:
+        with page.gateway.tasks.watch(run.view) as watch:
             await watch.next(RUNNING_WAIT if run.root.task.state.running else PAUSED_WAIT)
-        if seen == (run := await _load(visit)).version:
+        if seen == (run := await _load(page)).version:
             return Response(None, 204)
-    return await _page(visit, run)
+    return await _page(page, run)
 
 
-async def _page(visit: Visit, run: _Run, refusal: Refusal | None = None) -> Response:
-    gateway, viewer, root = visit.gateway, visit.viewer, run.root.task
+async def _page(page: PageRequest, run: _Run, refusal: Refusal | None = None) -> Response:
+    gateway, viewer, root = page.gateway, page.viewer, run.root.task
     card, turns = gateway.catalog.card(root.agent), run.turns
     charges = await gateway.oversight.charges(viewer, root.id)
     children = run.tasks[1:]
     speakers = dict.fromkeys([*(task.agent for task in children), *(turn.speaker for turn in turns if not turn.asking)])
-    return await visit.page(
+    return await page.render(
         "run",
         refusal,
         view=run.view,
@@ -90,7 +90,7 @@ async def _page(visit: Visit, run: _Run, refusal: Refusal | None = None) -> Resp
         question=_question(root),
         listens=card is not None and gateway.services.kinds[card.kind].listens,
         continues=root.caller.name == viewer.name and gateway.directory.allows(viewer, root.agent),
-        sent=bool(visit.param("sent")),
+        sent=bool(page.param("sent")),
     )
 
 
@@ -100,50 +100,50 @@ def _question(root: Task) -> str:
     return message.id if waiting and message and not waiting.approval else ""
 
 
-async def reply(visit: Visit) -> Response:
-    run = await _load(visit)
-    root, text = run.root.task, visit.form.get("message", "")
+async def reply(page: PageRequest) -> Response:
+    run = await _load(page)
+    root, text = run.root.task, page.form.get("message", "")
     try:
         if not text.strip():
             raise Invalid("Write a message first.")
-        if _question(root) not in ("", visit.form.get("question")):
+        if _question(root) not in ("", page.form.get("question")):
             raise WrongState("The agent has asked something since you began. Read it, then send your reply.")
-        await visit.gateway.oversight.reply(visit.viewer, root.id, text)
+        await page.gateway.oversight.reply(page.viewer, root.id, text)
     except Refusal as refusal:
-        return await _page(visit, await _load(visit), refusal)
-    return visit.redirect("runs", root.id, sent=int(root.state.running))
+        return await _page(page, await _load(page), refusal)
+    return page.redirect("runs", root.id, sent=int(root.state.running))
 
 
-async def follow_up(visit: Visit) -> Response:
-    run = await _load(visit)
+async def follow_up(page: PageRequest) -> Response:
+    run = await _load(page)
     try:
-        root = await visit.gateway.tasks.task(visit.viewer, run.root.task.id)
-        return await start(visit, root.agent, root.context_id)
+        root = await page.gateway.tasks.task(page.viewer, run.root.task.id)
+        return await start(page, root.agent, root.context_id)
     except Refusal as refusal:
-        return await _page(visit, run, refusal)
+        return await _page(page, run, refusal)
 
 
-async def cancel(visit: Visit) -> Response:
+async def cancel(page: PageRequest) -> Response:
     try:
-        view = await visit.gateway.oversight.cancel(visit.viewer, visit.request.path_params["id"])
+        view = await page.gateway.oversight.cancel(page.viewer, page.request.path_params["id"])
     except WrongState as refusal:
-        return await _page(visit, await _load(visit), refusal)
-    return visit.redirect("runs", view.task.id)
+        return await _page(page, await _load(page), refusal)
+    return page.redirect("runs", view.task.id)
 
 
-async def transcript(visit: Visit) -> Response:
-    run = await _load(visit)
+async def transcript(page: PageRequest) -> Response:
+    run = await _load(page)
     task = run.view.task
-    text = await asyncio.to_thread(visit.gateway.oversight.shown, transcript_of(task, run.turns))
+    text = await asyncio.to_thread(page.gateway.oversight.shown, transcript_of(task, run.turns))
     return attachment(text.encode(), f"{task.agent}-{task.id}.txt")
 
 
-async def run_file(visit: Visit) -> Response:
-    where, view = visit.request.path_params, await _view(visit)
+async def run_file(page: PageRequest) -> Response:
+    where, view = page.request.path_params, await _view(page)
     holders = {
         "messages": [("message", message.parts) for message in view.history],
         "artifacts": [(artifact.name or artifact.id, artifact.parts) for artifact in view.artifacts],
     }.get(where["holder"], [])
     if (held := {str(position): each for position, each in enumerate(holders)}.get(where["position"])) is None:
         raise Unknown("This run has no such file.")
-    return await part_download(visit, *held)
+    return await part_download(page, *held)

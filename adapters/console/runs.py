@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from isthmus.adapters.console.agents import visible_cards
-from isthmus.adapters.console.page_request import Visit
+from isthmus.adapters.console.page_request import PageRequest
 from isthmus.gateway.clock import DAY, now
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.policy.ledger import period_around
@@ -15,14 +15,14 @@ PAGE = 25
 MOST_COUNTED = 99
 
 
-async def runs_page(visit: Visit) -> Response:
-    oversight, viewer = visit.gateway.oversight, visit.viewer
-    filters = {name: visit.param(name) for name in ("agent", "caller", "state")}
+async def runs_page(page: PageRequest) -> Response:
+    oversight, viewer = page.gateway.oversight, page.viewer
+    filters = {name: page.param(name) for name in ("agent", "caller", "state")}
     query = Query(
         card=filters["agent"] or None,
         caller=filters["caller"] or None,
         state=_state(filters["state"]),
-        before=position_of(visit.param("before"), "That link to older runs is damaged. Start again from the newest."),
+        before=position_of(page.param("before"), "That link to older runs is damaged. Start again from the newest."),
         limit=PAGE,
     )
     runs, following = await oversight.runs(viewer, query)
@@ -37,13 +37,13 @@ async def runs_page(visit: Visit) -> Response:
         for task in (await oversight.runs(viewer, Query(caller=viewer.name, state=state, limit=MOST_COUNTED)))[0]
         if task.status.waiting and not task.status.waiting.approval
     ]
-    return await visit.page(
+    return await page.render(
         "runs",
         runs=runs,
         filters=filters,
-        before=visit.param("before"),
+        before=page.param("before"),
         following=following and cursor_of(following),
-        agents=sorted({card.name for card in visible_cards(visit)} | {filters["agent"]} - {""}),
+        agents=sorted({card.name for card in visible_cards(page)} | {filters["agent"]} - {""}),
         questions=questions,
         running=await count(State.WORKING),
         waiting=await count(State.INPUT_REQUIRED),

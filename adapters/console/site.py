@@ -2,14 +2,14 @@
 
 from isthmus.adapters.console import agents, approvals, run, runs, spend
 from isthmus.adapters.console.assets import asset_routes
-from isthmus.adapters.console.page_request import Entrance
+from isthmus.adapters.console.page_request import PageAccess
 from isthmus.adapters.http.sessions import Sessions
 from isthmus.adapters.http.site import Site
 from isthmus.gateway.gateway import Gateway
 
 
 def console_site(gateway: Gateway, sessions: Sessions) -> Site:
-    route = Entrance(gateway, sessions).route
+    route = PageAccess(gateway, sessions).route
     return Site(
         [
             *asset_routes(),

@@ -14,7 +14,7 @@ from starlette.routing import Match, Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from isthmus.adapters.http.bodies import bounded, refusal_response
-from isthmus.adapters.http.open_requests import Check, Visit, Visits
+from isthmus.adapters.http.open_requests import Check, OpenRequest, OpenRequests
 from isthmus.adapters.http.origins import Headers, Origins, cors_headers, preflight_headers
 from isthmus.adapters.http.refusals import Refusals
 from isthmus.adapters.http.site import OpenRoute, challenge, is_mcp, path_of, resource_of
@@ -37,17 +37,17 @@ class Gate:
         routes: Sequence[Route],
         gateway: Gateway,
         authenticate: Authenticate,
-        visits: Visits,
+        open_requests: OpenRequests,
         refusals: Refusals,
     ) -> None:
         self._app = app
         self._routes = routes
         self._gateway = gateway
         self._authenticate = authenticate
-        self._visits = visits
+        self._open_requests = open_requests
         self._origins = Origins(gateway.settings)
         self._refusals = refusals
-        self._streams: set[Visit] = set()
+        self._streams: set[OpenRequest] = set()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._origins.settings is not (settings := self._gateway.settings):
@@ -58,22 +58,22 @@ class Gate:
             send = partial(_with_headers, send, cors_headers(headers[b"origin"] if shared else None))
         scheme, _, token = headers.get(b"authorization", b"").decode("latin-1").partition(" ")
         token = token.strip() if scheme.lower() == "bearer" else ""
-        visit = scope["visit"] = self._visits.begin()
+        request = scope["open_request"] = self._open_requests.begin()
         try:
             self._check_place(scope, headers)
             if shared and scope["method"] == "OPTIONS" and b"access-control-request-method" in headers:
                 allowed = preflight_headers(headers.get(b"access-control-request-headers", b""))
                 return await Response(None, 204, allowed)(scope, receive, send)
-            await self._admit(scope, token, visit)
+            await self._admit(scope, token, request)
             # Taken now, since a refusal after a task has started would lose its id. A stranger gets no stream.
             if "caller" in scope and (_STREAM in headers.get(b"accept", b"") or is_mcp(scope)):
-                self._claim_stream(visit)
+                self._claim_stream(request)
         except Refusal as refusal:
-            visit.leave()
+            request.leave()
             return await self._refuse(refusal, scope, token, receive, send)
-        scope["claim_stream"] = partial(self._claim_stream, visit)
+        scope["claim_stream"] = partial(self._claim_stream, request)
         limited = bounded(receive, headers.get(b"content-length", b""), settings.limits.body_bytes)
-        if unanswered := await self._serve(visit, scope, limited, send):
+        if unanswered := await self._serve(request, scope, limited, send):
             await self._refuse(unanswered, scope, token, receive, send)
         return None
 
@@ -88,13 +88,13 @@ class Gate:
         if not own and not self._origins.accepts(origin.decode("latin-1"), host):
             raise Forbidden("Pages from this Origin may not call the gateway. Add it to cors_origins.")
 
-    async def _admit(self, scope: Scope, token: str, visit: Visit) -> None:
+    async def _admit(self, scope: Scope, token: str, request: OpenRequest) -> None:
         try:
             if not token:
                 raise Unauthenticated("Send a token as `Authorization: Bearer`. `isthmus token create` makes one.")
             resource = resource_of(HTTPConnection(scope), self._gateway.settings)
             scope["caller"], recheck = await self._authenticate(token, resource)
-            visit.rests_on(token, recheck)
+            request.rests_on(token, recheck)
         except Refusal:
             # As the router does, so that an open pattern cannot let a request in to a closed route before it.
             route = next((each for each in self._routes if each.matches(scope)[0] is Match.FULL), None)
@@ -103,7 +103,7 @@ class Gate:
             if not isinstance(route, OpenRoute):
                 raise
 
-    async def _serve(self, visit: Visit, scope: Scope, receive: Receive, send: Send) -> Refusal | None:
+    async def _serve(self, request: OpenRequest, scope: Scope, receive: Receive, send: Send) -> Refusal | None:
         """Returns the refusal that cut the request short, if it can still be sent."""
         started = streaming = finished = False
 
@@ -114,31 +114,31 @@ class Gate:
                 self._refusals.note(scope, TooLarge("The request is past one of the limits on size."))
             elif message["type"] == "http.response.start" and _is_stream(message):
                 try:
-                    self._claim_stream(visit)
+                    self._claim_stream(request)
                 except Unavailable as full:
-                    visit.end(full)
-                streaming = not visit.refusal
-            if not visit.refusal:
+                    request.end(full)
+                streaming = not request.refusal
+            if not request.refusal:
                 started, finished = True, message["type"] == "http.response.body" and not message.get("more_body")
                 await send(message)
 
         try:
-            async with visit.deadline:
+            async with request.deadline:
                 await self._app(scope, receive, counting)
         except TimeoutError:
-            if not visit.refusal:
+            if not request.refusal:
                 raise
         finally:
-            self._streams.discard(visit)
-            visit.leave()
-        if visit.refusal and streaming and not finished:
+            self._streams.discard(request)
+            request.leave()
+        if request.refusal and streaming and not finished:
             await send({"type": "http.response.body"})
-        return None if started else visit.refusal
+        return None if started else request.refusal
 
-    def _claim_stream(self, visit: Visit) -> None:
-        if visit not in self._streams and len(self._streams) >= (most := self._gateway.settings.limits.open_streams):
+    def _claim_stream(self, request: OpenRequest) -> None:
+        if request not in self._streams and len(self._streams) >= (most := self._gateway.settings.limits.open_streams):
             raise Unavailable(f"This process already holds {most:,} streams open (limits.open_streams).")
-        self._streams.add(visit)
+        self._streams.add(request)
 
     async def _refuse(self, refusal: Refusal, scope: Scope, token: str, receive: Receive, send: Send) -> None:
         if not isinstance(refusal, Unknown):

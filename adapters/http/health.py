@@ -19,7 +19,7 @@ def health_routes(gateway: Gateway, store_problem: Callable[[], Awaitable[str | 
         return json_response({"status": "ok"}, headers=_FRESH)
 
     async def ready(request: Request) -> Response:
-        if problem := "The gateway is shutting down." if gateway.keeper.stopping else await store_problem():
+        if problem := "The gateway is shutting down." if gateway.scheduler.stopping else await store_problem():
             raise Unavailable(problem)
         return json_response({"status": "ready"}, headers=_FRESH)
 

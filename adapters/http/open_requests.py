@@ -25,10 +25,10 @@ PATIENCE = 30.0
 class _Credential:
     check: Check
     good_at: float = field(default_factory=time.monotonic)
-    visits: set[Visit] = field(default_factory=set)
+    open_requests: set[OpenRequest] = field(default_factory=set)
 
 
-class Visit:
+class OpenRequest:
     """One request. What runs inside its `deadline` is canceled by `end`."""
 
     __slots__ = ("_credentials", "_keys", "deadline", "refusal")
@@ -43,7 +43,7 @@ class Visit:
         """`check` raises `Unauthenticated` once the credential is no good. Requests with one `key` share it."""
         if key not in self._credentials:
             self._credentials[key] = _Credential(check)
-        self._credentials[key].visits.add(self)
+        self._credentials[key].open_requests.add(self)
         self._keys.add(key)
 
     def end(self, refusal: Refusal) -> None:
@@ -53,21 +53,21 @@ class Visit:
 
     def leave(self) -> None:
         for key in self._keys:
-            visits = self._credentials[key].visits
-            visits.remove(self)
-            if not visits:
+            open_requests = self._credentials[key].open_requests
+            open_requests.remove(self)
+            if not open_requests:
                 del self._credentials[key]
 
 
-class Visits:
+class OpenRequests:
     """Its work grows with the credentials in use, not with the requests that use them."""
 
     def __init__(self) -> None:
         self._credentials: dict[Hashable, _Credential] = {}
         self._checks: Shared[None] = Shared()
 
-    def begin(self) -> Visit:
-        return Visit(self._credentials)
+    def begin(self) -> OpenRequest:
+        return OpenRequest(self._credentials)
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
@@ -99,5 +99,5 @@ async def _recheck(credential: _Credential) -> None:
 
 
 def _end(credential: _Credential, refusal: Refusal) -> None:
-    for visit in credential.visits:
-        visit.end(refusal)
+    for request in credential.open_requests:
+        request.end(refusal)

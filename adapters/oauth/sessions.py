@@ -44,7 +44,7 @@ class CookieSessions:
         if (session := await self.session(request)) is None:
             return None
         recheck = partial(self._grants.verify, self.cookie(request, "session"), "cookie")
-        request.scope["visit"].rests_on(session.id, recheck)
+        request.scope["open_request"].rests_on(session.id, recheck)
         return session.caller
 
     def csrf_token(self, request: HTTPConnection) -> str:

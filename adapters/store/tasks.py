@@ -17,9 +17,9 @@ from isthmus.adapters.store.logs import FINISHED, TaskLogs, decode_task
 from isthmus.adapters.store.rates import admit
 from isthmus.gateway.clock import MINUTE, now
 from isthmus.gateway.policy.resolution import Rate
-from isthmus.gateway.storage.tasks import Change, Key, Seized
+from isthmus.gateway.storage.tasks import Change, Key, Preempted
 from isthmus.gateway.tasks.events import Step
-from isthmus.gateway.tasks.leases import Custody, Fenced, Lease, Standing
+from isthmus.gateway.tasks.leases import Fenced, Lease, Ownership, RunState
 from isthmus.gateway.tasks.parts import Message, new_id
 from isthmus.gateway.tasks.task import Task
 
@@ -58,9 +58,9 @@ def _unexpired(rows: list[Row]) -> list[str]:
     return sorted(task_id for _, task_id, expires_at in rows if expires_at is None or expires_at > now())
 
 
-def _standing(row: Row) -> Standing:
+def _standing(row: Row) -> RunState:
     root_id, agent, fence, held_until, owner, due_at, paused, approval_id, attempts, offered_to = row
-    custody = Custody(
+    ownership = Ownership(
         owner=owner,
         due_at=due_at,
         paused=bool(paused),
@@ -68,7 +68,7 @@ def _standing(row: Row) -> Standing:
         attempts=attempts,
         offered_to=offered_to,
     )
-    return Standing(root_id, agent, fence, custody, held_until)
+    return RunState(root_id, agent, fence, ownership, held_until)
 
 
 def _put_keys(transaction: Transaction, root_id: str, keys: list[Key]) -> None:
@@ -101,12 +101,12 @@ async def _apply(transaction: Transaction, root_id: str, change: Change) -> bool
         if root.state.finished:
             transaction.put(_END_RUN, root_id)
             return False
-    if custody := change.custody:
+    if ownership := change.ownership:
         transaction.put(
             "UPDATE runs SET fence = fence + 1, commits = 0, owner = $2, due_at = $3, paused = $4, approval_id = $5,"
             " attempts = $6, offered_to = $7 WHERE root_id = $1",
-            *(root_id, custody.owner, custody.due_at, int(custody.paused), custody.approval_id),
-            *(custody.attempts, custody.offered_to),
+            *(root_id, ownership.owner, ownership.due_at, int(ownership.paused), ownership.approval_id),
+            *(ownership.attempts, ownership.offered_to),
         )
     return True
 
@@ -120,8 +120,8 @@ async def _check(transaction: Transaction, lease: Lease) -> int:
 
 class TaskRows(TaskLogs):
     async def create(self, root: Task, change: Change, rates: tuple[Rate, ...], listening: bool) -> str:
-        custody = change.custody
-        assert custody is not None
+        ownership = change.ownership
+        assert ownership is not None
 
         async def work(transaction: Transaction) -> str:
             for key in change.keys:
@@ -129,7 +129,7 @@ class TaskRows(TaskLogs):
                     return found[0]
             await admit(transaction, root, rates)
             _put_rows(transaction, root.id, change)
-            run = (root.id, root.caller.name, root.agent, custody.owner, custody.due_at, int(listening))
+            run = (root.id, root.caller.name, root.agent, ownership.owner, ownership.due_at, int(listening))
             transaction.put(_BEGIN_RUN, *run, 1, 0, 0, 0)
             return root.id
 
@@ -140,7 +140,7 @@ class TaskRows(TaskLogs):
         async def work(transaction: Transaction) -> None:
             if await _check(transaction, lease) >= number:
                 return
-            if await _apply(transaction, lease.root_id, change) and not change.custody:
+            if await _apply(transaction, lease.root_id, change) and not change.ownership:
                 transaction.put(
                     "UPDATE runs SET commits = $2, attempts = attempts * $3 WHERE root_id = $1",
                     *(lease.root_id, number, int(not change.progressed)),
@@ -149,8 +149,8 @@ class TaskRows(TaskLogs):
         locks = [lease.root_id, *([ledger.LEDGER] if change.settled else [])]
         await self._database.write(work, *locks, reads=(_FENCES, lease.root_id))
 
-    async def seize(self, root_id: str, decide: Callable[[Seized], bool]) -> Seized | None:
-        async def work(transaction: Transaction) -> Seized | None:
+    async def preempt(self, root_id: str, decide: Callable[[Preempted], bool]) -> Preempted | None:
+        async def work(transaction: Transaction) -> Preempted | None:
             if not (found := await transaction.rows(f"{_STANDING} WHERE root_id = $1", root_id)):
                 return None
             [(root,)] = await transaction.rows("SELECT body FROM tasks WHERE id = $1", root_id)
@@ -158,13 +158,13 @@ class TaskRows(TaskLogs):
                 f"SELECT body FROM tasks WHERE root_id = $1 AND state NOT IN ({FINISHED})", root_id
             )
             children = {task.id: task for task in (decode_task(row[0]) for row in rows)}
-            seized = Seized(_standing(found[0]), decode_task(root), children, Change())
+            preempted = Preempted(_standing(found[0]), decode_task(root), children, Change())
             for charge in await ledger.open_charges(transaction, root_id):
-                seized.forfeit(replace(charge, presumed=True))
-            if not decide(seized):
+                preempted.forfeit(replace(charge, presumed=True))
+            if not decide(preempted):
                 return None
-            await _apply(transaction, root_id, seized.change)
-            return seized
+            await _apply(transaction, root_id, preempted.change)
+            return preempted
 
         return await self._database.write(work, root_id, ledger.LEDGER)
 
@@ -178,11 +178,11 @@ class TaskRows(TaskLogs):
 
         await self._database.write(work, *(lease.root_id for lease in leases))
 
-    async def standings(self, root_ids: list[str]) -> dict[str, Standing]:
+    async def run_states(self, root_ids: list[str]) -> dict[str, RunState]:
         rows = await self._database.rows(f"{_STANDING} WHERE root_id = ANY($1)", root_ids)
         return {row[0]: _standing(row) for row in rows}
 
-    async def due(self, at: int) -> list[Standing]:
+    async def due(self, at: int) -> list[RunState]:
         sql = f"{_STANDING} WHERE due_at <= $1 UNION ALL {_STANDING} WHERE held_until <= $1 AND due_at > $1"
         return [_standing(row) for row in await self._database.rows(sql, at)]
 

@@ -13,7 +13,7 @@ from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.guard.screening import screen_parts
-from isthmus.gateway.jobs.options import Brief
+from isthmus.gateway.jobs.options import CallOptions
 from isthmus.gateway.json import Json
 from isthmus.gateway.policy.resolution import Guard, Sourced
 from isthmus.gateway.tasks.events import Flagged
@@ -63,7 +63,7 @@ class Checkpoint:
         self._job = job
         self._cleared: str | None = None
         """The digest of the last output that tripped no rule. Most often that is the whole of it."""
-        self._exempt = any(link.brief.screening for link in job.chain)
+        self._exempt = any(link.options.screening for link in job.chain)
         # A function's result is screened when it is another agent's input. A model's is screened as that input.
         self._screens_output = job.kind.outside or (job.parent is not None and job.card.kind == "python")
 
@@ -106,8 +106,8 @@ class Checkpoint:
             self.found(rule, what)
 
     async def _ask_screen(self, key: str, card: str, parts: Sequence[Part]) -> str | None:
-        brief = Brief(screening=True, instructions=_SCREENING, output_schema=VERDICT, bare=True)
-        screen = await self._job.call(key, card, parts, brief)
+        options = CallOptions(screening=True, instructions=_SCREENING, output_schema=VERDICT, bare=True)
+        screen = await self._job.call(key, card, parts, options)
         verdict = screen.data.get("injection") if isinstance(screen.data, dict) else None
         if screen.failure in LIMITS:
             raise Stopped(screen.failure, f'The screen "{card}" could not run. {screen.note}')

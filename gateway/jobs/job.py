@@ -16,8 +16,8 @@ import msgspec
 from isthmus.gateway.agents.cards import Card
 from isthmus.gateway.audit.records import RecordKind, about
 from isthmus.gateway.errors import Stopped
-from isthmus.gateway.jobs.options import Brief
-from isthmus.gateway.jobs.output import Outlet
+from isthmus.gateway.jobs.options import CallOptions
+from isthmus.gateway.jobs.output import OutputWriter
 from isthmus.gateway.json import Json
 from isthmus.gateway.names import card_of, tool_of
 from isthmus.gateway.policy.resolution import Effective
@@ -39,7 +39,13 @@ PRELIMINARY = "~"
 
 class Job:
     def __init__(
-        self, run: Execution, view: TaskView, card: Card, steps: dict[str, Json], parent: Job | None, brief: Brief
+        self,
+        run: Execution,
+        view: TaskView,
+        card: Card,
+        steps: dict[str, Json],
+        parent: Job | None,
+        options: CallOptions,
     ) -> None:
         self.run = run
         self.services = run.services
@@ -48,14 +54,14 @@ class Job:
         self.card = card
         self.kind = run.services.kinds[card.kind]
         self.parent = parent
-        self.brief = brief
+        self.options = options
         self.steps = steps
         self.chain: tuple[Job, ...] = (*parent.chain, self) if parent else (self,)
         self.path = tuple(job.task.agent for job in self.chain)
         self.reserved = Usage()
-        self.foretold: str | None = None
+        self.prerecorded: str | None = None
         """A step that was stored as begun together with the task, and has not begun yet."""
-        self.out = Outlet(self)
+        self.out = OutputWriter(self)
         self._last = next((key for key in reversed(steps) if not key.startswith(PRELIMINARY)), None)
         """The newest stored step, until it has been read back: up to there the agent is only retracing its way."""
         self._clock = time.monotonic() - self.task.worked / 1000
@@ -139,8 +145,8 @@ class Job:
 
     def record(self, key: str, value: object = True) -> None:
         """Stores a step with the next commit. `flush` first if the outside world must not get ahead of it."""
-        if key == self.foretold:
-            self.foretold = None
+        if key == self.prerecorded:
+            self.prerecorded = None
         self.steps[key] = plain = msgspec.to_builtins(value)
         if not key.startswith(PRELIMINARY):
             self._last = None
@@ -166,8 +172,8 @@ class Job:
         """Stores that something unsafe to repeat is about to happen. False if it already was, so may have happened."""
         if self.recall(key):
             return False
-        if key == self.foretold:
-            self.steps[key], self.foretold = True, None
+        if key == self.prerecorded:
+            self.steps[key], self.prerecorded = True, None
         else:
             self.record(key)
             await self.flush()
@@ -246,20 +252,20 @@ class Job:
 
     # Other tasks
 
-    async def call(self, key: str, agent: str, parts: Sequence[Part], brief: Brief | None = None) -> TaskView:
+    async def call(self, key: str, agent: str, parts: Sequence[Part], options: CallOptions | None = None) -> TaskView:
         """Runs `agent` as a child task and returns it once it has ended, in whatever state."""
-        brief = brief or Brief()
+        options = options or CallOptions()
         declared = self.card.callees
-        if agent not in declared and card_of(agent) not in declared and not brief.screening:
+        if agent not in declared and card_of(agent) not in declared and not options.screening:
             raise Stopped(
                 "denied", f'"{self.card.name}" may not call "{agent[:100]}": {self.card.file} does not list it.'
             )
         worked = True
         try:
-            child = await self.run.call(self, key, agent, Message("user", tuple(parts)), brief)
+            child = await self.run.call(self, key, agent, Message("user", tuple(parts)), options)
             worked = child.task.state is not State.REJECTED
         finally:
-            self.ran = self.ran or (worked and not brief.screening)
+            self.ran = self.ran or (worked and not options.screening)
         return child
 
     async def earlier(self, most: int = REMEMBERED) -> list[TaskView]:
@@ -276,8 +282,8 @@ class Job:
 
     async def history(self) -> list[Message]:
         """What was said before this task in its context."""
-        if self.brief.history is not None:
-            return list(self.brief.history)
+        if self.options.history is not None:
+            return list(self.options.history)
         messages: list[Message] = []
         for view in await self.earlier():
             for message in view.history:

@@ -20,7 +20,7 @@ LINGER = 0.025
 BACKLOG = 500
 
 
-async def insist(attempt: Callable[[], Awaitable[T]]) -> T:
+async def retry_while_unavailable(attempt: Callable[[], Awaitable[T]]) -> T:
     """Waits out a store that is away, rather than throw away work that has been paid for."""
     delay = 0.05
     while True:
@@ -98,7 +98,7 @@ class Journal:
         change.tasks = {task_id: copy(task) for task_id, task in change.tasks.items()}
         self._taken += 1
         try:
-            await insist(lambda: self._store.commit(self.lease, self._taken, change))
+            await retry_while_unavailable(lambda: self._store.commit(self.lease, self._taken, change))
         except Exception as error:
             if not isinstance(error, Fenced):
                 log.exception("Could not store a step", extra={"task_id": self.lease.root_id})

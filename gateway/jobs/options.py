@@ -28,7 +28,7 @@ class Tool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Brief:
+class CallOptions:
     context_id: str | None = None
     history: Sequence[Message] | None = None
     """What the child remembers, in place of the earlier tasks of its context."""

@@ -18,7 +18,7 @@ GATHER = 0.04
 """How long a model's tokens are gathered into one chunk, in seconds."""
 
 
-class Outlet:
+class OutputWriter:
     def __init__(self, job: Job) -> None:
         self.checkpoint = Checkpoint(job)
         self._job = job

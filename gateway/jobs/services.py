@@ -12,13 +12,13 @@ from isthmus.gateway.agents.cards import Card
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.audit.observer import Observer
 from isthmus.gateway.audit.records import Record, Trail
-from isthmus.gateway.background import Crew
+from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.jobs.kind import Kind
 from isthmus.gateway.json import Json
 from isthmus.gateway.policy.queue import BudgetQueue
-from isthmus.gateway.storage.card_versions import Shelf
+from isthmus.gateway.storage.card_versions import CardVersions
 from isthmus.gateway.storage.feeds import Feeds
 from isthmus.gateway.storage.tasks import Change, TaskStore
 from isthmus.gateway.tasks.parts import File, new_id
@@ -41,10 +41,10 @@ class Services:
 
     def __post_init__(self) -> None:
         self.feeds = Feeds(self.store)
-        self.shelf = Shelf(self.store, self.home.path)
+        self.card_versions = CardVersions(self.store, self.home.path)
         self.listeners: list[Callable[[Change], None]] = []
         """Told of each change that this process stores."""
-        self._errands = Crew()
+        self._background = BackgroundTasks()
 
     @property
     def catalog(self) -> Catalog:
@@ -67,7 +67,7 @@ class Services:
             await self.trail.append([record])
             self.observer.stored(record)
 
-        self.errand(append())
+        self.in_background(append())
 
     def missing(self, card: Card) -> str | None:
         """What this process lacks to run `card` or anything that it may call."""
@@ -86,20 +86,20 @@ class Services:
         """Has a task's far end told, in the background, that nobody waits for it any more."""
 
         async def tell() -> None:
-            card = await self.shelf.card(task.card)
+            card = await self.card_versions.card(task.card)
             kind = self.kinds[card.kind]
             if kind.outside:
                 await kind.abandon(card, task.id, await self.store.steps(task.id) if steps is None else steps)
 
-        self.errand(tell())
+        self.in_background(tell())
 
-    def errand(self, work: Coroutine[Any, Any, None]) -> None:
-        self._errands.start(work).add_done_callback(_report_failure)
+    def in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        self._background.start(work).add_done_callback(_report_failure)
 
-    async def finish_errands(self, timeout: float) -> None:
-        await self._errands.finish(timeout)
+    async def finish_background(self, timeout: float) -> None:
+        await self._background.finish(timeout)
 
 
-def _report_failure(errand: asyncio.Task[None]) -> None:
-    if not errand.cancelled() and (error := errand.exception()):
+def _report_failure(in_background: asyncio.Task[None]) -> None:
+    if not in_background.cancelled() and (error := in_background.exception()):
         log.error("Background work failed: %s", error, exc_info=None if isinstance(error, Unavailable) else error)

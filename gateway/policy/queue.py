@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
 from isthmus.gateway.policy.ledger import Account, Ledger
-from isthmus.gateway.signals import Bell
+from isthmus.gateway.signals import Signal
 
 ELSEWHERE = 0.1
 """How often to ask again, in seconds, in case another process has settled."""
@@ -16,10 +16,10 @@ class BudgetQueue:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._lines: WeakValueDictionary[tuple[Account, ...], asyncio.Lock] = WeakValueDictionary()
-        self._settlement = Bell()
+        self._settlement = Signal()
 
     def settled(self) -> None:
-        self._settlement.ring()
+        self._settlement.notify()
 
     async def settlement(self) -> None:
         await self._settlement.wait(ELSEWHERE)

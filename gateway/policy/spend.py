@@ -34,7 +34,7 @@ class BudgetUse(Struct, frozen=True):
     balance: Balance
 
 
-class Books(Protocol):
+class SpendReports(Protocol):
     async def spend(self, caller: str | None, since: int, until: int) -> list[Spend]:
         """Settled charges only."""
 

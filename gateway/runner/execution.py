@@ -16,15 +16,15 @@ from isthmus.gateway.audit.records import about, ending, starting
 from isthmus.gateway.clock import DAY, now
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.journal import Journal, insist
-from isthmus.gateway.jobs.options import Brief
+from isthmus.gateway.jobs.journal import Journal, retry_while_unavailable
+from isthmus.gateway.jobs.options import CallOptions
 from isthmus.gateway.jobs.pace import Pace
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.money import dollars
 from isthmus.gateway.runner.pipeline import perform
-from isthmus.gateway.signals import Bell
+from isthmus.gateway.signals import Signal
 from isthmus.gateway.tasks.events import Received, Status
-from isthmus.gateway.tasks.leases import Custody, Fenced, Lease
+from isthmus.gateway.tasks.leases import Fenced, Lease, Ownership
 from isthmus.gateway.tasks.parts import Message, said
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView, begin
@@ -49,14 +49,14 @@ class Execution:
         self._cut_off_at = math.inf
         """When the steps in hand are no longer waited for, on the event loop's clock."""
         self._interrupted = asyncio.Event()
-        self._settlement = Bell()
+        self._settlement = Signal()
 
     # For jobs
 
     async def read(self, ask: Callable[[], Awaitable[T]]) -> T:
         """Asks the store, waiting for it if it is away."""
         try:
-            return await insist(ask)
+            return await retry_while_unavailable(ask)
         except Fenced:
             self.lose()
             raise asyncio.CancelledError from None
@@ -65,7 +65,7 @@ class Execution:
         return await self.read(lambda: self.services.store.inbox(self.journal.lease, close))
 
     def settled(self) -> None:
-        self._settlement.ring()
+        self._settlement.notify()
 
     async def settlement(self) -> None:
         await self._settlement.wait()
@@ -83,14 +83,14 @@ class Execution:
         self.request_pause(job, status)
         await self.pace.park()
 
-    async def call(self, parent: Job, key: str, agent: str, message: Message, brief: Brief) -> TaskView:
+    async def call(self, parent: Job, key: str, agent: str, message: Message, options: CallOptions) -> TaskView:
         services, store = self.services, self.services.store
         if child_id := parent.recall(key):
             task = self._dormant.get(child_id) or await self.read(lambda: store.task(child_id))
             assert task is not None, "a child is stored in the same commit as its parent's step"
             if task.state.finished:
                 return await self._view(task)
-            job = await self._resume(task, parent, brief)
+            job = await self._resume(task, parent, options)
             del self._dormant[child_id]
         else:
             await self.pace.go_ahead()
@@ -101,9 +101,9 @@ class Execution:
                 with suppress(Invalid):  # The task itself fails with the reason.
                     tool, message = await services.kinds[card.kind].route(card, message, lambda _: True)
                     agent = f"{agent}.{tool}" if tool else agent
-            await self.read(lambda: services.shelf.keep(card))
-            task = begin(agent, card.digest, parent.task.caller, brief.context_id, parent.task)
-            job = Job(self, TaskView(task), card, {}, parent, brief)
+            await self.read(lambda: services.card_versions.keep(card))
+            task = begin(agent, card.digest, parent.task.caller, options.context_id, parent.task)
+            job = Job(self, TaskView(task), card, {}, parent, options)
             job.log(Received(message))
             job.log(task.status)
             self.journal.change.records.append(starting(task, card, job.policy))
@@ -114,10 +114,10 @@ class Execution:
     async def _view(self, task: Task) -> TaskView:
         return (await self.read(lambda: self.services.store.views([task])))[0]
 
-    async def _resume(self, task: Task, parent: Job | None, brief: Brief) -> Job:
-        card = await self.read(lambda: self.services.shelf.card(task.card))
+    async def _resume(self, task: Task, parent: Job | None, options: CallOptions) -> Job:
+        card = await self.read(lambda: self.services.card_versions.card(task.card))
         steps = await self.read(lambda: self.services.store.steps(task.id))
-        job = Job(self, await self._view(task), card, steps, parent, brief)
+        job = Job(self, await self._view(task), card, steps, parent, options)
         if job.task.state.paused:
             job.log(Status(State.WORKING, usage=job.task.usage))
         return job
@@ -161,7 +161,7 @@ class Execution:
 
     async def drive(self, start: Job | Task) -> None:
         """Works on a new job, or a stored task, until it ends, pauses, is handed over or is lost."""
-        root = start if isinstance(start, Job) else await self._resume(start, None, Brief())
+        root = start if isinstance(start, Job) else await self._resume(start, None, CallOptions())
         # A fresh context, or the run would keep alive whatever the request that started it had in its own.
         main = asyncio.create_task(perform(root), context=contextvars.Context())
         main.add_done_callback(lambda _: self._interrupted.set())
@@ -204,10 +204,10 @@ class Execution:
         """Only the store knows whether the run was canceled, or goes on elsewhere."""
         self.suspending = True
         await self._unwind()
-        if not await insist(lambda: self.services.store.standings([root.task.id])):
+        if not await retry_while_unavailable(lambda: self.services.store.run_states([root.task.id])):
             for job in self._active:
                 self.services.abandon(job.task, job.steps)
-        await insist(self.services.feeds.refresh)
+        await retry_while_unavailable(self.services.feeds.refresh)
 
     async def _finish(self, root: Job, main: asyncio.Task[Status]) -> None:
         self.pace.stop()
@@ -236,12 +236,12 @@ class Execution:
         settings = self.services.catalog.settings
         self.suspending = True
         await self._unwind()
-        if root.foretold:
-            root.record(root.foretold, False)
+        if root.prerecorded:
+            root.record(root.prerecorded, False)
         if self._pausing is None or self._pausing[0].task.state.finished:
             root.task.worked = int(root.seconds_worked * 1000)
             self.journal.change.tasks[root.task.id] = root.task
-            self.journal.change.custody = Custody(due_at=now())
+            self.journal.change.ownership = Ownership(due_at=now())
             return await self.journal.seal()
         asker, status = self._pausing
         most = settings.limits.waiting_tasks
@@ -260,5 +260,5 @@ class Execution:
             about(asker.task, "paused", waiting_for=status.waiting.kind, approval=approval and approval.id)
         )
         due_at = now() + int(settings.wait_days * DAY)
-        change.custody = Custody(due_at=due_at, paused=True, approval_id=approval.id if approval else None)
+        change.ownership = Ownership(due_at=due_at, paused=True, approval_id=approval.id if approval else None)
         return await self.journal.seal()

@@ -2,13 +2,13 @@
 
 from isthmus.gateway.clock import SECOND, now
 from isthmus.gateway.storage.tasks import TaskStore
-from isthmus.gateway.tasks.leases import Lease, Standing
+from isthmus.gateway.tasks.leases import Lease, RunState
 
-RESPITE = 1500
+GRACE = 1500
 """Milliseconds that owners get to renew their leases after the store was away, or the machine asleep."""
 
 
-class Respite:
+class LeaseGrace:
     def __init__(self, store: TaskStore) -> None:
         self._store = store
         self._looked = now()
@@ -22,14 +22,14 @@ class Respite:
         """The store has failed."""
         self._owed = True
 
-    async def review(self, due: list[Standing], lease: int) -> None:
+    async def review(self, due: list[RunState], lease: int) -> None:
         """Called at each look for due runs. A respite counts from when the store takes writes again."""
-        lapsed = [Lease(seen.root_id, seen.fence) for seen in due if seen.custody.owner is not None]
+        lapsed = [Lease(seen.root_id, seen.fence) for seen in due if seen.ownership.owner is not None]
         if self._owed and lapsed:
             # A full disk still answers reads, so only a write can tell. This one leaves the leases lapsed.
             await self._store.renew(lapsed, now())
         if now() - self._looked > lease / 2 + SECOND:
-            self._until = now() + RESPITE + lease // 4
+            self._until = now() + GRACE + lease // 4
         elif self._owed:
-            self._until = max(self._until, now() + RESPITE)
+            self._until = max(self._until, now() + GRACE)
         self._looked, self._owed = now(), False

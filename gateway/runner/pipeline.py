@@ -62,7 +62,7 @@ async def _work(job: Job) -> Status:
     job.out.close()
     await job.out.checkpoint.result()
     schema = job.card.output_schema
-    if schema and not job.brief.output_schema and (problem := violation(schema, job.view.data)):
+    if schema and not job.options.output_schema and (problem := violation(schema, job.view.data)):
         raise Stopped("error", f'The answer does not fit the output_schema of "{job.card.name}": {problem}.', ran=True)
     note = job.out.message(said(answer.note)) if answer.note else None
     return Status(State.COMPLETED, note, job.task.usage, answer.stop_reason)
@@ -93,7 +93,7 @@ async def _admit(job: Job) -> None:
     if job.parent and (problem := input_problem(card, job.message)):
         raise Stopped("error", problem)
     await job.out.checkpoint.opening()
-    if job.brief.turn:
+    if job.options.turn:
         await take_turn(job, "~turn")
     if not job.has("~cleared"):
         await _clear(job)
@@ -107,7 +107,7 @@ async def _admit(job: Job) -> None:
 
 async def _clear(job: Job) -> None:
     """Holds the task for its gates and approvals. They see the stored message, which is the one that then runs."""
-    gates = [link.brief.gate for link in job.chain if link.brief.gate]
+    gates = [link.options.gate for link in job.chain if link.options.gate]
     rules = job.policy.approvals
     for gate in gates:
         await gate(job)

@@ -14,8 +14,8 @@ from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd, usd
-from isthmus.gateway.runner.scheduler import Keeper
-from isthmus.gateway.storage.tasks import Seized, TaskStore
+from isthmus.gateway.runner.scheduler import Scheduler
+from isthmus.gateway.storage.tasks import Preempted, TaskStore
 from isthmus.gateway.tasks.events import Approval, Decision
 from isthmus.gateway.tasks.task import Task
 
@@ -56,9 +56,9 @@ def _pending(task: Task, approver: Caller) -> Pending | None:
 
 
 class Approvals:
-    def __init__(self, store: TaskStore, keeper: Keeper) -> None:
+    def __init__(self, store: TaskStore, scheduler: Scheduler) -> None:
         self._store = store
-        self._keeper = keeper
+        self._scheduler = scheduler
 
     async def list(self, approver: Caller) -> list[Pending]:
         """What `approver` may decide, oldest first."""
@@ -80,13 +80,13 @@ class Approvals:
         note = Redactor().text(note)[0] if note else None
         decision = Decision(approved, approver.name, note, _granted(approval, grant) if approved else 0)
 
-        def apply(seized: Seized) -> bool:
+        def apply(preempted: Preempted) -> bool:
             # The id names one request, so a decision can never land on a later one.
-            if seized.standing.custody.approval_id != approval_id:
+            if preempted.run_state.ownership.approval_id != approval_id:
                 return False
             detail = {"approval": approval_id, "subject": approval.subject, "call": approval.agent}
             record = about(
-                seized.root,
+                preempted.root,
                 "decided",
                 approved=approved,
                 by=approver.name,
@@ -94,11 +94,11 @@ class Approvals:
                 grant=decision.grant,
                 **detail,
             )
-            seized.change.records.append(record)
-            self._keeper.resume(seized, decision)
+            preempted.change.records.append(record)
+            self._scheduler.resume(preempted, decision)
             return True
 
-        if await self._keeper.seize(pending.task.id, apply) is None:
+        if await self._scheduler.preempt(pending.task.id, apply) is None:
             raise UnknownApproval(approval_id)
         return pending
 

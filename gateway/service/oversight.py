@@ -15,8 +15,8 @@ from isthmus.gateway.jobs.limits import CALLERS_OWN, granted
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.policy.ledger import Account, Balance, Charge, Payer, accounts_of, period_around
 from isthmus.gateway.policy.resolution import Budget
-from isthmus.gateway.policy.spend import Books, BudgetUse, Spend
-from isthmus.gateway.service.tasks import Desk, Request, is_id
+from isthmus.gateway.policy.spend import BudgetUse, Spend, SpendReports
+from isthmus.gateway.service.tasks import Request, TaskService, is_id
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import Position
 from isthmus.gateway.tasks.parts import Message, Text
@@ -24,17 +24,17 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Oversight:
-    def __init__(self, services: Services, desk: Desk, books: Books) -> None:
+    def __init__(self, services: Services, tasks: TaskService, reports: SpendReports) -> None:
         self._services = services
         self._store = services.store
-        self._desk = desk
-        self._books = books
+        self._tasks = tasks
+        self._reports = reports
 
     async def runs(self, viewer: Caller, query: Query) -> tuple[list[Task], Position | None]:
         """A page of root tasks, and the `before` of the next page if there is one."""
         if not viewer.admin and query.caller not in (None, viewer.name):
             return [], None
-        return await self._desk.page(viewer, query if viewer.admin else replace(query, caller=viewer.name))
+        return await self._tasks.page(viewer, query if viewer.admin else replace(query, caller=viewer.name))
 
     async def run(self, viewer: Caller, task_id: str) -> TaskView:
         """A root, or for an admin a task under one."""
@@ -52,7 +52,7 @@ class Oversight:
         """Each paid step of the run, in order. The last of a charge's `tasks` is the one that spent."""
         root = await self._root(viewer, task_id)
         until = root.updated_at if root.state.finished else FOR_EVER
-        return await self._books.charges(root.id, root.caller.name, root.created_at, until)
+        return await self._reports.charges(root.id, root.caller.name, root.created_at, until)
 
     async def cap(self, root: Task) -> tuple[int, str]:
         """The run's cost cap as it now stands, approvers' grants included, and where it comes from."""
@@ -66,23 +66,23 @@ class Oversight:
     async def cancel(self, viewer: Caller, task_id: str) -> TaskView:
         """Cancels the whole run."""
         root = await self._root(viewer, task_id)
-        return await self._desk.cancel(root.caller, root.id, by=viewer.name)
+        return await self._tasks.cancel(root.caller, root.id, by=viewer.name)
 
     async def reply(self, viewer: Caller, task_id: str, text: str) -> TaskView:
         """Answers the run's question, or joins its conversation. An admin may do so for its caller."""
         root = await self._root(viewer, task_id)
         message = Message("user", (Text(text),))
         request = Request(agent=None, message=message, task_id=root.id, via="console", by=viewer.name)
-        return await self._desk.send(root.caller, request)
+        return await self._tasks.send(root.caller, request)
 
     async def spend(self, viewer: Caller, since: int = 0, until: int = FOR_EVER) -> list[Spend]:
-        return await self._books.spend(None if viewer.admin else viewer.name, since, until)
+        return await self._reports.spend(None if viewer.admin else viewer.name, since, until)
 
     async def budgets(self, viewer: Caller) -> list[BudgetUse]:
         """The budgets that the viewer draws on, and for an admin every one that anybody has drawn on this period."""
         catalog, at = self._services.catalog, now()
         periods = {rule.period for policy in catalog.policies for rule in policy.budgets or ()}
-        balances = {period: await self._books.balances(period_around(period, at)[0]) for period in periods}
+        balances = {period: await self._reports.balances(period_around(period, at)[0]) for period in periods}
         payers = {Payer(viewer.name, viewer.groups, (name,)) for name in catalog.cards if viewer.in_scope(name)}
         payers |= {payer for each in balances.values() for payer in each if viewer.admin or payer.caller == viewer.name}
         drawn: dict[tuple[Budget, Account], None] = {}

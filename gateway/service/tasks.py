@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from isthmus.gateway.agents.cards import Card
 from isthmus.gateway.audit.records import about, refused, starting
-from isthmus.gateway.background import regardless
+from isthmus.gateway.background import shielded
 from isthmus.gateway.clock import MINUTE, now
 from isthmus.gateway.errors import (
     Invalid,
@@ -30,10 +30,10 @@ from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd
 from isthmus.gateway.runner.pipeline import input_problem, walks_through
-from isthmus.gateway.runner.scheduler import Keeper, end_run
+from isthmus.gateway.runner.scheduler import Scheduler, end_run
 from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.storage.feeds import Watch
-from isthmus.gateway.storage.tasks import Change, Key, Query, Seized
+from isthmus.gateway.storage.tasks import Change, Key, Preempted, Query
 from isthmus.gateway.tasks.cursors import Position
 from isthmus.gateway.tasks.events import Received, Step
 from isthmus.gateway.tasks.parts import Message, digest
@@ -70,12 +70,12 @@ class Request(Struct, frozen=True, kw_only=True):
     """An admin who replies for the caller."""
 
 
-class Desk:
-    def __init__(self, services: Services, directory: Directory, keeper: Keeper) -> None:
+class TaskService:
+    def __init__(self, services: Services, directory: Directory, scheduler: Scheduler) -> None:
         self._services = services
         self._store = services.store
         self._directory = directory
-        self._keeper = keeper
+        self._scheduler = scheduler
 
     async def send(self, caller: Caller, request: Request) -> TaskView:
         """Starts a task or answers one, and returns once that is stored. The work goes on whatever the caller does."""
@@ -116,27 +116,27 @@ class Desk:
         task = begin(agent, card.digest, caller, request.context_id)
         task.alias, task.trace, task.max_cost = request.alias, request.trace, _cap(request.max_cost_usd)
         # Once the task is stored it must be started, even if the client has gone by then.
-        view = await regardless(self._start(task, card, message, keys, request.via))
+        view = await shielded(self._start(task, card, message, keys, request.via))
         if request.alias is not None and view.task.id != task.id:
             return await self._reply(caller, view.task, request, keys[:-1])
         return view
 
     async def _start(self, task: Task, card: Card, message: Message, keys: list[Key], via: str) -> TaskView:
-        services, keeper = self._services, self._keeper
-        if keeper.stopping:
+        services, scheduler = self._services, self._scheduler
+        if scheduler.stopping:
             raise Unavailable("The gateway is shutting down.")
-        await services.shelf.keep(card)
+        await services.card_versions.keep(card)
         policy = services.catalog.policy(task.caller, (task.agent,))
-        change = Change(keys=keys, custody=keeper.custody(), records=[starting(task, card, policy, via=via)])
+        change = Change(keys=keys, ownership=scheduler.ownership(), records=[starting(task, card, policy, via=via)])
         entries = [change.log(task, Received(message)), change.log(task, task.status)]
         kind = services.kinds[card.kind]
-        if foretold := kind.first_step(card) if walks_through(card, policy) else None:
-            change.log(task, Step(foretold, True))
+        if prerecorded := kind.first_step(card) if walks_through(card, policy) else None:
+            change.log(task, Step(prerecorded, True))
         stored = await self._store.create(task, change, policy.rates, kind.listens)
         if stored != task.id:
             return await self.get(task.caller, stored)
         services.stored(change)
-        keeper.start(TaskView(copy(task), entries), card, foretold)
+        scheduler.start(TaskView(copy(task), entries), card, prerecorded)
         return TaskView(task, entries)
 
     async def _reply(self, caller: Caller, task: Task, request: Request, keys: list[Key]) -> TaskView:
@@ -152,20 +152,22 @@ class Desk:
             self._services.audit(about(task, "flagged", guard="injection", rule=rule, action="block", where="A reply"))
             raise Invalid(f"{blocked('The reply', rule, guard)} The task is unchanged; reword it and send it again.")
 
-        def answer(seized: Seized) -> bool:
-            waiting = seized.root.status.waiting
+        def answer(preempted: Preempted) -> bool:
+            waiting = preempted.root.status.waiting
             if waiting is None or waiting.approval or waiting != task.status.waiting:
                 return False
-            seized.change.log(seized.root, Received(message))
-            seized.change.keys += keys
-            seized.change.records.append(about(seized.root, "answered", via=request.via, by=request.by or caller.name))
-            self._keeper.resume(seized, message)
+            preempted.change.log(preempted.root, Received(message))
+            preempted.change.keys += keys
+            preempted.change.records.append(
+                about(preempted.root, "answered", via=request.via, by=request.by or caller.name)
+            )
+            self._scheduler.resume(preempted, message)
             return True
 
         if task.state.running:
             accepted = await self._store.interject(task.id, message, keys)
         else:
-            accepted = await self._keeper.seize(task.id, answer) is not None
+            accepted = await self._scheduler.preempt(task.id, answer) is not None
         if not accepted and not (keys and await self._store.look_up(keys[0].digest)):
             raise _not_waiting(await self.task(caller, task.id))
         return await self.get(caller, task.id)
@@ -225,11 +227,11 @@ class Desk:
     async def cancel(self, caller: Caller, task_id: str, card: str | None = None, *, by: str | None = None) -> TaskView:
         """`by` names an admin who acts for the caller."""
         task, who = await self.task(caller, task_id, card), by or caller.name
-        seized = await self._keeper.seize(
-            task.id, lambda seized: end_run(seized, State.CANCELED, "canceled", f"Canceled by {who}.", by=who)
+        preempted = await self._scheduler.preempt(
+            task.id, lambda preempted: end_run(preempted, State.CANCELED, "canceled", f"Canceled by {who}.", by=who)
         )
         view = await self.get(caller, task.id)
-        if seized is None:
+        if preempted is None:
             raise NotCancelable(f'Task "{task_id}" has already ended: it is {view.task.state}.')
         return view
 
@@ -248,14 +250,14 @@ class Desk:
 
     async def hold(self, task: Task, call: object) -> None:
         """For a task whose client left without its id: start no further step, and cancel it unless it is picked up."""
-        self._keeper.hold(task.id, True)
+        self._scheduler.hold(task.id, True)
         await self._store.hold(task.id, digest(task.caller.name, call), now() + PICK_UP_WINDOW)
 
     async def pick_up(self, caller: Caller, call: object) -> TaskView | None:
         """The task that was held for the same `call`, if there is one. Each is handed out once."""
         if (task_id := await self._store.pick_up(digest(caller.name, call))) is None:
             return None
-        self._keeper.hold(task_id, False)
+        self._scheduler.hold(task_id, False)
         return await self.get(caller, task_id)
 
 

@@ -8,7 +8,7 @@ from isthmus.gateway.errors import Stopped
 from isthmus.gateway.storage.tasks import TaskStore
 
 
-class Shelf:
+class CardVersions:
     def __init__(self, store: TaskStore, home: Path) -> None:
         self._home = home
         self._store = store

@@ -13,7 +13,7 @@ from isthmus.gateway.policy.ledger import Charge
 from isthmus.gateway.policy.resolution import Rate
 from isthmus.gateway.tasks.cursors import Position
 from isthmus.gateway.tasks.events import Entry, Event, Step, Usage
-from isthmus.gateway.tasks.leases import Custody, Lease, Standing
+from isthmus.gateway.tasks.leases import Lease, Ownership, RunState
 from isthmus.gateway.tasks.parts import Message
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView
@@ -36,7 +36,7 @@ class Change(Struct):
     keys: list[Key] = []
     heard: list[str] = []
     """Messages that have moved from the inbox to the log."""
-    custody: Custody | None = None
+    ownership: Ownership | None = None
     """Where the run stands next. None leaves it as it is."""
 
     def log(self, task: Task, event: Event) -> Entry:
@@ -51,10 +51,10 @@ class Change(Struct):
         return any(type(entry.event) is Step for _, entry in self.entries)
 
 
-class Seized(Struct):
+class Preempted(Struct):
     """An unfinished run, taken from its owner if it had one. Its open reservations have been charged in full."""
 
-    standing: Standing
+    run_state: RunState
     root: Task
     children: dict[str, Task]
     """Those that have not finished."""
@@ -62,7 +62,7 @@ class Seized(Struct):
 
     @property
     def lease(self) -> Lease:
-        return Lease(self.root.id, self.standing.fence + 1)
+        return Lease(self.root.id, self.run_state.fence + 1)
 
     def forfeit(self, charge: Charge) -> None:
         """The call that `charge` was reserved for may have happened, so it counts as spent."""
@@ -98,8 +98,8 @@ class TaskStore(Protocol):
     async def commit(self, lease: Lease, number: int, change: Change) -> None:
         """The owner's write. Repeating a `number` does nothing, so it can be retried blindly. Raises `Fenced`."""
 
-    async def seize(self, root_id: str, decide: Callable[[Seized], bool]) -> Seized | None:
-        """Lets `decide` add to `Seized.change`, and stores that if it returns True. It may be called again.
+    async def preempt(self, root_id: str, decide: Callable[[Preempted], bool]) -> Preempted | None:
+        """Lets `decide` add to `Preempted.change`, and stores that if it returns True. It may be called again.
 
         Returns None if it did not, or if the run has finished.
         """
@@ -107,9 +107,9 @@ class TaskStore(Protocol):
     async def renew(self, leases: list[Lease], until: int) -> None:
         """Never shortens a lease."""
 
-    async def standings(self, root_ids: list[str]) -> dict[str, Standing]: ...
+    async def run_states(self, root_ids: list[str]) -> dict[str, RunState]: ...
 
-    async def due(self, at: int) -> list[Standing]:
+    async def due(self, at: int) -> list[RunState]:
         """Runs whose `due_at` or `held_until` has passed."""
 
     async def count_waiting(self, caller: str) -> int: ...

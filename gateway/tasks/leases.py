@@ -13,7 +13,7 @@ class Fenced(Exception):
     """The lease is no longer this process's."""
 
 
-class Custody(Struct, frozen=True, kw_only=True):
+class Ownership(Struct, frozen=True, kw_only=True):
     """Where an unfinished run stands."""
 
     owner: str | None = None
@@ -26,10 +26,10 @@ class Custody(Struct, frozen=True, kw_only=True):
     offered_to: str | None = None
 
 
-class Standing(Struct, frozen=True):
+class RunState(Struct, frozen=True):
     root_id: str
     agent: str
     fence: int
-    custody: Custody
+    ownership: Ownership
     held_until: int | None
     """Set while the client that started the run is gone and has never learned its id."""

@@ -112,21 +112,21 @@ def run(
     )
 
     async def near() -> Snapshot:
-        from isthmus.following.local import Near
+        from isthmus.following.local import LocalLink
 
         async with operating(home, works=True) as running:
             gateway, caller = running.gateway, running.gateway.local_caller
             if not gateway.directory.allows(caller, agent):
                 raise Invalid(_unusable(gateway, gateway.home.path, agent))
             try:
-                return await converse(Near(gateway, caller, request), parts)
+                return await converse(LocalLink(gateway, caller, request), parts)
             except RateLimited as refusal:
                 fail(str(refusal), 1)
 
     async def far(url: str) -> Snapshot:
-        from isthmus.following.remote import Far
+        from isthmus.following.remote import RemoteLink
 
-        async with Far.open(url, request) as link:
+        async with RemoteLink.open(url, request) as link:
             return await converse(link, parts)
 
     async def whole() -> int:

@@ -129,7 +129,7 @@ def reply(
     home: HomeOption = None,
 ) -> None:
     """Answer a task's question, or join its conversation, and follow it. Exits as `run` does."""
-    from isthmus.following.local import Near
+    from isthmus.following.local import LocalLink
     from isthmus.following.screen import converse, show_end
     from isthmus.gateway.service.tasks import Request
     from isthmus.gateway.tasks.parts import Message
@@ -142,7 +142,9 @@ def reply(
             request = Request(
                 agent=None, message=Message("user", content), task_id=task.root_id, via="cli", by=operator().name
             )
-            snapshot = await converse(Near(parts.gateway, task.caller, request), content, cancel_on_interrupt=False)
+            snapshot = await converse(
+                LocalLink(parts.gateway, task.caller, request), content, cancel_on_interrupt=False
+            )
         return show_end(snapshot, as_json=as_json)
 
     raise typer.Exit(execute(work()))

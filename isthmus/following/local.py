@@ -12,7 +12,7 @@ from isthmus.gateway.errors import NotCancelable, Unavailable
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.service.tasks import Request
-from isthmus.gateway.storage.tasks import Seized
+from isthmus.gateway.storage.tasks import Preempted
 from isthmus.gateway.tasks.events import Status
 from isthmus.gateway.tasks.parts import Message, Part
 from isthmus.gateway.tasks.task import TaskView
@@ -21,7 +21,7 @@ FIRST_REFUSAL = 1.5
 """Seconds in which a running gateway may take a run before this process does."""
 
 
-class Near:
+class LocalLink:
     def __init__(self, gateway: Gateway, caller: Caller, request: Request) -> None:
         """`request` is all but the message."""
         self._gateway = gateway
@@ -31,7 +31,7 @@ class Near:
     async def send(self, parts: tuple[Part, ...], on_progress: OnProgress) -> Snapshot:
         view = await self._gateway.tasks.send(self._caller, replace(self._request, message=Message("user", parts)))
         self._request = replace(self._request, task_id=view.task.id)
-        if not self._gateway.keeper.works:
+        if not self._gateway.scheduler.works:
             await adopt_if_left(self._gateway, view)
         return await follow(self._gateway, view, on_progress)
 
@@ -58,15 +58,15 @@ async def adopt_if_left(gateway: Gateway, view: TaskView) -> bool:
     clock = asyncio.get_running_loop().time
     deadline = clock() + FIRST_REFUSAL
     while clock() < deadline:
-        standing = (await gateway.services.store.standings([root.id])).get(root.id)
-        if standing is None or standing.custody.owner or standing.custody.paused:
+        run_state = (await gateway.services.store.run_states([root.id])).get(root.id)
+        if run_state is None or run_state.ownership.owner or run_state.ownership.paused:
             return False
         await asyncio.sleep(0.05)
-    if lack := gateway.keeper.lacks(root.agent):
+    if lack := gateway.scheduler.lacks(root.agent):
         raise Unavailable(f"That is stored, and the run goes on when a gateway that can run it is started. {lack}")
 
-    def take(seized: Seized) -> bool:
-        seized.change.custody = gateway.keeper.custody()
-        return seized.standing == standing
+    def take(preempted: Preempted) -> bool:
+        preempted.change.ownership = gateway.scheduler.ownership()
+        return preempted.run_state == run_state
 
-    return await gateway.keeper.seize(root.id, take) is not None
+    return await gateway.scheduler.preempt(root.id, take) is not None

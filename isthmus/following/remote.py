@@ -26,7 +26,7 @@ RETRIES = 30
 """One a second, which outlasts a restart."""
 
 
-class Far:
+class RemoteLink:
     def __init__(self, outbound: Outbound, url: str, token: str, request: Request) -> None:
         """`url` ends in `/mcp`, and may have been copied from an Agent Card."""
         base = re.sub(r"(/a2a/[^/]+)?/mcp$", "", url)
@@ -38,7 +38,7 @@ class Far:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, url: str, request: Request) -> AsyncIterator[Far]:
+    async def open(cls, url: str, request: Request) -> AsyncIterator[RemoteLink]:
         if not (token := os.environ.get("ISTHMUS_TOKEN", "").strip()):
             raise Invalid("--url needs a token in ISTHMUS_TOKEN. `isthmus token create NAME` on the gateway makes one.")
         outbound = Outbound()

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING
 
-from isthmus.adapters.a2a.server.webhook_registry import Registry
-from isthmus.adapters.a2a.server.webhook_sender import Courier
+from isthmus.adapters.a2a.server.webhook_registry import WebhookRegistry
+from isthmus.adapters.a2a.server.webhook_sender import WebhookSender
 from isthmus.adapters.store.webhooks import WebhookRows
 from isthmus.wiring.parts import Parts
 
@@ -22,9 +22,9 @@ def site(parts: Parts) -> Site:
 
     gateway = parts.gateway
     profiles = Profiles(gateway)
-    registry = Registry(gateway.services, WebhookRows(parts.database), parts.vault, parts.outbound)
+    registry = WebhookRegistry(gateway.services, WebhookRows(parts.database), parts.vault, parts.outbound)
     return Site(a2a_routes(gateway, Operations(gateway, profiles, registry), profiles), profiles.running)
 
 
 def pushing(parts: Parts) -> AbstractAsyncContextManager[object]:
-    return Courier(parts.gateway.services, WebhookRows(parts.database), parts.vault, parts.outbound).running()
+    return WebhookSender(parts.gateway.services, WebhookRows(parts.database), parts.vault, parts.outbound).running()

@@ -30,7 +30,7 @@ from isthmus.gateway.kinds.claude.memory import Memory
 from isthmus.gateway.kinds.conversation.kind import ConversationKind
 from isthmus.gateway.kinds.python.kind import PythonKind
 from isthmus.gateway.policy.queue import BudgetQueue
-from isthmus.gateway.runner.scheduler import Keeper
+from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.directory import Directory
 from isthmus.wiring import a2a_server, maintenance, observing, store
 from isthmus.wiring.files import state_folder
@@ -68,8 +68,8 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         kinds["a2a"] = A2AKind(home, outbound, credentials)
         kinds["mcp"] = McpKind(home, credentials)
 
-        keeper = Keeper(services, works=works, adopts=resident)
-        gateway = Gateway(services, directory, keeper, Tokens(TokenRows(database)), SpendRows(database))
+        scheduler = Scheduler(services, works=works, adopts=resident)
+        gateway = Gateway(services, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))
         parts = Parts(gateway, database, outbound, vault, telemetry)
         if resident:
             for duty in (a2a_server.pushing, maintenance.sealing, maintenance.pruning):

@@ -4,7 +4,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from isthmus.adapters.http.gate import Gate
-from isthmus.adapters.http.open_requests import Visits
+from isthmus.adapters.http.open_requests import OpenRequests
 from isthmus.adapters.http.refusals import Refusals
 from isthmus.adapters.http.sessions import Sessions
 from isthmus.adapters.http.site import Site
@@ -35,7 +35,7 @@ class Identity:
         issuers = Issuers(parts.outbound, settings)
         sessions = CookieSessions(grants, parts.vault, settings)
         self._bearers = Bearers(gateway.tokens, grants, issuers)
-        self._visits = Visits()
+        self._open_requests = OpenRequests()
         self._refusals = Refusals(gateway.services.audit)
         providers = Providers(parts.outbound, issuers)
         routes = [
@@ -45,7 +45,7 @@ class Identity:
             *Endpoints(grants, clients, self._refusals).routes(),
         ]
         self.sessions: Sessions = sessions
-        self.site = Site(routes, self._visits.watching)
+        self.site = Site(routes, self._open_requests.watching)
 
     def guarded(self, app: ASGIApp, routes: list[Route]) -> ASGIApp:
-        return Gate(app, routes, self._gateway, self._bearers.authenticate, self._visits, self._refusals)
+        return Gate(app, routes, self._gateway, self._bearers.authenticate, self._open_requests, self._refusals)

@@ -13,9 +13,12 @@ from anyio.from_thread import start_blocking_portal
 
 from tests.support.a2a_dialects import DIALECTS, Dialect, content, state
 from tests.support.homes import eventually
-from tests.support.mcp_clients import ERAS, connected
+from tests.support.mcp_clients import REVISIONS, connected
 
-WAYS = [*(f"a2a {dialect}" for dialect in DIALECTS), *(f"mcp {via} {era}" for via in ("http", "stdio") for era in ERAS)]
+WAYS = [
+    *(f"a2a {dialect}" for dialect in DIALECTS),
+    *(f"mcp {via} {revision}" for via in ("http", "stdio") for revision in REVISIONS),
+]
 PATIENCE = 90
 
 

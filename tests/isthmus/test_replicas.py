@@ -77,12 +77,12 @@ def test_a_cancel_on_one_stops_the_work_on_the_other(fleet, tmp_path):
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("era", ["legacy", "2026-07-28"])
-async def test_mcp_needs_no_sticky_routing(fleet, era):
+@pytest.mark.parametrize("revision", ["legacy", "2026-07-28"])
+async def test_mcp_needs_no_sticky_routing(fleet, revision):
     with on_both_replicas(fleet):
         async with (
             httpx2.AsyncClient(headers=fleet.client.headers, timeout=60, trust_env=False) as http,
-            McpClient(streamable_http_client(f"{fleet.client.url}/mcp", http_client=http), mode=era) as mcp,
+            McpClient(streamable_http_client(f"{fleet.client.url}/mcp", http_client=http), mode=revision) as mcp,
         ):
             assert "asker" in [tool.name for tool in (await mcp.list_tools()).tools]
             asked = (await mcp.call_tool("asker", {"message": "Hello"})).structured_content

@@ -17,8 +17,8 @@ from mcp.client.streamable_http import streamable_http_client
 from tests.support.homes import ISTHMUS, python_card
 
 MCP_AGENTS = Path(__file__).with_name("mcp_agents.py")
-ERAS = {"2026": "auto", "2025": "legacy"}
-WAYS = [(transport, era) for transport in ("http", "stdio", "relay") for era in ERAS]
+REVISIONS = {"2026": "auto", "2025": "legacy"}
+WAYS = [(transport, revision) for transport in ("http", "stdio", "relay") for revision in REVISIONS]
 
 
 def stdio_parameters(*arguments, env=None):
@@ -27,12 +27,14 @@ def stdio_parameters(*arguments, env=None):
 
 
 @asynccontextmanager
-async def connected(server, transport, era, caller="alice", *token_options, **options):
+async def connected(server, transport, revision, caller="alice", *token_options, **options):
     """Over `stdio` the caller is `local`, in a process of its own on the server's home."""
     if transport == "http":
         async with (
             httpx2.AsyncClient(headers=server.headers(caller, *token_options), timeout=120, trust_env=False) as http,
-            Client(streamable_http_client(f"{server.url}/mcp", http_client=http), mode=ERAS[era], **options) as client,
+            Client(
+                streamable_http_client(f"{server.url}/mcp", http_client=http), mode=REVISIONS[revision], **options
+            ) as client,
         ):
             yield client
         return
@@ -40,7 +42,7 @@ async def connected(server, transport, era, caller="alice", *token_options, **op
         parameters = stdio_parameters("--home", server.home, env=server.env)
     else:
         parameters = stdio_parameters("--url", server.url, env={"ISTHMUS_TOKEN": server.token(caller, *token_options)})
-    async with Client(parameters, mode=ERAS[era], **options) as client:
+    async with Client(parameters, mode=REVISIONS[revision], **options) as client:
         yield client
 
 

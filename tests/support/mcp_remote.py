@@ -1,6 +1,6 @@
 """A real MCP server for tests, on the SDK: over stdio or HTTP, in the "old" era (a handshake) or the "new" one.
 
-    with McpRemote(tmp_path / "remote", transport="http", era="old") as remote:     # stdio: the gateway starts it
+    with McpRemote(tmp_path / "remote", transport="http", revision="old") as remote:     # stdio: the gateway starts it
         cards = {"tools": remote.card(), "echo": remote.card(expose=["echo"])}      # one tool, so text reaches it
         ...
         remote.release("a")                       # lets `work` with text "a" finish
@@ -44,10 +44,10 @@ PAGE = 5
 
 
 class McpRemote:
-    def __init__(self, folder, transport="stdio", era="new", token=None):
-        self.folder, self.transport, self.era, self.port = Path(folder), transport, era, 0
+    def __init__(self, folder, transport="stdio", revision="new", token=None):
+        self.folder, self.transport, self.revision, self.port = Path(folder), transport, revision, 0
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.command = [sys.executable, "-P", __file__, str(self.folder), "--era", era]
+        self.command = [sys.executable, "-P", __file__, str(self.folder), "--revision", revision]
         self._token, self._process = token, None
 
     @property
@@ -115,8 +115,8 @@ def _text_schema(**types):
 
 
 class Tools:
-    def __init__(self, folder, era, bus):
-        self.folder, self.era, self.bus = folder, era, bus
+    def __init__(self, folder, revision, bus):
+        self.folder, self.revision, self.bus = folder, revision, bus
         self.descriptions, self.sent_to_sign_in = {}, set()
         self.schemas = {
             **{name: _text_schema() for name in ("echo", "progress", "fail", "work", "refuse", "complain")},
@@ -180,7 +180,7 @@ class Tools:
         return _said(text)
 
     async def ask(self, context, params, text, schema=NAME_FORM, times=1):
-        if self.era == "old":
+        if self.revision == "old":
             replies = [await context.session.elicit_form(text, schema, context.request_id) for _ in range(times)]
             replies = [reply.model_dump(exclude_none=True) for reply in replies]
         else:
@@ -202,7 +202,7 @@ class Tools:
             raise UrlElicitationRequiredError(
                 [types.ElicitRequestURLParams(message=text, url=LINK, elicitation_id="1")]
             )
-        if self.era == "old":
+        if self.revision == "old":
             return _said((await context.session.elicit_url(text, LINK, "1", context.request_id)).action)
         if params.input_responses:
             return _said(params.input_responses["it"].action)
@@ -233,7 +233,9 @@ class Tools:
         from mcp.server.subscriptions import ToolsListChanged
 
         self.schemas[text], self.descriptions[text] = _text_schema(), description
-        await (context.session.send_tool_list_changed() if self.era == "old" else self.bus.publish(ToolsListChanged()))
+        await (
+            context.session.send_tool_list_changed() if self.revision == "old" else self.bus.publish(ToolsListChanged())
+        )
         return _said("Grown.")
 
     async def crash(self, context, params):
@@ -257,7 +259,7 @@ async def _serve_stdio(server, options):
     from mcp.server.runner import serve_dual_era_loop, serve_loop
     from mcp.server.stdio import stdio_server
 
-    serve = serve_loop if options.era == "old" else serve_dual_era_loop
+    serve = serve_loop if options.revision == "old" else serve_dual_era_loop
     initial = server.create_initialization_options(NotificationOptions(tools_changed=True))
     async with stdio_server() as streams:
         _record(options.folder, "up")
@@ -280,7 +282,7 @@ async def _serve_http(server, options):
                 busy.unlink()
             elif scope["path"] == "/moved":
                 answer = RedirectResponse(scope["query_string"].decode(), 307)
-            elif options.era == "old" and headers.get(b"mcp-protocol-version", b"") >= b"2026":
+            elif options.revision == "old" and headers.get(b"mcp-protocol-version", b"") >= b"2026":
                 answer = PlainTextResponse("No such version.", 400)
         await answer(scope, receive, send)
 
@@ -295,11 +297,11 @@ def main():
 
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--era", choices=["old", "new"])
+    parser.add_argument("--revision", choices=["old", "new"])
     parser.add_argument("--port", type=int)
     parser.add_argument("--token")
     options = parser.parse_args()
-    tools = Tools(options.folder, options.era, bus := InMemorySubscriptionBus())
+    tools = Tools(options.folder, options.revision, bus := InMemorySubscriptionBus())
     server = Server(
         "test-remote",
         version="1.2.3",

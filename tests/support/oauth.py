@@ -134,7 +134,7 @@ class Web:
                 await asyncio.sleep(0.02)
 
     async def records(self):
-        await self.gateway.services.finish_errands(30)
+        await self.gateway.services.finish_background(30)
         return await self.parts.database.scan("SELECT * FROM audit")
 
 

@@ -19,8 +19,8 @@ METHODS = {
 
 
 class OldTask:
-    def __init__(self, generation, task_id, context_id):
-        self.generation, self.id, self.context_id = generation, task_id, context_id
+    def __init__(self, protocol_version, task_id, context_id):
+        self.protocol_version, self.id, self.context_id = protocol_version, task_id, context_id
         self.said, self.parts, self.listeners = [], [], []
 
     def start(self, parts):
@@ -41,7 +41,7 @@ class OldTask:
             self.move("failed", str(error))
 
     def move(self, state, text=None):
-        if self.generation != "0.2":
+        if self.protocol_version != "0.2":
             state = {"rejected": "failed", "auth-required": "input-required"}.get(state, state)
         self.state, self.status = state, {"state": state, "timestamp": datetime.now(UTC).isoformat()}
         if text:
@@ -49,40 +49,40 @@ class OldTask:
         self._tell("status-update", status=self.status, final=state not in RUNNING)
 
     def _text(self, text):
-        return {"kind" if self.generation == "0.2" else "type": "text", "text": text}
+        return {"kind" if self.protocol_version == "0.2" else "type": "text", "text": text}
 
     def _artifact(self, parts):
-        return {"artifactId": "a", "parts": parts} if self.generation == "0.2" else {"index": 0, "parts": parts}
+        return {"artifactId": "a", "parts": parts} if self.protocol_version == "0.2" else {"index": 0, "parts": parts}
 
     def _add(self, parts, append, last):
         self.parts = [*self.parts, *parts] if append else parts
         flags = {"append": append, "lastChunk": last}
-        if self.generation == "0.2":
+        if self.protocol_version == "0.2":
             self._tell("artifact-update", artifact=self._artifact(parts), **flags)
         else:
             self._tell("artifact-update", artifact=self._artifact(parts) | flags)
 
     def _tell(self, kind, **fields):
-        if self.generation == "0.2":
+        if self.protocol_version == "0.2":
             event = {"kind": kind, "taskId": self.id, "contextId": self.context_id, **fields}
         else:
-            event = self.shown() if self.generation == "plain" else {"id": self.id, **fields}
+            event = self.shown() if self.protocol_version == "plain" else {"id": self.id, **fields}
         for listener in self.listeners:
             listener.put_nowait((event, self.state in RUNNING))
 
     def shown(self):
         task = {"id": self.id, "artifacts": [self._artifact(self.parts)] if self.parts else []}
-        if self.generation == "plain":
+        if self.protocol_version == "plain":
             status = self.status
             return task | {"status": self.state, "message": status.get("message"), "updatedAt": status["timestamp"]}
-        if self.generation == "0.1":
+        if self.protocol_version == "0.1":
             return task | {"sessionId": self.context_id, "status": self.status}
         return task | {"kind": "task", "contextId": self.context_id, "status": self.status}
 
     async def stream(self, parts, wrapped):
         self.move("submitted")
         self.listeners.append(listener := asyncio.Queue())
-        if self.generation != "0.1":
+        if self.protocol_version != "0.1":
             listener.put_nowait((self.shown(), True))
         self.start(parts)
         running = True
@@ -92,23 +92,23 @@ class OldTask:
 
 
 class OldRemote:
-    def __init__(self, url, generation, streaming):
-        self.generation, self.tasks = generation, {}
+    def __init__(self, url, protocol_version, streaming):
+        self.protocol_version, self.tasks = protocol_version, {}
         skills = [{"id": "obey", "name": "Obey", "description": "Carries out an order.", "tags": ["test"]}]
         self.card = {"name": "Old Agent", "description": "Does as it is told.", "url": url, "skills": skills}
         self.card["capabilities"] = {"streaming": streaming}
         self.card |= {"0.1": {"authentication": {"schemes": []}}, "0.2": {"protocolVersion": "0.2.5"}}.get(
-            generation, {}
+            protocol_version, {}
         )
 
     async def __call__(self, scope, receive, send):
         await (await self._route(Request(scope, receive)))(scope, receive, send)
 
     async def _route(self, request):
-        path, methods = request.url.path, METHODS[self.generation]
+        path, methods = request.url.path, METHODS[self.protocol_version]
         if path == "/.well-known/agent.json" and self.card:
             return JSONResponse(self.card)
-        if self.generation == "plain":
+        if self.protocol_version == "plain":
             if request.method == "GET" and path.startswith("/tasks/"):
                 return await self._serve("get", {"id": path.removeprefix("/tasks/")}, None)
             if path in methods:
@@ -135,13 +135,13 @@ class OldRemote:
             if operation in ("get", "cancel") or "taskId" in message:
                 return error(-32001, "Task not found")
             context_id = params.get("sessionId") or message.get("contextId") or str(uuid4())
-            self.tasks[task_id] = OldTask(self.generation, task_id, context_id)
+            self.tasks[task_id] = OldTask(self.protocol_version, task_id, context_id)
         task = self.tasks[task_id]
         if operation == "stream":
             return StreamingResponse(task.stream(message["parts"], wrapped), media_type="text/event-stream")
         if operation == "send":
             task.start(message["parts"])
-            if self.generation == "0.1":
+            if self.protocol_version == "0.1":
                 await asyncio.wait([task.work])
         elif operation == "cancel":
             task.work.cancel()

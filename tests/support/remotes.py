@@ -18,7 +18,7 @@ from starlette.requests import Request
 
 from tests.support.homes import eventually
 
-GENERATIONS = ("0.1", "plain", "0.2", "0.3", "1.0", "1.0-rest")
+VERSIONS = ("0.1", "plain", "0.2", "0.3", "1.0", "1.0-rest")
 _OPERATIONS = {"card": ("well-known",), "cancel": ("cancel",), "send": ("send", "stream"), "subscribe": ("subscribe",)}
 
 
@@ -35,18 +35,18 @@ class Seen(NamedTuple):
 class Remote:
     """0.3 and 1.0 are served by the A2A SDK, and the older generations by `old_remote`. Or give any ASGI `app`."""
 
-    def __init__(self, generation="1.0", streaming=True, *, app=None, port=0):
+    def __init__(self, protocol_version="1.0", streaming=True, *, app=None, port=0):
         self._socket = socket.create_server(("127.0.0.1", port))
         self.port = self._socket.getsockname()[1]
         self.url = f"http://127.0.0.1:{self.port}"
-        if app is None and generation in ("0.1", "plain", "0.2"):
+        if app is None and protocol_version in ("0.1", "plain", "0.2"):
             from tests.support.old_remote import OldRemote
 
-            app = OldRemote(self.url, generation, streaming)
+            app = OldRemote(self.url, protocol_version, streaming)
         elif app is None:
             from tests.support.sdk_remote import sdk_remote
 
-            app = sdk_remote(self.url, generation, streaming)
+            app = sdk_remote(self.url, protocol_version, streaming)
         self.app = app
         self.reset()
 
@@ -128,16 +128,16 @@ def remotes():
     """One of each generation, by names such as `v0-3` and `v0-3-polled`."""
     with ExitStack() as stack:
         started = {
-            remote_name(generation, streaming): stack.enter_context(Remote(generation, streaming))
-            for generation in GENERATIONS
+            remote_name(protocol_version, streaming): stack.enter_context(Remote(protocol_version, streaming))
+            for protocol_version in VERSIONS
             for streaming in (True, False)
         }
         stack.callback(lambda: [remote.leave() for remote in started.values()])
         yield started
 
 
-def remote_name(generation, streaming):
-    return f"v{generation}".replace("vplain", "plain").replace(".", "-") + ("" if streaming else "-polled")
+def remote_name(protocol_version, streaming):
+    return f"v{protocol_version}".replace("vplain", "plain").replace(".", "-") + ("" if streaming else "-polled")
 
 
-NAMES = [remote_name(generation, streaming) for generation in GENERATIONS for streaming in (True, False)]
+NAMES = [remote_name(protocol_version, streaming) for protocol_version in VERSIONS for streaming in (True, False)]

@@ -40,10 +40,10 @@ class Obedient(AgentExecutor):
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
-def sdk_remote(url, generation, streaming):
-    rest = generation == "1.0-rest"
+def sdk_remote(url, protocol_version, streaming):
+    rest = protocol_version == "1.0-rest"
     interface = AgentInterface(
-        url=f"{url}/agent", protocol_binding="HTTP+JSON" if rest else "JSONRPC", protocol_version=generation[:3]
+        url=f"{url}/agent", protocol_binding="HTTP+JSON" if rest else "JSONRPC", protocol_version=protocol_version[:3]
     )
     card = AgentCard(
         name="Obedient Agent",
@@ -57,5 +57,5 @@ def sdk_remote(url, generation, streaming):
     if rest:
         routes = create_rest_routes(handler, path_prefix="/agent")
     else:
-        routes = create_jsonrpc_routes(handler, "/agent", enable_v0_3_compat=generation == "0.3")
+        routes = create_jsonrpc_routes(handler, "/agent", enable_v0_3_compat=protocol_version == "0.3")
     return Starlette(routes=[*create_agent_card_routes(card), *routes])

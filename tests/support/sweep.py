@@ -85,17 +85,17 @@ def _filled(pattern, target):
     return re.sub(r"\{(\w+)(?::\w+)?\}", lambda found: values[found[1]], pattern)
 
 
-def _params(target, generation, operation):
+def _params(target, protocol_version, operation):
     hook = {"id": "hook", "url": target.webhook, "token": "t"}
     if "ushNotification" in operation:
-        if generation == "1.0":
+        if protocol_version == "1.0":
             return {"taskId": target.task, **hook}
         ids = {"id": target.task, "taskId": target.task, "pushNotificationConfigId": "hook"}
         return {**ids, "pushNotificationConfig": hook}
-    if generation == "1.0":
+    if protocol_version == "1.0":
         role, parts = "ROLE_USER", [{"text": "Hi"}, {"data": {"n": 1}}, {"raw": "aGk=", "mediaType": "text/plain"}]
     else:
-        tag = "type" if generation == "0.1" else "kind"
+        tag = "type" if protocol_version == "0.1" else "kind"
         contents = {"text": "Hi", "data": {"n": 1}, "file": {"name": "a.txt", "bytes": "aGk="}}
         role, parts = "user", [{tag: kind, kind: content} for kind, content in contents.items()]
     message = {"role": role, "parts": parts, "messageId": uuid4().hex, "taskId": target.task}
@@ -104,10 +104,10 @@ def _params(target, generation, operation):
 
 
 def _a2a_calls(target):
-    for generation in ("0.1", "0.3", "1.0"):
-        for method in CODECS[generation].methods:
-            body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": _params(target, generation, method)}
-            yield ({"A2A-Version": "1.0"} if generation == "1.0" else {}), body
+    for protocol_version in ("0.1", "0.3", "1.0"):
+        for method in CODECS[protocol_version].methods:
+            body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": _params(target, protocol_version, method)}
+            yield ({"A2A-Version": "1.0"} if protocol_version == "1.0" else {}), body
 
 
 def _mcp_calls(target):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from isthmus.adapters.a2a.client.discovery import Discovery, Route
 from isthmus.adapters.a2a.client.failures import delay, passing, untouched
 from isthmus.adapters.a2a.client.labels import labelled
-from isthmus.adapters.a2a.client.late_requests import Stragglers
+from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import STEP, Link, earlier_context
-from isthmus.adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
+from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote, RequestFailure, Stream
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
@@ -38,8 +38,8 @@ class Delivered(NamedTuple):
 
 
 class Undelivered(Exception):
-    def __init__(self, trouble: Trouble, *, certainly: bool) -> None:
-        self.trouble = trouble
+    def __init__(self, failure: RequestFailure, *, certainly: bool) -> None:
+        self.failure = failure
         self.certainly = certainly
         """If not, the agent may have the message after all."""
 
@@ -47,11 +47,13 @@ class Undelivered(Exception):
 class Delivery:
     """`number` counts the task's messages from 0. Any but the first answers the remote task that `link` names."""
 
-    def __init__(self, job: Job, remote: Remote, discovery: Discovery, stragglers: Stragglers, number: int) -> None:
+    def __init__(
+        self, job: Job, remote: Remote, discovery: Discovery, late_requests: LateRequests, number: int
+    ) -> None:
         self._job = job
         self._remote = remote
         self._discovery = discovery
-        self._stragglers = stragglers
+        self._late_requests = late_requests
         self._key = sent(number)
         # The same on every attempt, so that an agent that drops duplicates can tell.
         self._message_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{job.task.id}/{number}"))
@@ -70,13 +72,13 @@ class Delivery:
         while True:
             try:
                 return await (self._attempt(message, link) if link else self._first(message, context_id))
-            except TROUBLE as trouble:
+            except REQUEST_FAILURES as failure:
                 self._discovery.doubt()
                 failures += 1
-                wait = delay(trouble, failures)
+                wait = delay(failure, failures)
                 safe = not self._maybe_sent or (card.safe_to_repeat and link is None)
-                if not (safe and passing(trouble) and failures < ATTEMPTS and wait <= LONGEST_WAIT):
-                    raise Undelivered(trouble, certainly=not self._maybe_sent) from None
+                if not (safe and passing(failure) and failures < ATTEMPTS and wait <= LONGEST_WAIT):
+                    raise Undelivered(failure, certainly=not self._maybe_sent) from None
             await asyncio.sleep(wait)
 
     async def _first(self, message: Message, context_id: str | None) -> Delivered:
@@ -105,14 +107,14 @@ class Delivery:
         raise telling or self._nowhere(found)
 
     def _proposed(self, route: Route, context_id: str | None) -> Link:
-        if route.interface.generation in ("0.1", "plain"):
+        if route.interface.protocol_version in ("0.1", "plain"):
             return Link(route, self._message_id, context_id or new_id())
         return Link(route, None, context_id)
 
     async def _attempt(self, message: Message, link: Link, *, new: bool = False) -> Delivered:
         job, route = self._job, link.route
         request = Send(message, route.streaming, link.task_id, None, link.context_id, False, history_length=1)
-        replies = Replies(route.interface.generation, self._remote.limits.json_depth, job.view.artifacts)
+        replies = Replies(route.interface.protocol_version, self._remote.limits.json_depth, job.view.artifacts)
         sending, ran = None, job.ran
         try:
             async with job.working():
@@ -124,18 +126,20 @@ class Delivery:
                 trace = job.services.observer.traceparent(job.task)
                 sending = asyncio.create_task(self._remote.call(route.interface, request, replies, trace))
                 # In 0.1 a send lasts as long as the work, but the task is ours to name, so it can be found again.
-                await asyncio.wait([sending], timeout=_ARRIVAL_SECONDS if route.interface.generation == "0.1" else None)
+                await asyncio.wait(
+                    [sending], timeout=_ARRIVAL_SECONDS if route.interface.protocol_version == "0.1" else None
+                )
                 if sending.done():
                     return self._taken(link, *sending.result())
             return self._taken(link, *await asyncio.shield(sending))
         except asyncio.CancelledError:
             if sending:
-                self._stragglers.keep(job.task.id, link, sending)
+                self._late_requests.keep(job.task.id, link, sending)
             elif job.suspending and self.begun and not self._maybe_sent:
                 job.record(self._key, False)
             raise
-        except (*TROUBLE, Stopped) as trouble:
-            self._maybe_sent = self._maybe_sent or not (isinstance(trouble, Stopped) or untouched(trouble))
+        except (*REQUEST_FAILURES, Stopped) as failure:
+            self._maybe_sent = self._maybe_sent or not (isinstance(failure, Stopped) or untouched(failure))
             if not self._maybe_sent:
                 job.ran = ran
                 job.record(self._key, False)

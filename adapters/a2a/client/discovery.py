@@ -38,7 +38,7 @@ class Discovery:
         self._fetching: asyncio.Task[RemoteCard] | None = None
 
     async def card(self, max_age: float) -> RemoteCard:
-        """Everyone who asks during a fetch shares it. Raises one of `TROUBLE`, or `Stopped`."""
+        """Everyone who asks during a fetch shares it. Raises one of `REQUEST_FAILURES`, or `Stopped`."""
         if self._found and time.monotonic() - self._found_at < max_age:
             return self._found
         return await asyncio.shield(self._refresh())

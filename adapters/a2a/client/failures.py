@@ -2,7 +2,7 @@
 
 import random
 
-from isthmus.adapters.a2a.client.remote import Trouble
+from isthmus.adapters.a2a.client.remote import RequestFailure
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError
 from isthmus.adapters.http.failures import HttpError
@@ -13,39 +13,39 @@ _LONGEST_DELAY = 5
 _TURNED_AWAY = frozenset(Fault) - {Fault.INTERNAL_ERROR}
 
 
-def untouched(trouble: Trouble) -> bool:
+def untouched(failure: RequestFailure) -> bool:
     """Whether the agent certainly did not act on the request."""
-    if isinstance(trouble, RemoteError):
+    if isinstance(failure, RemoteError):
         # Proxies also answer 503 when the agent drops a request halfway, but then they name no time to come back.
-        busy = trouble.status == 503 and trouble.retry_after is not None
-        return busy or trouble.fault in _TURNED_AWAY or 300 <= trouble.status < 500 or trouble.status == 501
-    return isinstance(trouble, HttpError) and trouble.unsent
+        busy = failure.status == 503 and failure.retry_after is not None
+        return busy or failure.fault in _TURNED_AWAY or 300 <= failure.status < 500 or failure.status == 501
+    return isinstance(failure, HttpError) and failure.unsent
 
 
-def passing(trouble: Trouble) -> bool:
+def passing(failure: RequestFailure) -> bool:
     """Whether the same request may fare better later."""
-    if isinstance(trouble, RemoteError):
-        return trouble.status in (408, 429, 500, 502, 503, 504) or trouble.fault is Fault.UNAVAILABLE
-    return isinstance(trouble, HttpError) and not trouble.permanent
+    if isinstance(failure, RemoteError):
+        return failure.status in (408, 429, 500, 502, 503, 504) or failure.fault is Fault.UNAVAILABLE
+    return isinstance(failure, HttpError) and not failure.permanent
 
 
-def delay(trouble: Trouble | None, failures: int) -> float:
+def delay(failure: RequestFailure | None, failures: int) -> float:
     """Seconds to wait after `failures` in a row, spread out so that a crowd does not come back at once."""
-    asked = trouble.retry_after if isinstance(trouble, RemoteError) else None
+    asked = failure.retry_after if isinstance(failure, RemoteError) else None
     return max(asked or 0, min(_FIRST_DELAY * 2.0 ** min(failures - 1, 10), _LONGEST_DELAY) * random.uniform(0.75, 1))
 
 
-def explained(card: A2ACard, trouble: Trouble) -> str:
-    if isinstance(trouble, HttpError):
-        return f'"{card.name}" did not answer. {trouble}'
-    if not isinstance(trouble, RemoteError):
-        return f'"{card.name}" sent a reply that could not be read. {trouble}'
+def explained(card: A2ACard, failure: RequestFailure) -> str:
+    if isinstance(failure, HttpError):
+        return f'"{card.name}" did not answer. {failure}'
+    if not isinstance(failure, RemoteError):
+        return f'"{card.name}" sent a reply that could not be read. {failure}'
     # Their words are left out here, since a refusal may quote the token that it refuses.
-    if trouble.status in (401, 403):
+    if failure.status in (401, 403):
         if card.token_env or card.oauth:
-            return f'"{card.name}" refused the credential that {card.file} gives it (HTTP {trouble.status}).'
-        return f'"{card.name}" wants a credential (HTTP {trouble.status}). Set token_env or oauth in {card.file}.'
-    if 300 <= trouble.status < 400:
-        return f'"{card.name}" redirects elsewhere (HTTP {trouble.status}). Put its new address in {card.file}.'
-    later = f" It asks to be tried again in {trouble.retry_after} s." if trouble.retry_after else ""
-    return f'"{card.name}" answered with an error: {trouble}{later}'
+            return f'"{card.name}" refused the credential that {card.file} gives it (HTTP {failure.status}).'
+        return f'"{card.name}" wants a credential (HTTP {failure.status}). Set token_env or oauth in {card.file}.'
+    if 300 <= failure.status < 400:
+        return f'"{card.name}" redirects elsewhere (HTTP {failure.status}). Put its new address in {card.file}.'
+    later = f" It asks to be tried again in {failure.retry_after} s." if failure.retry_after else ""
+    return f'"{card.name}" answered with an error: {failure}{later}'

@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from isthmus.adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
 from isthmus.adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
 from isthmus.adapters.a2a.client.failures import delay, explained, passing
-from isthmus.adapters.a2a.client.late_requests import Stragglers
+from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import Link
 from isthmus.adapters.a2a.client.relay import Relay
-from isthmus.adapters.a2a.client.remote import TROUBLE, Remote
+from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies
@@ -41,11 +41,11 @@ class A2AKind(Kind[A2ACard]):
         self._home = home
         self._outbound = outbound
         self._credentials = credentials
-        self._stragglers = Stragglers()
+        self._late_requests = LateRequests()
         self._remotes: dict[str, tuple[Remote, Discovery]] = {}
 
     async def perform(self, job: Job, card: A2ACard) -> Answer:
-        return await Relay(job, *self._remote(card), self._stragglers).run()
+        return await Relay(job, *self._remote(card), self._late_requests).run()
 
     def missing(self, card: A2ACard) -> str | None:
         return self._credentials.missing(card)
@@ -60,8 +60,8 @@ class A2AKind(Kind[A2ACard]):
                 return await self._remote(card)[1].card(HEALTH_SECONDS)
         except TimeoutError:
             raise Stopped("error", f'"{card.name}" did not send its Agent Card within {seconds:g} s.') from None
-        except TROUBLE as trouble:
-            raise Stopped("error", explained(card, trouble)) from None
+        except REQUEST_FAILURES as failure:
+            raise Stopped("error", explained(card, failure)) from None
 
     async def abilities(self, card: A2ACard, *, patient: bool = False) -> list[Ability]:
         skills = (await self.describe(card, FETCH_SECONDS if patient else PATIENCE_SECONDS)).skills
@@ -69,34 +69,34 @@ class A2AKind(Kind[A2ACard]):
 
     async def abandon(self, card: A2ACard, task_id: str, steps: Mapping[str, Json]) -> None:
         if not await self._cancel(card, task_id, Link.stored(steps)):
-            await self._cancel(card, task_id, await self._stragglers.late_link(task_id))
+            await self._cancel(card, task_id, await self._late_requests.late_link(task_id))
 
     async def close(self) -> None:
-        await self._stragglers.close()
+        await self._late_requests.close()
         for _, discovery in self._remotes.values():
             await discovery.close()
 
     async def _cancel(self, card: A2ACard, task_id: str, link: Link | None) -> bool:
         """False if there is no such remote task, at least not yet."""
-        if link is None or link.task_id is None or link.route.interface.generation == "plain":
+        if link is None or link.task_id is None or link.route.interface.protocol_version == "plain":
             return False
         remote, interface = self._remote(card)[0], link.route.interface
         for failures in range(1, ATTEMPTS + 1):
             try:
-                replies = Replies(interface.generation, remote.limits.json_depth)
+                replies = Replies(interface.protocol_version, remote.limits.json_depth)
                 _, stream = await remote.call(interface, Cancel(link.task_id), replies, None)
                 if stream:
                     await stream.close()
                 return True
             except Stopped:
                 break
-            except TROUBLE as trouble:
-                fault = trouble.fault if isinstance(trouble, RemoteError) else None
+            except REQUEST_FAILURES as failure:
+                fault = failure.fault if isinstance(failure, RemoteError) else None
                 if fault in (Fault.TASK_NOT_FOUND, Fault.TASK_NOT_CANCELABLE):
                     return fault is Fault.TASK_NOT_CANCELABLE
-                if not passing(trouble) or failures == ATTEMPTS:
+                if not passing(failure) or failures == ATTEMPTS:
                     break
-                await asyncio.sleep(min(delay(trouble, failures), LONGEST_WAIT))
+                await asyncio.sleep(min(delay(failure, failures), LONGEST_WAIT))
         log.warning('"%s" did not take the cancel, and may still be working.', card.name, extra={"task_id": task_id})
         return True
 

@@ -6,9 +6,9 @@ import asyncio
 from contextlib import suppress
 
 from isthmus.adapters.a2a.client.link import Link
-from isthmus.adapters.a2a.client.remote import TROUBLE, Stream
+from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Stream
 from isthmus.adapters.a2a.wire.replies import Update
-from isthmus.gateway.background import Crew
+from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.errors import Stopped
 
 Sending = asyncio.Task[tuple[Update, Stream | None]]
@@ -17,18 +17,18 @@ _KEPT_SECONDS = 60
 """How long an id that came too late waits to be asked for."""
 
 
-class Stragglers:
+class LateRequests:
     def __init__(self) -> None:
-        self._crew = Crew()
+        self._background = BackgroundTasks()
         self._sends: dict[str, asyncio.Task[Link | None]] = {}
 
     def drain(self, stream: Stream) -> None:
-        self._crew.start(stream.drain())
+        self._background.start(stream.drain())
 
     def keep(self, task_id: str, link: Link, sending: Sending) -> None:
         """Lets a send go on until the agent names its task, since nothing can be canceled without that name."""
-        self._crew.adopt(sending)
-        late = self._sends[task_id] = self._crew.start(self._learn(link, sending))
+        self._background.adopt(sending)
+        late = self._sends[task_id] = self._background.start(self._learn(link, sending))
         forget = asyncio.get_running_loop().call_later
         late.add_done_callback(lambda _: forget(_KEPT_SECONDS, self._sends.pop, task_id, None))
 
@@ -40,10 +40,10 @@ class Stragglers:
     async def close(self) -> None:
         # One turn of the loop, so that each has begun and will close its stream when it is canceled.
         await asyncio.sleep(0)
-        await self._crew.cancel()
+        await self._background.cancel()
 
     async def _learn(self, link: Link, sending: Sending) -> Link | None:
-        with suppress(*TROUBLE, Stopped):
+        with suppress(*REQUEST_FAILURES, Stopped):
             first, stream = await sending
             if stream:
                 # Some agents stop a task halfway when its stream closes, so the cancel gets a head start.

@@ -7,10 +7,10 @@ from contextlib import suppress
 from isthmus.adapters.a2a.client.delivery import Delivery, Undelivered
 from isthmus.adapters.a2a.client.discovery import Discovery
 from isthmus.adapters.a2a.client.failures import explained
-from isthmus.adapters.a2a.client.late_requests import Stragglers
+from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import Link
 from isthmus.adapters.a2a.client.mirror import Mirror
-from isthmus.adapters.a2a.client.remote import TROUBLE, Remote
+from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote
 from isthmus.adapters.a2a.client.tracker import Forgotten, Tracker
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError, Update
@@ -24,12 +24,12 @@ _ENDINGS = {State.FAILED: "failed", State.REJECTED: "rejected the task", State.C
 
 
 class Relay:
-    def __init__(self, job: Job, remote: Remote, discovery: Discovery, stragglers: Stragglers) -> None:
+    def __init__(self, job: Job, remote: Remote, discovery: Discovery, late_requests: LateRequests) -> None:
         self._job = job
         self._remote = remote
         self._card = remote.card
         self._discovery = discovery
-        self._stragglers = stragglers
+        self._late_requests = late_requests
         self._mirror = Mirror(job)
 
     async def run(self) -> Answer:
@@ -65,12 +65,12 @@ class Relay:
         if card.safe_to_repeat or not delivery.begun:
             try:
                 link, first, stream = await delivery.send(job.message, None)
-            except Undelivered as failure:
-                trouble = failure.trouble
-                cause = explained(card, trouble)
-                if failure.certainly:
+            except Undelivered as undelivered:
+                failure = undelivered.failure
+                cause = explained(card, failure)
+                if undelivered.certainly:
                     raise Stopped("error", cause, ran=False) from None
-                if (isinstance(trouble, RemoteError) and trouble.fault) or card.safe_to_repeat:
+                if (isinstance(failure, RemoteError) and failure.fault) or card.safe_to_repeat:
                     raise Stopped("error", cause) from None
             else:
                 return await self._tracker(link).follow(first, stream)
@@ -92,7 +92,7 @@ class Relay:
             return await self._tracker(link).follow()
         except Forgotten:
             # Only in these is the id stored before the agent has taken the message.
-            if link.route.interface.generation not in ("0.1", "plain"):
+            if link.route.interface.protocol_version not in ("0.1", "plain"):
                 raise
             return None
 
@@ -106,29 +106,29 @@ class Relay:
         if not delivery.begun:
             try:
                 link, first, stream = await delivery.send(reply, link)
-            except Undelivered as failure:
-                if failure.certainly:
-                    return await self._turned_away(link, asked, failure)
+            except Undelivered as undelivered:
+                if undelivered.certainly:
+                    return await self._turned_away(link, asked, undelivered)
             else:
                 return await self._tracker(link, asked).follow(first, stream)
         # If the reply was lost after all, the agent still shows its question, and the caller is asked again.
         return await self._tracker(link, asked).follow()
 
-    async def _turned_away(self, link: Link, asked: str | None, failure: Undelivered) -> Update:
+    async def _turned_away(self, link: Link, asked: str | None, undelivered: Undelivered) -> Update:
         """The agent may have gone on by itself, as after a sign-in. If it still waits, so does our task."""
-        trouble, tracker, state = failure.trouble, self._tracker(link), State.INPUT_REQUIRED
-        if isinstance(trouble, RemoteError) and trouble.fault is Fault.TASK_NOT_FOUND:
+        failure, tracker, state = undelivered.failure, self._tracker(link), State.INPUT_REQUIRED
+        if isinstance(failure, RemoteError) and failure.fault is Fault.TASK_NOT_FOUND:
             return await tracker.follow()
-        with suppress(*TROUBLE):
+        with suppress(*REQUEST_FAILURES):
             now = await tracker.look()
             if not (now.state and now.state.paused) or now.stamp != asked:
                 return await tracker.follow(now)
             state = now.state
-        text = f"The reply was not taken, and the question stands. {explained(self._card, trouble)}"
+        text = f"The reply was not taken, and the question stands. {explained(self._card, failure)}"
         return Update(state=state, message=said(text), stamp=asked)
 
     def _delivery(self, number: int) -> Delivery:
-        return Delivery(self._job, self._remote, self._discovery, self._stragglers, number)
+        return Delivery(self._job, self._remote, self._discovery, self._late_requests, number)
 
     def _tracker(self, link: Link, answered: str | None = None) -> Tracker:
-        return Tracker(self._job, self._remote, self._stragglers, self._mirror, link, answered)
+        return Tracker(self._job, self._remote, self._late_requests, self._mirror, link, answered)

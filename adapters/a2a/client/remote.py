@@ -20,8 +20,8 @@ from isthmus.gateway.config.limits import Limits
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.home.live import Home
 
-Trouble = HttpError | RemoteError | Invalid
-TROUBLE = (HttpError, RemoteError, Invalid)
+RequestFailure = HttpError | RemoteError | Invalid
+REQUEST_FAILURES = (HttpError, RemoteError, Invalid)
 """No whole response; an error from the agent; a response that is not A2A."""
 
 _MOST_REDIRECTS = 3
@@ -80,7 +80,7 @@ class Remote:
     async def call(
         self, interface: Interface, request: Send | Get | Cancel | Subscribe, replies: Replies, trace: str | None
     ) -> tuple[Update, Stream | None]:
-        """The reply, or the first event and the rest. Raises one of `TROUBLE`, or `Stopped` if it has no credential."""
+        """The reply, or the first event and the rest. Raises a `RequestFailure`, or `Stopped` without a credential."""
         sent = http_request(interface, request)
         if trace:
             sent.headers["traceparent"] = trace

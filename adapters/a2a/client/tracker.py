@@ -8,10 +8,10 @@ import time
 from msgspec.structs import replace
 
 from isthmus.adapters.a2a.client.failures import delay, explained, passing
-from isthmus.adapters.a2a.client.late_requests import Stragglers
+from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import STEP, Link
 from isthmus.adapters.a2a.client.mirror import Mirror
-from isthmus.adapters.a2a.client.remote import TROUBLE, Remote, Stream, Trouble
+from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote, RequestFailure, Stream
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import OLDER, Get, Subscribe
@@ -33,12 +33,12 @@ class Forgotten(Stopped):
 
 class Tracker:
     def __init__(
-        self, job: Job, remote: Remote, stragglers: Stragglers, mirror: Mirror, link: Link, answered: str | None
+        self, job: Job, remote: Remote, late_requests: LateRequests, mirror: Mirror, link: Link, answered: str | None
     ) -> None:
         """`answered` is the stamp of the question that the last message answered."""
         self._job = job
         self._remote = remote
-        self._stragglers = stragglers
+        self._late_requests = late_requests
         self._mirror = mirror
         self._link = link
         self._answered = answered
@@ -58,9 +58,9 @@ class Tracker:
         return last
 
     async def look(self) -> Update:
-        """The task as it stands. Raises one of `TROUBLE`."""
+        """The task as it stands. Raises one of `REQUEST_FAILURES`."""
         # A plain agent may take a query for part of the id.
-        recent = None if self._link.route.interface.generation == "plain" else 1
+        recent = None if self._link.route.interface.protocol_version == "plain" else 1
         update, stream = await self._ask(Get(self._task_id(), recent))
         if stream:
             await stream.close()
@@ -83,15 +83,15 @@ class Tracker:
                     self._job.record(STEP, self._link)
                 if self._settles(update):
                     if stream:
-                        self._stragglers.drain(stream)
+                        self._late_requests.drain(stream)
                     stream = None
                     return update
                 await self._job.run.journal.drain()
                 update = await stream.next() if stream else None
-        except TROUBLE as trouble:
-            if isinstance(trouble, TooLarge) or (isinstance(trouble, HttpError) and trouble.permanent):
-                raise self._stopped(trouble) from None
-            self._complaint = trouble if isinstance(trouble, RemoteError) else None
+        except REQUEST_FAILURES as failure:
+            if isinstance(failure, TooLarge) or (isinstance(failure, HttpError) and failure.permanent):
+                raise self._stopped(failure) from None
+            self._complaint = failure if isinstance(failure, RemoteError) else None
         finally:
             if stream:
                 await stream.close()
@@ -100,14 +100,14 @@ class Tracker:
     async def _reattach(self) -> Update:
         route = self._link.route
         # Only 1.0 promises that a subscription opens with the whole task. On any other, chunks could be missed.
-        subscribing = route.streaming and route.interface.generation not in OLDER
+        subscribing = route.streaming and route.interface.protocol_version not in OLDER
         pause, failures, heard = FIRST_POLL, 0, time.monotonic()
         while True:
             try:
                 if self._settles(update := await self.look()):
                     return update
                 failures, heard = 0, time.monotonic()
-                if self._complaint and route.interface.generation in OLDER:
+                if self._complaint and route.interface.protocol_version in OLDER:
                     # Older servers leave a task `working` for ever when its agent raises.
                     raise self._stopped(self._complaint)
                 if subscribing and not (update.state and update.state.paused):
@@ -116,19 +116,19 @@ class Tracker:
                         return await self._confirm(last)
                     heard = time.monotonic()
                 wait, pause = pause, min(pause * 1.5, SLOWEST_POLL)
-            except TROUBLE as trouble:
+            except REQUEST_FAILURES as failure:
                 failures += 1
-                wait = delay(trouble, failures)
-                if not passing(trouble) or time.monotonic() + wait - heard > self._remote.limits.remote_idle_seconds:
-                    raise self._stopped(trouble) from None
+                wait = delay(failure, failures)
+                if not passing(failure) or time.monotonic() + wait - heard > self._remote.limits.remote_idle_seconds:
+                    raise self._stopped(failure) from None
             await asyncio.sleep(wait)
 
     async def _subscribe(self) -> tuple[bool, Update | None]:
         """Whether subscribing is worth doing again, and the update that settled the task if one did."""
         try:
             first, stream = await self._ask(Subscribe(self._task_id()))
-        except TROUBLE as trouble:
-            return passing(trouble), None
+        except REQUEST_FAILURES as failure:
+            return passing(failure), None
         if first.whole:
             return True, await self._read(first, stream)
         if stream:
@@ -139,7 +139,7 @@ class Tracker:
         """Sets the artifacts right by the stored task, in case the stream skipped or repeated a chunk."""
         try:
             stored = await self.look()
-        except TROUBLE:
+        except REQUEST_FAILURES:
             return last
         if stored.state is not last.state:
             return last
@@ -148,7 +148,7 @@ class Tracker:
 
     async def _ask(self, request: Get | Subscribe) -> tuple[Update, Stream | None]:
         job, interface = self._job, self._link.route.interface
-        replies = Replies(interface.generation, self._remote.limits.json_depth)
+        replies = Replies(interface.protocol_version, self._remote.limits.json_depth)
         return await self._remote.call(interface, request, replies, job.services.observer.traceparent(job.task))
 
     def _task_id(self) -> str:
@@ -156,12 +156,12 @@ class Tracker:
             raise Stopped("error", f'"{self._remote.card.name}" stopped short, and named no task to ask about.')
         return self._link.task_id
 
-    def _stopped(self, trouble: Trouble) -> Stopped:
+    def _stopped(self, failure: RequestFailure) -> Stopped:
         card = self._remote.card
-        if isinstance(trouble, RemoteError) and (trouble.fault is Fault.TASK_NOT_FOUND or trouble.status == 404):
+        if isinstance(failure, RemoteError) and (failure.fault is Fault.TASK_NOT_FOUND or failure.status == 404):
             if self._complaint is None:
                 return Forgotten("error", f'"{card.name}" no longer knows the task. It may have restarted.', ran=True)
-            trouble = self._complaint
-        gave_up = passing(trouble) and trouble is not self._complaint
+            failure = self._complaint
+        gave_up = passing(failure) and failure is not self._complaint
         limit = f" The gateway waits {self._remote.limits.remote_idle_seconds:g} s (limits.remote_idle_seconds)."
-        return Stopped("error", explained(card, trouble) + (limit if gave_up else ""))
+        return Stopped("error", explained(card, failure) + (limit if gave_up else ""))

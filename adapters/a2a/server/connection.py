@@ -14,7 +14,7 @@ from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.serving import Call
 from isthmus.adapters.a2a.wire.streams import Stream
 from isthmus.gateway.errors import Unavailable
-from isthmus.gateway.service.tasks import Desk
+from isthmus.gateway.service.tasks import TaskService
 from isthmus.gateway.tasks.task import TaskView
 
 HEARTBEAT_SECONDS = 15.0
@@ -60,7 +60,13 @@ class EventStream(Response):
     """
 
     def __init__(
-        self, tasks: Desk, call: Call, view: TaskView, history_length: int | None = None, *, patient: bool = False
+        self,
+        tasks: TaskService,
+        call: Call,
+        view: TaskView,
+        history_length: int | None = None,
+        *,
+        patient: bool = False,
     ) -> None:
         """A `patient` stream that finds the task paused waits for it to go on."""
         self.status_code, self.raw_headers = 200, list(_HEADERS)

@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from isthmus.adapters.a2a.server.connection import EventStream, while_connected
 from isthmus.adapters.a2a.server.profiles import Profiles
-from isthmus.adapters.a2a.server.webhook_registry import Registry
+from isthmus.adapters.a2a.server.webhook_registry import WebhookRegistry
 from isthmus.adapters.a2a.wire import requests as asked
 from isthmus.adapters.a2a.wire.cards import CARD_FILES, card_for
 from isthmus.adapters.a2a.wire.codec import Codec
@@ -39,7 +39,7 @@ class Asker(NamedTuple):
 
 
 class Operations:
-    def __init__(self, gateway: Gateway, profiles: Profiles, webhooks: Registry) -> None:
+    def __init__(self, gateway: Gateway, profiles: Profiles, webhooks: WebhookRegistry) -> None:
         self._gateway = gateway
         self._tasks = gateway.tasks
         self._profiles = profiles
@@ -61,7 +61,7 @@ class Operations:
                 case asked.Subscribe():
                     view = await self._unfinished(asker, request.task_id)
                     # Before 1.0 a pause is a `final` event, after which a client reads no more.
-                    return EventStream(self._tasks, call, view, patient=call.codec.generation not in OLDER)
+                    return EventStream(self._tasks, call, view, patient=call.codec.protocol_version not in OLDER)
                 case _:
                     result = await self._result(asker, call.codec, request)
         except UnknownTask:
@@ -81,7 +81,7 @@ class Operations:
                 return await self._list(asker, request)
             case asked.GetCard():
                 profile = await self._profiles.extended(caller, agent, base_url(asker.http, self._gateway.settings))
-                return card_for(profile, CARD_FILES[0], codec.generation)
+                return card_for(profile, CARD_FILES[0], codec.protocol_version)
         task = await self._task(asker, request.task_id)
         match request:
             case asked.SetPush():

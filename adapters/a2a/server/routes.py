@@ -47,7 +47,9 @@ def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> 
             call, limits, asked = opener(request), gateway.settings.limits, None
             try:
                 asked = call.read(await request.body(), limits.json_depth)
-                asker = Asker(request, caller_of(request), _agent(request), f"a2a {call.codec.generation}{binding}")
+                asker = Asker(
+                    request, caller_of(request), _agent(request), f"a2a {call.codec.protocol_version}{binding}"
+                )
                 return await operations.answer(asker, call, asked)
             except Refusal as refusal:
                 streaming = isinstance(asked, Subscribe) or (isinstance(asked, Send) and asked.stream)
@@ -94,7 +96,7 @@ def _rest(operation: Operation, request: Request) -> Call:
 
 
 def _refused(request: Request, call: Call, refusal: Refusal, streaming: bool) -> Response:
-    current, label = call.codec.generation not in OLDER, request.headers.get("content-type", "").lower()
+    current, label = call.codec.protocol_version not in OLDER, request.headers.get("content-type", "").lower()
     # JSON is taken whatever its label, for curl's sake. A 1.0 client that sent something else is told what to send.
     if current and fault_of(refusal) is Fault.PARSE_ERROR and label.startswith(_NOT_JSON):
         refusal = ProtocolError(Fault.CONTENT_TYPE_NOT_SUPPORTED, f"{refusal} Send application/json.")

@@ -32,7 +32,7 @@ def unsealed(vault: Vault, webhook: Webhook) -> PushConfig | None:
     return None if plain is None else msgspec.json.decode(plain, type=PushConfig)
 
 
-class Registry:
+class WebhookRegistry:
     def __init__(self, services: Services, store: WebhookStore, vault: Vault, outbound: Outbound) -> None:
         self._services = services
         self._store = store
@@ -83,7 +83,7 @@ class Registry:
 
 def _id(task: Task, config: PushConfig) -> str:
     """The same request gives the same id, so a retry adds nothing. Before 1.0, an unnamed webhook replaces the last."""
-    return config.id or (task.id if config.generation in OLDER else digest(config.url))
+    return config.id or (task.id if config.protocol_version in OLDER else digest(config.url))
 
 
 async def _addresses(host: str) -> list[str]:

@@ -47,7 +47,7 @@ class _Undelivered(Exception):
         self.retry_after = retry_after or 0
 
 
-class Courier:
+class WebhookSender:
     def __init__(self, services: Services, webhooks: WebhookStore, vault: Vault, outbound: Outbound) -> None:
         self._services = services
         self._webhooks = webhooks

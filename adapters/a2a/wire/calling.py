@@ -5,11 +5,11 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote, urlencode, urlsplit
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError
 from isthmus.adapters.a2a.wire.fields import present
-from isthmus.adapters.a2a.wire.requests import OLDER, Cancel, Generation, Get, Operation, Send, Subscribe
+from isthmus.adapters.a2a.wire.requests import OLDER, Cancel, Get, Operation, ProtocolVersion, Send, Subscribe
 from isthmus.adapters.a2a.wire.rest import ROUTES
 from isthmus.adapters.a2a.wire.v01 import with_fasta2a_files
 from isthmus.adapters.a2a.wire.versions import CODECS
@@ -30,7 +30,7 @@ class Interface(Struct, frozen=True):
 
     url: str
     binding: Binding
-    generation: Generation
+    protocol_version: ProtocolVersion = field(name="generation")
     tenant: str | None = None
 
 
@@ -46,19 +46,19 @@ def http_request(interface: Interface, request: Send | Get | Cancel | Subscribe)
 
     In 0.1 and plain, a send with no task id or alias names its task after its message.
     """
-    codec = CODECS[interface.generation]
+    codec = CODECS[interface.protocol_version]
     operation: Operation
     if isinstance(request, Send):
         operation, params = "stream" if request.stream else "send", codec.send_params(request)
-        if interface.generation == "0.1":
+        if interface.protocol_version == "0.1":
             with_fasta2a_files({"status": {"message": params["message"]}})
     elif isinstance(request, Get):
         operation, params = "get", present(id=request.task_id, historyLength=request.history_length)
     else:
         operation, params = "cancel" if isinstance(request, Cancel) else "subscribe", {"id": request.task_id}
     headers = {"Accept": "text/event-stream" if operation in ("stream", "subscribe") else "application/json"}
-    if interface.generation not in OLDER:
-        headers["A2A-Version"] = interface.generation
+    if interface.protocol_version not in OLDER:
+        headers["A2A-Version"] = interface.protocol_version
     with_body = headers | {"Content-Type": "application/json"}
 
     if interface.binding == "JSONRPC":
@@ -67,7 +67,7 @@ def http_request(interface: Interface, request: Send | Get | Cancel | Subscribe)
         envelope = {"jsonrpc": "2.0", "id": new_id(), "method": name, "params": params}
         return HttpRequest("POST", interface.url, with_body, msgspec.json.encode(envelope))
 
-    routes = _PLAIN if interface.generation == "plain" else _REST
+    routes = _PLAIN if interface.protocol_version == "plain" else _REST
     if operation not in routes:
         raise ProtocolError(Fault.UNSUPPORTED_OPERATION, f"The agent's dialect of A2A has no way to {operation}.")
     method, path = routes[operation]

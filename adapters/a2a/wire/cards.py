@@ -5,7 +5,7 @@ from msgspec import Struct
 from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.fields import present
 from isthmus.adapters.a2a.wire.requests import OLDER
-from isthmus.adapters.a2a.wire.versions import generation_of
+from isthmus.adapters.a2a.wire.versions import supported_version
 
 CARD_FILES = ("agent-card.json", "agent.json")
 """The names under `.well-known/`, newest first."""
@@ -41,9 +41,9 @@ def card_for(profile: Profile, file_name: str, version: str | None) -> Object:
     """The card for a request with this `A2A-Version`. Serve it with `Vary: A2A-Version`.
 
     Older clients cannot read a pure 1.0 card and send no version, so only a client that names 1.0 gets one.
-    For the extended card, pass the call's `codec.generation` as the version.
+    For the extended card, pass the call's `codec.protocol_version` as the version.
     """
-    pure = file_name == CARD_FILES[0] and generation_of(version or "") not in (None, *OLDER)
+    pure = file_name == CARD_FILES[0] and supported_version(version or "") not in (None, *OLDER)
     return pure_card(profile) if pure else merged_card(profile)
 
 

@@ -10,7 +10,16 @@ from typing import ClassVar
 from isthmus.adapters.a2a.wire.content import WRAPPED
 from isthmus.adapters.a2a.wire.errors import fault_of
 from isthmus.adapters.a2a.wire.fields import Fields, present
-from isthmus.adapters.a2a.wire.requests import Cancel, Generation, Get, Operation, PushConfig, Request, Send, Subscribe
+from isthmus.adapters.a2a.wire.requests import (
+    Cancel,
+    Get,
+    Operation,
+    ProtocolVersion,
+    PushConfig,
+    Request,
+    Send,
+    Subscribe,
+)
 from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import Refusal
 from isthmus.gateway.json import Json
@@ -28,7 +37,7 @@ class Codec(ABC):
     `push_configs`, `deleted` and `v10.task_page`. `Stream` and `notification` call the rest.
     """
 
-    generation: ClassVar[Generation]
+    protocol_version: ClassVar[ProtocolVersion]
     methods: ClassVar[Mapping[str, Operation]]
 
     def request(self, operation: Operation, params: Fields) -> Request:

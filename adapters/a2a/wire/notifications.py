@@ -12,9 +12,9 @@ def notification(config: PushConfig, view: TaskView) -> tuple[dict[str, str], by
 
     It is the whole task, less its history, so a receiver that misses or repeats one has lost nothing.
     """
-    headers = {"Content-Type": "application/json" if config.generation in OLDER else "application/a2a+json"}
+    headers = {"Content-Type": "application/json" if config.protocol_version in OLDER else "application/a2a+json"}
     if config.token:
         headers["X-A2A-Notification-Token"] = config.token
     if config.credentials:
         headers["Authorization"] = f"{config.scheme or 'Bearer'} {config.credentials}"
-    return headers, msgspec.json.encode(CODECS[config.generation].sent(view, 0))
+    return headers, msgspec.json.encode(CODECS[config.protocol_version].sent(view, 0))

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 
 from isthmus.adapters.a2a.wire.content import MAX_URL, read_message, read_parts, read_role
 from isthmus.adapters.a2a.wire.fields import Fields
-from isthmus.adapters.a2a.wire.requests import Generation, PushConfig, Send
+from isthmus.adapters.a2a.wire.requests import ProtocolVersion, PushConfig, Send
 from isthmus.gateway.money import from_usd
 from isthmus.gateway.tasks.parts import Message
 
@@ -39,7 +39,7 @@ def steering(params: Fields, message: Fields) -> tuple[str | None, int | None]:
     return skill, min(caps, default=None)
 
 
-def configured_send(params: Fields, stream: bool, generation: Generation) -> Send:
+def configured_send(params: Fields, stream: bool, protocol_version: ProtocolVersion) -> Send:
     """A send of 0.2 or later. A client that moves between them gets what it meant from either's settings."""
     message = params.required_child("message")
     settings = params.child("configuration") or Fields({}, "configuration")
@@ -55,12 +55,12 @@ def configured_send(params: Fields, stream: bool, generation: Generation) -> Sen
         metadata=params.metadata(),
         skill=skill,
         max_cost=max_cost,
-        push=push_config(push, generation) if push else None,
+        push=push_config(push, protocol_version) if push else None,
         output_modes=settings.lines("acceptedOutputModes"),
     )
 
 
-def push_config(config: Fields, generation: Generation, *, named: bool = True) -> PushConfig:
+def push_config(config: Fields, protocol_version: ProtocolVersion, *, named: bool = True) -> PushConfig:
     url = config.required_line("url", MAX_URL)
     try:
         address = urlsplit(url)
@@ -75,4 +75,4 @@ def push_config(config: Fields, generation: Generation, *, named: bool = True) -
         scheme = authentication.line("scheme") or next(iter(authentication.lines("schemes")), None)
         credentials = authentication.line("credentials", _MAX_SECRET)
     config_id = config.line("id") if named else None
-    return PushConfig(url, generation, config_id, config.line("token", _MAX_SECRET), scheme, credentials)
+    return PushConfig(url, protocol_version, config_id, config.line("token", _MAX_SECRET), scheme, credentials)

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.fields import Fields
-from isthmus.adapters.a2a.wire.requests import Generation, GetCard, Operation, Request
+from isthmus.adapters.a2a.wire.requests import GetCard, Operation, ProtocolVersion, Request
 from isthmus.adapters.a2a.wire.v01 import V01
 from isthmus.gateway.clock import iso
 from isthmus.gateway.tasks.events import Output
@@ -13,7 +13,7 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Plain(V01):
-    generation: ClassVar[Generation] = "plain"
+    protocol_version: ClassVar[ProtocolVersion] = "plain"
 
     def request(self, operation: Operation, params: Fields) -> Request:
         return GetCard() if operation == "card" else super().request(operation, params)

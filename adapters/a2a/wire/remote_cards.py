@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from isthmus.adapters.a2a.wire.calling import Binding, Interface
 from isthmus.adapters.a2a.wire.cards import CARD_FILES, Skill
 from isthmus.adapters.a2a.wire.fields import Fields
-from isthmus.adapters.a2a.wire.requests import OLDER, Generation
-from isthmus.adapters.a2a.wire.versions import generation_of
+from isthmus.adapters.a2a.wire.requests import OLDER, ProtocolVersion
+from isthmus.adapters.a2a.wire.versions import supported_version
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.json import Json
 
@@ -51,7 +51,7 @@ def read_card(value: Json, url: str) -> RemoteCard:
         except ValueError:
             named = base
         for address in _addresses(named, base):
-            interfaces.append(Interface(address, declared.binding, declared.generation, declared.tenant))
+            interfaces.append(Interface(address, declared.binding, declared.protocol_version, declared.tenant))
     capabilities = card.get("capabilities")
     return RemoteCard(
         _text(card, "name"),
@@ -89,12 +89,12 @@ def _declared(card: Fields) -> list[Interface]:
     named += [(each, _text(each, "transport"), version or "0.3") for each in _objects(card, "additionalInterfaces")]
     found = []
     for fields, transport, spoken in named:
-        binding, generation = _BINDINGS.get(transport.upper() or "JSONRPC"), generation_of(spoken)
-        if binding and generation and (binding == "JSONRPC" or generation not in OLDER):
-            found.append(Interface(_text(fields, "url"), binding, generation, _text(fields, "tenant") or None))
-    found.sort(key=lambda interface: interface.generation, reverse=True)
-    guesses: tuple[Generation, ...] = ("0.3", "1.0", "0.1")
-    guessed = [Interface(url, "JSONRPC", generation) for generation in guesses]
+        binding, protocol_version = _BINDINGS.get(transport.upper() or "JSONRPC"), supported_version(spoken)
+        if binding and protocol_version and (binding == "JSONRPC" or protocol_version not in OLDER):
+            found.append(Interface(_text(fields, "url"), binding, protocol_version, _text(fields, "tenant") or None))
+    found.sort(key=lambda interface: interface.protocol_version, reverse=True)
+    guesses: tuple[ProtocolVersion, ...] = ("0.3", "1.0", "0.1")
+    guessed = [Interface(url, "JSONRPC", protocol_version) for protocol_version in guesses]
     return [*found[:_MAX_DECLARED], *guessed, Interface(url, "HTTP+JSON", "plain")]
 
 

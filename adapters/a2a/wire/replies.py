@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from isthmus.adapters.a2a.wire.content import read_message, read_parts, read_role, read_state
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.fields import Fields
-from isthmus.adapters.a2a.wire.requests import OLDER, Generation
+from isthmus.adapters.a2a.wire.requests import OLDER, ProtocolVersion
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.json import Json, loads
@@ -69,9 +69,9 @@ class RemoteError(Exception):
 class Replies:
     """Reads the replies and events of one remote task, in order. It remembers just enough to mend them."""
 
-    def __init__(self, generation: Generation, max_depth: int, known: Iterable[Artifact] = ()) -> None:
+    def __init__(self, protocol_version: ProtocolVersion, max_depth: int, known: Iterable[Artifact] = ()) -> None:
         """`known` are the artifacts from before the last question, which later chunks may continue."""
-        self._generation = generation
+        self._protocol_version = protocol_version
         self._max_depth = max_depth
         self._texts: dict[str, hashlib.blake2b] = {each.id: hashlib.blake2b(_text(each.parts)) for each in known}
         self._at_index: dict[int, str] = {}
@@ -87,7 +87,7 @@ class Replies:
                 raise
             value = None
         if failed or (isinstance(value, dict) and value.get("error") and "status" not in value):
-            raise _error(value, status, self._generation)
+            raise _error(value, status, self._protocol_version)
         reply = Fields(value, "reply")
         update = self._update(reply.child("result") or reply)
         self._task_id = update.task_id or self._task_id
@@ -202,13 +202,13 @@ def _message(message: Fields) -> Message | None:
     return read_message(message, "agent", parts) if parts else None
 
 
-def _error(body: Json, status: int, generation: Generation) -> RemoteError:
+def _error(body: Json, status: int, protocol_version: ProtocolVersion) -> RemoteError:
     error = body.get("error") if isinstance(body, dict) else None
     if not isinstance(error, dict):
         error = {"message": error}
     code, message, details = error.get("code"), error.get("message"), error.get("details")
     fault = _BY_CODE.get(code) if isinstance(code, int | float) else None
-    if fault is Fault.VERSION_NOT_SUPPORTED and generation in OLDER:
+    if fault is Fault.VERSION_NOT_SUPPORTED and protocol_version in OLDER:
         # Before 1.0 that number meant a task in the wrong state.
         fault = Fault.UNSUPPORTED_OPERATION
     for detail in details if isinstance(details, list) else ():

@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import Message
 from isthmus.gateway.tasks.states import State
 
-Generation = Literal["0.1", "plain", "0.3", "1.0"]
+ProtocolVersion = Literal["0.1", "plain", "0.3", "1.0"]
 """0.2 counts as 0.3: their requests and replies are the same."""
-OLDER: tuple[Generation, ...] = ("0.1", "plain", "0.3")
+OLDER: tuple[ProtocolVersion, ...] = ("0.1", "plain", "0.3")
 """Any other behaves as 1.0 does, unless its codec says otherwise."""
 
 Operation = Literal[
@@ -22,7 +22,7 @@ class PushConfig(Struct, frozen=True, omit_defaults=True):
     """A webhook. `token` and `credentials` are secrets, and no reply shows them."""
 
     url: str
-    generation: Generation
+    protocol_version: ProtocolVersion = field(name="generation")
     """The one that registered it, and that its notifications are written in."""
     id: str | None = None
     """If the client chose none, the server gives one before it stores or shows the config."""

@@ -19,7 +19,7 @@ from isthmus.adapters.a2a.wire.codec import Codec, Object
 from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError, error_details, fault_of
 from isthmus.adapters.a2a.wire.fields import Fields
 from isthmus.adapters.a2a.wire.requests import OLDER, Operation, Request
-from isthmus.adapters.a2a.wire.versions import CODECS, METHODS, generation_of
+from isthmus.adapters.a2a.wire.versions import CODECS, METHODS, supported_version
 from isthmus.adapters.http.retry_after import header_for
 from isthmus.gateway.errors import Invalid, Refusal, TooLarge
 from isthmus.gateway.json import Json, loads
@@ -74,7 +74,7 @@ class JsonRpcCall(Call):
         self._version = version
         self._id: Json = None
         self._enveloped = True
-        asked = generation_of(version or "")
+        asked = supported_version(version or "")
         self.codec = CODECS[asked if asked and asked not in OLDER else "0.3"]
 
     def read(self, body: bytes, max_depth: int) -> Request:
@@ -166,5 +166,5 @@ def _parsed(body: bytes, max_depth: int) -> Json:
 
 
 def _check_version(version: str | None) -> None:
-    if version and generation_of(version) is None:
+    if version and supported_version(version) is None:
         raise ProtocolError(Fault.VERSION_NOT_SUPPORTED, "That A2A-Version is not supported: use 1.0, 0.3, 0.2 or 0.1.")

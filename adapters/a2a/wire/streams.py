@@ -35,7 +35,7 @@ class Stream:
         view = self.view
         self._indexes = {artifact.id: index for index, artifact in enumerate(view.artifacts)}
         # Only the plain dialect says again what it has sent, so no other stream need grow with its task.
-        if self._codec.generation != "plain":
+        if self._codec.protocol_version != "plain":
             self.view = _Forgetful(view.task)
         return self._codec.opening(view, history_length)
 

@@ -7,7 +7,7 @@ from isthmus.adapters.a2a.wire.codec import Codec, Object, artifact_fields, tagg
 from isthmus.adapters.a2a.wire.errors import Fault, fault_of
 from isthmus.adapters.a2a.wire.fields import Fields, present
 from isthmus.adapters.a2a.wire.params import caller_message, push_config, steering
-from isthmus.adapters.a2a.wire.requests import Generation, GetPush, Operation, PushConfig, Request, Send, SetPush
+from isthmus.adapters.a2a.wire.requests import GetPush, Operation, ProtocolVersion, PushConfig, Request, Send, SetPush
 from isthmus.gateway.errors import Refusal, WrongState
 from isthmus.gateway.tasks.events import Output
 from isthmus.gateway.tasks.parts import Artifact, Message
@@ -26,7 +26,7 @@ _CODES = {
 
 
 class V01(Codec):
-    generation: ClassVar[Generation] = "0.1"
+    protocol_version: ClassVar[ProtocolVersion] = "0.1"
     methods: ClassVar[Mapping[str, Operation]] = {
         "tasks/send": "send",
         "tasks/sendSubscribe": "stream",
@@ -42,7 +42,9 @@ class V01(Codec):
             case "send" | "stream":
                 return self._send(params, operation == "stream")
             case "set_push":
-                config = push_config(params.required_child("pushNotificationConfig"), self.generation, named=False)
+                config = push_config(
+                    params.required_child("pushNotificationConfig"), self.protocol_version, named=False
+                )
                 return SetPush(params.required_line("id"), config)
             case "get_push":
                 return GetPush(params.required_line("id"), None)
@@ -60,7 +62,7 @@ class V01(Codec):
             metadata=params.metadata(),
             skill=skill,
             max_cost=max_cost,
-            push=push_config(push, self.generation, named=False) if push else None,
+            push=push_config(push, self.protocol_version, named=False) if push else None,
             output_modes=params.lines("acceptedOutputModes"),
             identified=message.line("messageId") is not None,
         )

@@ -8,11 +8,11 @@ from isthmus.adapters.a2a.wire.fields import Fields, present
 from isthmus.adapters.a2a.wire.params import configured_send, push_config
 from isthmus.adapters.a2a.wire.requests import (
     DeletePush,
-    Generation,
     GetCard,
     GetPush,
     ListPush,
     Operation,
+    ProtocolVersion,
     PushConfig,
     Request,
     Send,
@@ -24,7 +24,7 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class V03(Codec):
-    generation: ClassVar[Generation] = "0.3"
+    protocol_version: ClassVar[ProtocolVersion] = "0.3"
     methods: ClassVar[Mapping[str, Operation]] = {
         "message/send": "send",
         "message/stream": "stream",
@@ -42,9 +42,9 @@ class V03(Codec):
     def request(self, operation: Operation, params: Fields) -> Request:
         match operation:
             case "send" | "stream":
-                return configured_send(params, operation == "stream", self.generation)
+                return configured_send(params, operation == "stream", self.protocol_version)
             case "set_push":
-                config = push_config(params.required_child("pushNotificationConfig"), self.generation)
+                config = push_config(params.required_child("pushNotificationConfig"), self.protocol_version)
                 return SetPush(params.required_line("taskId"), config)
             case "get_push":
                 return GetPush(params.required_line("id"), params.line("pushNotificationConfigId"))

@@ -11,12 +11,12 @@ from isthmus.adapters.a2a.wire.fields import Fields, present
 from isthmus.adapters.a2a.wire.params import configured_send, push_config
 from isthmus.adapters.a2a.wire.requests import (
     DeletePush,
-    Generation,
     GetCard,
     GetPush,
     ListPush,
     ListTasks,
     Operation,
+    ProtocolVersion,
     PushConfig,
     Request,
     Send,
@@ -34,7 +34,7 @@ _MAX_PAGE_TOKEN = 2048
 
 
 class V10(Codec):
-    generation: ClassVar[Generation] = "1.0"
+    protocol_version: ClassVar[ProtocolVersion] = "1.0"
     methods: ClassVar[Mapping[str, Operation]] = {
         "SendMessage": "send",
         "SendStreamingMessage": "stream",
@@ -52,11 +52,11 @@ class V10(Codec):
     def request(self, operation: Operation, params: Fields) -> Request:
         match operation:
             case "send" | "stream":
-                return configured_send(params, operation == "stream", self.generation)
+                return configured_send(params, operation == "stream", self.protocol_version)
             case "list":
                 return _list_tasks(params)
             case "set_push":
-                return SetPush(params.required_line("taskId"), push_config(params, self.generation))
+                return SetPush(params.required_line("taskId"), push_config(params, self.protocol_version))
             case "get_push":
                 return GetPush(params.required_line("taskId"), params.required_line("id"))
             case "list_push":

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from isthmus.adapters.a2a.wire.codec import Codec
 from isthmus.adapters.a2a.wire.merged import Merged
 from isthmus.adapters.a2a.wire.plain import Plain
-from isthmus.adapters.a2a.wire.requests import Generation, Operation
+from isthmus.adapters.a2a.wire.requests import Operation, ProtocolVersion
 from isthmus.adapters.a2a.wire.v01 import V01
 from isthmus.adapters.a2a.wire.v03 import V03
 from isthmus.adapters.a2a.wire.v10 import V10
 
-CODECS: Mapping[Generation, Codec] = {codec.generation: codec for codec in (V01(), Plain(), V03(), V10())}
+CODECS: Mapping[ProtocolVersion, Codec] = {codec.protocol_version: codec for codec in (V01(), Plain(), V03(), V10())}
 
 # `Merged` comes last, so that it takes the names that two generations share.
 METHODS: Mapping[str, tuple[Codec, Operation]] = {
@@ -19,9 +19,9 @@ METHODS: Mapping[str, tuple[Codec, Operation]] = {
     for method, operation in codec.methods.items()
 }
 
-_VERSIONS: Mapping[str, Generation] = {"0.1": "0.1", "0.2": "0.3", "0.3": "0.3", "1": "1.0", "1.0": "1.0"}
+_VERSIONS: Mapping[str, ProtocolVersion] = {"0.1": "0.1", "0.2": "0.3", "0.3": "0.3", "1": "1.0", "1.0": "1.0"}
 
 
-def generation_of(version: str) -> Generation | None:
+def supported_version(version: str) -> ProtocolVersion | None:
     """The generation of a protocol version such as `0.2.6`, if it is one that is spoken here."""
     return _VERSIONS.get(".".join(version.strip().removeprefix("v").split(".")[:2]))

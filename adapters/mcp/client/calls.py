@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from isthmus.adapters.mcp.client.outcomes import Asking, Broken, Question, Reply, Result
 from isthmus.gateway.signals import set_within
 
-BREATH = 0.1
+MIN_INTERVAL = 0.1
 BURST = 10
-"""At most the newest `BURST` progress reports are passed on in each `BREATH` seconds, since each one is stored."""
+"""At most the newest `BURST` progress reports are passed on in each `MIN_INTERVAL` seconds, since each is stored."""
 
 
 class Call:
@@ -82,7 +82,7 @@ class Call:
             if self._questions:
                 return Asking({"": self._questions[0][0]}, "answer")
             if crowded:
-                await asyncio.wait([self.task], timeout=BREATH)
+                await asyncio.wait([self.task], timeout=MIN_INTERVAL)
             if not await set_within(self._news, idle_seconds):
                 raise Broken(f"It was silent for {idle_seconds:g} s (limits.remote_idle_seconds).")
 

@@ -21,7 +21,7 @@ from isthmus.adapters.mcp.client import content
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.http import Undelivered
 from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
-from isthmus.adapters.mcp.client.question_router import Switchboard, calling
+from isthmus.adapters.mcp.client.question_router import QuestionRouter, calling
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.json import Json
@@ -45,7 +45,7 @@ class Connection:
     def __init__(
         self, name: str, transport: Transport, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]
     ) -> None:
-        self.switchboard = Switchboard(on_loose)
+        self.question_router = QuestionRouter(on_loose)
         self.failure: str | None = None
         self.failed_at = 0.0
         self.retired = False
@@ -79,7 +79,7 @@ class Connection:
 
     def retire(self) -> None:
         self.retired = True
-        if not self.switchboard.calls:
+        if not self.question_router.calls:
             self.close()
 
     def close(self) -> None:
@@ -143,7 +143,7 @@ class Connection:
                     await self._list()
             except TimeoutError:
                 # A server that does one thing at a time is only busy.
-                if not self.switchboard.calls:
+                if not self.question_router.calls:
                     self.retire()
             except Exception as error:
                 log.warning('The tools of "%s" could not be listed again. %s', self._name, self._explained(error))
@@ -194,7 +194,7 @@ class Connection:
             return content.outcome(result)
 
         call = Call(tool, caller, work)
-        self.switchboard.add(call)
+        self.question_router.add(call)
         call.task.add_done_callback(lambda _: self.retire() if self.retired else None)
         return call
 
@@ -211,7 +211,7 @@ class Connection:
 
     async def _elicit(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult | types.ErrorData:
         try:
-            call = await self.switchboard.asker()
+            call = await self.question_router.asker()
             return _elicited(await call.ask(content.question(params)))
         except Broken as broken:
             return types.ErrorData(code=types.INVALID_REQUEST, message=str(broken))

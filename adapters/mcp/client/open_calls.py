@@ -46,7 +46,7 @@ class OpenCalls:
             await asyncio.sleep(ROUND)
             roots = {task_id: root_id for task_id, (_, root_id) in self._calls.items()}
             with suppress(Unavailable):
-                unfinished = await store.standings(list(set(roots.values()))) if roots else {}
+                unfinished = await store.run_states(list(set(roots.values()))) if roots else {}
                 for task_id, root_id in roots.items():
                     if root_id not in unfinished:
                         self.drop(task_id)

@@ -25,7 +25,7 @@ UNPLACED = (
 )
 
 
-class Switchboard:
+class QuestionRouter:
     def __init__(self, on_loose: Callable[[set[str]], None]) -> None:
         """`on_loose` is told which tools may have asked a question that came with no call."""
         self.calls: set[Call] = set()

@@ -75,7 +75,7 @@ class Remote:
             await self._wait_for_trial(tool)
             connection = await self._connection()
         may_ask = self._asks.get(tool, any(self._asks.values()))
-        if may_ask and not connection.switchboard.is_clear_for(caller):
+        if may_ask and not connection.question_router.is_clear_for(caller):
             call = await self._call_apart(make)
         else:
             call = make(connection)

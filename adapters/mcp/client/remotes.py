@@ -13,7 +13,7 @@ from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.mcp.client.outcomes import About
 from isthmus.adapters.mcp.client.remote import Remote
 from isthmus.gateway.agents.cards import McpCard
-from isthmus.gateway.background import Crew
+from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.signals import Listeners
 
@@ -27,7 +27,7 @@ class Remotes:
         self._credentials = credentials
         self._outbound = Outbound()
         self._remotes: dict[str, Remote] = {}
-        self._closing = Crew()
+        self._closing = BackgroundTasks()
         self._listeners: Listeners[[]] = Listeners()
         self._unsubscribe = home.on_reload(lambda _: self._tidy(*self._remotes.values()))
 

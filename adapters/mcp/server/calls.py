@@ -36,7 +36,7 @@ _MOST_LISTED = 30
 class Calls:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._desk = gateway.tasks
+        self._tasks = gateway.tasks
         self._holds = Holds(gateway)
 
     async def call(self, exchange: Exchange, params: CallToolRequestParams) -> Result:
@@ -73,7 +73,7 @@ class Calls:
         caller, version = exchange.caller, exchange.version
         match name:
             case "task_list":
-                views, _ = await self._desk.list(caller, Query(limit=_MOST_LISTED))
+                views, _ = await self._tasks.list(caller, Query(limit=_MOST_LISTED))
                 return list_result(views)
             case "task_reply":
                 return await self._outcome(
@@ -81,13 +81,13 @@ class Calls:
                 )
             case "task_cancel":
                 with suppress(NotCancelable):
-                    await self._desk.cancel(caller, given["task_id"])
-                return task_result(await self._desk.get(caller, given["task_id"]), version, as_error=False)
+                    await self._tasks.cancel(caller, given["task_id"])
+                return task_result(await self._tasks.get(caller, given["task_id"]), version, as_error=False)
             case "task_read":
-                view = await self._desk.get(caller, given["task_id"])
+                view = await self._tasks.get(caller, given["task_id"])
                 return page_result(view, version, given.get("artifact"), given.get("offset", 0))
             case _:
-                view = await self._desk.get(caller, given["task_id"])
+                view = await self._tasks.get(caller, given["task_id"])
                 # An approval that the client already knows of is something to wait for, not news.
                 if (waiting := view.task.status.waiting) and waiting.approval:
                     await self._follow(exchange, view, self._gateway.settings.mcp.wait_seconds, past=view.task.status)
@@ -96,7 +96,7 @@ class Calls:
     async def _resume(self, exchange: Exchange, state: str, params: CallToolRequestParams) -> Result:
         """The same call again, now with the form that its first round asked for."""
         task_id, _, key = state.partition(" ")
-        view = await self._desk.get(exchange.caller, task_id)
+        view = await self._tasks.get(exchange.caller, task_id)
         if can_ask(exchange, view) and question_key(view) == key:
             response = (params.input_responses or {}).get(key)
             if (answered := await self._answer(exchange, view, response and response.model_dump())) is None:
@@ -124,7 +124,7 @@ class Calls:
     async def _follow(self, exchange: Exchange, view: TaskView, seconds: float, past: Status | None = None) -> None:
         """Reports progress until the task stops at a status other than `past`, or the call is `seconds` old."""
         # At a shutdown the client is told how things stand, so that it has the id to come back with.
-        with self._desk.watch(view) as watch, suppress(Unavailable):
+        with self._tasks.watch(view) as watch, suppress(Unavailable):
             while (view.task.state.running or view.task.status is past) and (left := seconds - exchange.elapsed) > 0:
                 entries = await watch.next(min(left, _HEARTBEAT_SECONDS))
                 for text in filter(None, (_progress(entry.event) for entry in entries)):
@@ -148,19 +148,19 @@ class Calls:
     async def _answer(self, exchange: Exchange, view: TaskView, response: Json) -> TaskView | None:
         """The task after the user's response, or None if the question stands and goes to the model instead."""
         with suppress(Invalid, Unavailable):
-            current = await self._desk.get(exchange.caller, view.task.id)
+            current = await self._tasks.get(exchange.caller, view.task.id)
             if question_key(current) != question_key(view) or not current.task.state.paused:
                 return current
             if parts := answer_in(view, response):
                 try:
                     return await self._reply(exchange, view.task.id, parts)
                 except WrongState:
-                    return await self._desk.get(exchange.caller, view.task.id)
+                    return await self._tasks.get(exchange.caller, view.task.id)
         return None
 
     async def _reply(self, exchange: Exchange, task_id: str, parts: tuple[Part, ...]) -> TaskView:
         request = Request(agent=None, message=Message("user", parts), task_id=task_id, via=exchange.via)
-        return await self._desk.send(exchange.caller, request)
+        return await self._tasks.send(exchange.caller, request)
 
 
 def _progress(event: Event) -> str | None:

@@ -31,7 +31,7 @@ def created(view: TaskView) -> dict[str, Json]:
 class TaskMethods:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._desk = gateway.tasks
+        self._tasks = gateway.tasks
 
     async def get(self, exchange: Exchange, task_id: str) -> dict[str, Json]:
         view = await self._view(exchange, task_id)
@@ -57,21 +57,21 @@ class TaskMethods:
         with suppress(WrongState):
             if parts := answer_in(view, response):
                 request = Request(agent=None, message=Message("user", parts), task_id=task_id, via=exchange.via)
-                await self._desk.send(exchange.caller, request)
+                await self._tasks.send(exchange.caller, request)
             else:
                 # The client will not show this question again, and no answer may be made up for the user.
-                await self._desk.cancel(exchange.caller, task_id)
+                await self._tasks.cancel(exchange.caller, task_id)
         return {}
 
     async def cancel(self, exchange: Exchange, task_id: str) -> dict[str, Json]:
         _require(exchange)
         with suppress(NotCancelable):
-            await self._desk.cancel(exchange.caller, task_id)
+            await self._tasks.cancel(exchange.caller, task_id)
         return {}
 
     async def _view(self, exchange: Exchange, task_id: str) -> TaskView:
         _require(exchange)
-        return await self._desk.get(exchange.caller, task_id)
+        return await self._tasks.get(exchange.caller, task_id)
 
 
 def _require(exchange: Exchange) -> None:

@@ -29,8 +29,8 @@ class _OpenCall:
 
 class Holds:
     def __init__(self, gateway: Gateway) -> None:
-        self._desk = gateway.tasks
-        self._errand = gateway.services.errand
+        self._tasks = gateway.tasks
+        self._in_background = gateway.services.in_background
         self._open: dict[str, set[_OpenCall]] = {}
 
     @asynccontextmanager
@@ -49,12 +49,12 @@ class Holds:
                 del self._open[key]
 
         async def start() -> TaskView:
-            return await self._desk.pick_up(caller, call) or await self._desk.send(caller, request)
+            return await self._tasks.pick_up(caller, call) or await self._tasks.send(caller, request)
 
         async def hold() -> None:
             try:
                 with suppress(Refusal):
-                    await self._desk.hold((await starting).task, call)
+                    await self._tasks.hold((await starting).task, call)
             finally:
                 close()
 
@@ -63,7 +63,7 @@ class Holds:
             yield await asyncio.shield(starting)
         except asyncio.CancelledError:
             this.lost = True
-            self._errand(hold())
+            self._in_background(hold())
             raise
         finally:
             if not this.lost:

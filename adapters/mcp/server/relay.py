@@ -9,8 +9,8 @@ from contextlib import suppress
 import msgspec
 
 from isthmus.adapters.mcp.server.pipes import Pipes
-from isthmus.adapters.mcp.server.relay_client import Frame, Undelivered, Uplink, params_of, revision_of
-from isthmus.gateway.background import Crew
+from isthmus.adapters.mcp.server.relay_client import Frame, RelayClient, Undelivered, params_of, revision_of
+from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.json import Json, loads
 from isthmus.gateway.tasks.parts import json_text
@@ -25,11 +25,11 @@ _DEEPEST = 500
 
 
 class Relay:
-    def __init__(self, uplink: Uplink, pipes: Pipes) -> None:
-        self._uplink = uplink
+    def __init__(self, client: RelayClient, pipes: Pipes) -> None:
+        self._client = client
         self._pipes = pipes
         self._modern = False
-        self._work = Crew()
+        self._work = BackgroundTasks()
         self._requests: dict[str, asyncio.Task[None]] = {}
         self._standing_by: asyncio.Task[None] | None = None
 
@@ -48,7 +48,7 @@ class Relay:
                     self._fail(None, _INVALID_REQUEST, "Each line must be one JSON-RPC message.")
         finally:
             await self._work.cancel()
-            await self._uplink.leave()
+            await self._client.leave()
 
     async def _take(self, frame: Frame) -> None:
         method = frame.get("method")
@@ -84,7 +84,7 @@ class Relay:
 
         cause = "The gateway ended the call without an answer. If a task began, task_list shows it."
         try:
-            await self._uplink.post(request, deliver)
+            await self._client.post(request, deliver)
         except Undelivered as failure:
             cause = str(failure)
         if not answered:
@@ -92,7 +92,7 @@ class Relay:
 
     async def _tell(self, frame: Frame) -> None:
         with suppress(Undelivered):
-            await self._uplink.post(frame, lambda _: None)
+            await self._client.post(frame, lambda _: None)
 
     async def _listen(self, request: Frame) -> None:
         """The client sees one unbroken stream. After each break it is told that the tools may have changed."""
@@ -112,7 +112,7 @@ class Relay:
 
         while not refused:
             try:
-                await self._uplink.post(request, deliver)
+                await self._client.post(request, deliver)
             except Undelivered as failure:
                 if not acknowledged:
                     self._fail(request["id"], _INTERNAL_ERROR, str(failure))
@@ -127,7 +127,7 @@ class Relay:
             if broken:
                 self._send({"jsonrpc": "2.0", "method": _TOOLS_CHANGED})
 
-        while await self._uplink.stand_by(opened, self._send):
+        while await self._client.stand_by(opened, self._send):
             broken = True
             await asyncio.sleep(_RECONNECT_SECONDS)
 

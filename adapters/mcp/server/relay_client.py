@@ -48,7 +48,7 @@ def revision_of(frame: Frame) -> str | None:
     return str(meta[_VERSION_KEY]) if isinstance(meta, dict) and _VERSION_KEY in meta else None
 
 
-class Uplink:
+class RelayClient:
     def __init__(self, outbound: Outbound, url: str, token: str) -> None:
         self._outbound = outbound
         self._url = url

@@ -10,7 +10,7 @@ from isthmus.adapters.mcp.server.outputs import TASKS_URI, find, outputs, uri_of
 from isthmus.gateway.errors import Unknown
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json
-from isthmus.gateway.service.tasks import Desk
+from isthmus.gateway.service.tasks import TaskService
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import cursor_of, position_of
 
@@ -24,7 +24,7 @@ TEMPLATE = {
 }
 
 
-async def list_resources(desk: Desk, caller: Caller, cursor: str | None) -> dict[str, Json]:
+async def list_resources(desk: TaskService, caller: Caller, cursor: str | None) -> dict[str, Json]:
     before = position_of(cursor, "The cursor is not one that this server gave.")
     views, following = await desk.list(caller, Query(before=before, limit=_TASKS_A_PAGE))
     resources = [
@@ -36,7 +36,7 @@ async def list_resources(desk: Desk, caller: Caller, cursor: str | None) -> dict
     return {"resources": resources} | ({"nextCursor": cursor_of(following)} if following else {})
 
 
-async def read_resource(desk: Desk, caller: Caller, uri: str, *, modern: bool) -> dict[str, Json]:
+async def read_resource(desk: TaskService, caller: Caller, uri: str, *, modern: bool) -> dict[str, Json]:
     task_id, _, key = uri.removeprefix(TASKS_URI).partition("/")
     try:
         if not uri.startswith(TASKS_URI):

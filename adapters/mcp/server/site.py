@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 
-class _Door:
+class _LazyEndpoint:
     def __init__(self, gateway: Gateway, state_key: bytes, sources: Sequence[Subscribe], sessions: bool) -> None:
         self._gateway = gateway
         self._state_key = state_key
         self._sources = sources
         self._sessions = sessions
-        self._keeper: asyncio.Task[None] | None = None
+        self._loader: asyncio.Task[None] | None = None
         self._tried = asyncio.Event()
         self._endpoint: ASGIApp | None = None
 
@@ -37,13 +37,13 @@ class _Door:
         try:
             yield
         finally:
-            if self._keeper:
+            if self._loader:
                 if not self._gateway.wound_down.is_set():
-                    self._keeper.cancel()
-                await asyncio.wait([self._keeper])
+                    self._loader.cancel()
+                await asyncio.wait([self._loader])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._keeper = self._keeper or asyncio.create_task(self._keep())
+        self._loader = self._loader or asyncio.create_task(self._keep())
         await self._tried.wait()
         if self._endpoint is None:
             raise Unavailable("The gateway is not serving MCP now.")
@@ -73,5 +73,5 @@ class _Door:
 
 def mcp_site(gateway: Gateway, state_key: bytes, sources: Sequence[Subscribe], *, sessions: bool) -> Site:
     """`sessions` must be false where a client's next request may reach another process."""
-    door = _Door(gateway, state_key, sources, sessions)
-    return Site([Route("/mcp", door), Route("/mcp/", door)], door.running)
+    endpoint = _LazyEndpoint(gateway, state_key, sources, sessions)
+    return Site([Route("/mcp", endpoint), Route("/mcp/", endpoint)], endpoint.running)

@@ -10,9 +10,9 @@ from isthmus.adapters.store.database import Database, Keyed, Row, Write
 from isthmus.adapters.store.postgres.batch import LOCK_SPACE, Batch
 from isthmus.adapters.store.postgres.connections import new_pool, unavailable, using
 from isthmus.adapters.store.postgres.eviction import evicting
-from isthmus.adapters.store.postgres.notifier import Herald
+from isthmus.adapters.store.postgres.notifier import ChangeNotifier
 from isthmus.adapters.store.postgres.pooling import Pooled
-from isthmus.gateway.background import regardless
+from isthmus.gateway.background import shielded
 from isthmus.gateway.errors import Invalid
 
 READERS = 6
@@ -26,7 +26,7 @@ class Postgres(Database):
         self._writers = writers
         self._readers = readers
         self._pooled: dict[Keyed, Pooled] = {}
-        self._herald = Herald(url, self._changed)
+        self._notifier = ChangeNotifier(url, self._changed)
 
     @classmethod
     async def open(cls, url: str) -> Postgres:
@@ -44,7 +44,7 @@ class Postgres(Database):
 
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:
         # Left to finish if its caller goes: the driver cancels a query by opening another connection.
-        return await regardless(using(self._readers, lambda each: each.fetch(sql, *arguments), lambda: True))
+        return await shielded(using(self._readers, lambda each: each.fetch(sql, *arguments), lambda: True))
 
     scan = rows
 
@@ -61,9 +61,9 @@ class Postgres(Database):
         with evicting(self, LOCK_SPACE):
             await using(self._writers, attempt.run, lambda: not attempt.committing)
         if attempt.wrote:
-            self._herald.announce()
+            self._notifier.announce()
 
     async def _disconnect(self) -> None:
         self._writers.terminate()
         self._readers.terminate()
-        await self._herald.close()
+        await self._notifier.close()

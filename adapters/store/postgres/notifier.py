@@ -17,12 +17,12 @@ from isthmus.gateway.background import cancel_and_wait
 
 log = logging.getLogger(__name__)
 
-BREATH = 0.02
+MIN_INTERVAL = 0.02
 """The least time between two notifications from one process."""
 CHANNEL = "isthmus"
 
 
-class Herald:
+class ChangeNotifier:
     def __init__(self, url: str, on_news: Callable[[], None]) -> None:
         self._url = url
         self._on_news = on_news
@@ -69,4 +69,4 @@ class Herald:
             await self._news.wait()
             self._news.clear()
             await connection.execute(f"NOTIFY {CHANNEL}", timeout=CONNECTING)
-            await asyncio.sleep(0 if self._closing else BREATH)
+            await asyncio.sleep(0 if self._closing else MIN_INTERVAL)

@@ -78,7 +78,7 @@ class ClaudeKind(Kind[ClaudeCard]):
         most = None if size is None else size + HIDDEN
         misfits = 0
         for number in range(MOST_CALLS):
-            turn = number > 0 or not job.brief.turn
+            turn = number > 0 or not job.options.turn
             reply = await attempts.reply(f"model:{number}", prompt, most, card.max_tokens, turn=turn)
             if reply.stop_reason == "schema_enforcement_failed" and misfits < MOST_MISFITS:
                 misfits += 1
@@ -93,12 +93,12 @@ class ClaudeKind(Kind[ClaudeCard]):
         raise Stopped("run_limit", f'"{card.name}" was stopped after {MOST_CALLS} model calls in one task.')
 
     async def _prepare(self, job: Job, card: ClaudeCard) -> tuple[Prompt, Toolbox]:
-        brief, remembers = job.brief, card.memory and not job.brief.bare
+        options, remembers = job.options, card.memory and not job.options.bare
         if not job.has("~setup"):
             guard = job.policy.guard
             # The same for every task of a card, so that its prompt is cached from one to the next.
             canary = make_canary(hashlib.sha256(self._salt + card.name.encode()).digest())
-            offers = [] if brief.bare else await self._tools_of(card.tools, guard)
+            offers = [] if options.bare else await self._tools_of(card.tools, guard)
             for offer in offers:
                 if offer.flagged:
                     job.out.checkpoint.found(offer.flagged, f'The description of "{offer.agent}"')
@@ -108,19 +108,19 @@ class ClaudeKind(Kind[ClaudeCard]):
             )
         setup: Setup = job.recall("~setup", Setup)
         job.out.checkpoint.canary = setup.canary
-        own = [*([ASK] if card.ask and not brief.bare else []), *([self._memory.tool] if remembers else [])]
-        toolbox = Toolbox(job, setup.offers, [*own, *brief.tools])
+        own = [*([ASK] if card.ask and not options.bare else []), *([self._memory.tool] if remembers else [])]
+        toolbox = Toolbox(job, setup.offers, [*own, *options.tools])
         parts = [await _whole(job, part) for part in job.message.parts]
         messages = [Message("user", tuple(setup.notes))] if setup.notes else []
         messages += [*await job.history(), Message("user", tuple(parts))]
-        system = (heading(setup.canary), card.system.strip(), brief.instructions, setup.rules)
+        system = (heading(setup.canary), card.system.strip(), options.instructions, setup.rules)
         prompt = Prompt(
             model=card.model,
             system="\n\n".join(filter(None, system)),
             messages=turns(messages, "caller"),
             tools=toolbox.definitions,
             effort=card.effort,
-            output_schema=brief.output_schema or card.output_schema,
+            output_schema=options.output_schema or card.output_schema,
         )
         return prompt, toolbox
 

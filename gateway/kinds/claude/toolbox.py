@@ -74,7 +74,7 @@ class Toolbox:
     async def _call(self, key: str, offer: Offer, arguments: Json) -> tuple[Sequence[Part], bool]:
         job = self._job
         child = await job.call(key, offer.agent, offer.parts(arguments))
-        card = await job.run.read(lambda: job.services.shelf.card(child.task.card))
+        card = await job.run.read(lambda: job.services.card_versions.card(child.task.card))
         parts = child.parts
         if isinstance(card, ConversationCard):
             # Its transcript and trace are for people. They would cost more than the answer, and show private turns.

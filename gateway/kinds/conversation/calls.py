@@ -12,11 +12,11 @@ from msgspec import Struct
 
 from isthmus.gateway.errors import Failure, Stopped
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import Brief
+from isthmus.gateway.jobs.options import CallOptions
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import SPENT, Spent, signed
-from isthmus.gateway.kinds.conversation.participants import Seat, for_remote
+from isthmus.gateway.kinds.conversation.participants import Participant, for_remote
 from isthmus.gateway.tasks.events import Status
 from isthmus.gateway.tasks.parts import Data, Message, Part, Text, answer_of, data_of, text_of
 from isthmus.gateway.tasks.states import State
@@ -25,21 +25,21 @@ from isthmus.gateway.tasks.task import TaskView
 _UNSETTLED = ("truncated", "max_turns", "stalled")
 
 
-class Cast(Struct, frozen=True):
+class CardSnapshot(Struct, frozen=True):
     """The cards as they were when the task began, so that an edit cannot change a prompt in mid-conversation."""
 
     kinds: dict[str, str]
     descriptions: dict[str, str]
 
 
-def cast_of(job: Job, card: ConversationCard) -> Cast:
+def snapshot_of(job: Job, card: ConversationCard) -> CardSnapshot:
     if not job.has("~cast"):
-        cast = Cast({}, {})
+        snapshot = CardSnapshot({}, {})
         for agent in card.callees:
             callee = job.services.catalog.callee(agent)
-            cast.kinds[agent], cast.descriptions[agent] = callee.kind, " ".join(callee.description.split())
-        job.record("~cast", cast)
-    kept: Cast = job.recall("~cast", Cast)
+            snapshot.kinds[agent], snapshot.descriptions[agent] = callee.kind, " ".join(callee.description.split())
+        job.record("~cast", snapshot)
+    kept: CardSnapshot = job.recall("~cast", CardSnapshot)
     return kept
 
 
@@ -64,32 +64,34 @@ def field_of(parts: Sequence[Part], name: str) -> Json:
     return data.get(name) if isinstance(data, dict) else None
 
 
-def context_of(seed: str, seat: Seat) -> str:
+def context_of(seed: str, participant: Participant) -> str:
     """The same for every turn and follow-up, so that a seat that keeps its own memory finds it."""
-    return str(uuid.uuid5(uuid.UUID(seed), seat.key))
+    return str(uuid.uuid5(uuid.UUID(seed), participant.key))
 
 
-async def call(job: Job, key: str, seat: Seat, parts: Sequence[Part], brief: Brief, duties: str = "") -> Response:
+async def call(
+    job: Job, key: str, participant: Participant, parts: Sequence[Part], options: CallOptions, duties: str = ""
+) -> Response:
     """`duties` are what a remote agent is told, since it has no use for the brief."""
-    if seat.kind == "a2a":
-        works_alone = seat.role == "member" and isinstance(job.card, ConversationCard) and job.card.one_pass
+    if participant.kind == "a2a":
+        works_alone = participant.role == "member" and isinstance(job.card, ConversationCard) and job.card.one_pass
         parts = for_remote(parts, duties, bare=works_alone)
-    child = await job.call(key, seat.agent, parts, brief)
+    child = await job.call(key, participant.agent, parts, options)
     task = child.task
     if not job.has(SPENT + key):
-        job.record(SPENT + key, Spent(seat.agent, seat.role, task.usage, task.worked))
+        job.record(SPENT + key, Spent(participant.agent, participant.role, task.usage, task.worked))
     reason = task.status.stop_reason
-    said = () if reason == "guard" else signed(_output(child, seat), seat.agent)
+    said = () if reason == "guard" else signed(_output(child, participant), participant.agent)
     if task.state is not State.COMPLETED:
         response = Response(child, said, failure=child.failure, note=child.note)
     elif reason in _UNSETTLED:
         response = Response(child, said, note=child.note if reason == "truncated" else "")
     else:
-        response = Response(child, said, _binding(child, seat, said))
+        response = Response(child, said, _binding(child, participant, said))
     if len(child.history) > 1:
         response = replace(response, asked=await _asked(job, child))
     # The core has screened a function's output and a remote's. A model's would not be until another agent read it.
-    return await screened(job, key, response, said) if seat.model else response
+    return await screened(job, key, response, said) if participant.model else response
 
 
 async def screened(job: Job, key: str, response: Response, parts: Sequence[Part]) -> Response:
@@ -117,17 +119,17 @@ async def _asked(job: Job, child: TaskView) -> tuple[Part, ...]:
     return tuple(parts)
 
 
-def _output(child: TaskView, seat: Seat) -> list[Part]:
-    if seat.kind == "conversation":
+def _output(child: TaskView, participant: Participant) -> list[Part]:
+    if participant.kind == "conversation":
         return answer_of(child.artifacts)
     parts = child.parts
-    if seat.model and any(isinstance(part, Data) for part in parts):  # Its text is the same JSON.
+    if participant.model and any(isinstance(part, Data) for part in parts):  # Its text is the same JSON.
         return [part for part in parts if not isinstance(part, Text)]
     return parts
 
 
-def _binding(child: TaskView, seat: Seat, said: Sequence[Part]) -> str:
-    if seat.kind == "conversation" and child.task.status.stop_reason == "keyword":
+def _binding(child: TaskView, participant: Participant, said: Sequence[Part]) -> str:
+    if participant.kind == "conversation" and child.task.status.stop_reason == "keyword":
         trace = next(artifact for artifact in child.artifacts if artifact.id == "trace")
         return str(field_of(trace.parts, "detail"))
     return text_of(said)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from isthmus.gateway.errors import Failure
@@ -18,7 +18,7 @@ from isthmus.gateway.tasks.states import Completion
 Role = Literal["member", "aggregator", "manager", "judge", "summarizer", "approver"]
 
 # Prefixes of step keys. Those with "~" are not work, so a task that has nothing else is still `rejected`.
-MINUTE = "~minute:"
+ENTRY = "~minute:"
 SPENT = "~spent:"
 RULING = "ruling:"
 
@@ -59,7 +59,7 @@ Effect = Post | Write | Whisper
 class Turn(_Stored, frozen=True, tag="turn"):
     """One call to a seat. Those to a manager or a judge have no number, and nobody else hears them."""
 
-    seat: str
+    participant: str = field(name="seat")
     speaker: str
     number: int = 0
     notes: tuple[Part, ...] = ()
@@ -81,11 +81,11 @@ class Turn(_Stored, frozen=True, tag="turn"):
 class Summary(_Stored, frozen=True, tag="summary"):
     """Stands for a seat's old turns from here on. With no parts, none could be had."""
 
-    seat: str
+    participant: str = field(name="seat")
     parts: tuple[Part, ...] = ()
 
 
-Minute = Heard | Turn | Summary
+ConversationEntry = Heard | Turn | Summary
 
 
 class Ruling(_Stored, frozen=True):

@@ -8,12 +8,12 @@ from functools import partial
 
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import Brief
+from isthmus.gateway.jobs.options import CallOptions
 from isthmus.gateway.kinds.conversation import prompts
 from isthmus.gateway.kinds.conversation.calls import Response, call, field_of
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import RULING, Ruling, signed
-from isthmus.gateway.kinds.conversation.participants import Table
+from isthmus.gateway.kinds.conversation.participants import Participants
 from isthmus.gateway.kinds.conversation.verdicts import APPROVED, gives
 from isthmus.gateway.tasks.parts import Data, Message, Part, data_of, text_of
 from isthmus.gateway.tasks.states import LIMITS
@@ -22,10 +22,10 @@ _LONGEST_REASON = 2000
 
 
 class Gates:
-    def __init__(self, job: Job, card: ConversationCard, table: Table) -> None:
+    def __init__(self, job: Job, card: ConversationCard, participants: Participants) -> None:
         self._job = job
         self._card = card
-        self._table = table
+        self._participants = participants
 
     def during(self, turn: int) -> Callable[[Job], Awaitable[None]] | None:
         return partial(self._hold, turn) if self._card.gates else None
@@ -51,16 +51,18 @@ class Gates:
         ruling = partial(Ruling, turn, held.task.agent, through[0], approver, task_id=held.task.id)
         if approver in through:
             return ruling(False, "Nobody may approve their own call.")
-        seat = self._table.seats[approver]
-        brief = Brief(
-            history=[*seat.history, Message("user", tuple(seat.pending))] if seat.pending else seat.history,
+        participant = self._participants.by_key[approver]
+        options = CallOptions(
+            history=[*participant.history, Message("user", tuple(participant.pending))]
+            if participant.pending
+            else participant.history,
             instructions=prompts.GATE,
             output_schema=prompts.RULING,
             bare=True,
             gate=self._shut,
         )
         key, shown = f"gate:{held.task.id}:{approver}", _shown(held, through[0])
-        response = await call(self._job, key, replace(seat, role="approver"), shown, brief, prompts.GATE)
+        response = await call(self._job, key, replace(participant, role="approver"), shown, options, prompts.GATE)
         if response.failure in LIMITS:
             raise Stopped(response.failure, f'"{approver}" could not rule on this call. {response.note}')
         approved, reason = _read(response)

@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from isthmus.gateway.kinds.conversation.card import ConversationCard
-from isthmus.gateway.kinds.conversation.entries import Heard, Minute, Role, Summary, Turn, Write, signed, wording
+from isthmus.gateway.kinds.conversation.entries import (
+    ConversationEntry,
+    Heard,
+    Role,
+    Summary,
+    Turn,
+    Write,
+    signed,
+    wording,
+)
 from isthmus.gateway.tasks.parts import GATEWAY, File, Message, Part, Text
 
 _BYTES_IN_A_TOKEN = 4
@@ -21,7 +30,7 @@ def note(text: str) -> Text:
     return Text(text, sender=GATEWAY)
 
 
-def seat_key(role: Role, agent: str) -> str:
+def participant_key(role: Role, agent: str) -> str:
     return agent if role == "member" else f"{role}:{agent}"
 
 
@@ -36,7 +45,7 @@ def for_remote(parts: Sequence[Part], duties: str, *, bare: bool) -> list[Part]:
 
 
 @dataclass
-class Seat:
+class Participant:
     agent: str
     role: Role
     kind: str
@@ -52,7 +61,7 @@ class Seat:
 
     @property
     def key(self) -> str:
-        return seat_key(self.role, self.agent)
+        return participant_key(self.role, self.agent)
 
     @property
     def model(self) -> bool:
@@ -111,57 +120,61 @@ def _size(parts: Sequence[Part]) -> int:
     return len((wording(parts) + files).encode(errors="replace")) // _BYTES_IN_A_TOKEN
 
 
-class Table:
+class Participants:
     """The seats and the scratchpad, as the minutes so far leave them."""
 
     def __init__(self, card: ConversationCard, kinds: dict[str, str]) -> None:
         roles: list[tuple[Role, str | None]] = [("member", member) for member in card.members]
         roles += [("aggregator", card.aggregator), ("manager", card.manager)]
         roles += [("judge", judge) for judge in card.judges]
-        self.seats = {seat_key(role, agent): Seat(agent, role, kinds[agent]) for role, agent in roles if agent}
+        self.by_key = {
+            participant_key(role, agent): Participant(agent, role, kinds[agent]) for role, agent in roles if agent
+        }
         self.scratchpad: dict[str, Write] = {}
         self._card = card
 
-    def having(self, role: Role) -> list[Seat]:
-        return [seat for seat in self.seats.values() if seat.role == role]
+    def having(self, role: Role) -> list[Participant]:
+        return [participant for participant in self.by_key.values() if participant.role == role]
 
-    def apply(self, minute: Minute) -> None:
-        match minute:
+    def apply(self, entry: ConversationEntry) -> None:
+        match entry:
             case Heard():
-                for seat in self.seats.values() if minute.opening else ():
-                    seat.begin(afresh=self._card.one_pass)
-                for seat in self._audience(minute.to):
-                    seat.hear(minute.parts)
-            case Summary() if minute.seat in self.seats:
-                self.seats[minute.seat].summarised(minute)
+                for participant in self.by_key.values() if entry.opening else ():
+                    participant.begin(afresh=self._card.one_pass)
+                for participant in self._audience(entry.to):
+                    participant.hear(entry.parts)
+            case Summary() if entry.participant in self.by_key:
+                self.by_key[entry.participant].summarised(entry)
             case Turn(failure=None):
-                self._spoken(minute)
+                self._spoken(entry)
             case Turn(number=number) if number:
-                for seat in self.having("aggregator"):
-                    if seat.model and seat.key != minute.seat:
-                        seat.hear([note(f'"{minute.speaker}" failed, so its answer is missing. Say so in yours.')])
+                for participant in self.having("aggregator"):
+                    if participant.model and participant.key != entry.participant:
+                        participant.hear(
+                            [note(f'"{entry.speaker}" failed, so its answer is missing. Say so in yours.')]
+                        )
 
     def _spoken(self, turn: Turn) -> None:
-        if turn.seat in self.seats:  # The card may have been edited since an earlier task.
-            self.seats[turn.seat].spoke(turn)
+        if turn.participant in self.by_key:  # The card may have been edited since an earlier task.
+            self.by_key[turn.participant].spoke(turn)
         if not turn.number:
             return
-        for seat in self._audience(turn.to, overheard=not turn.whispered):
-            if seat.key != turn.seat:
-                if turn.whispered and seat.model:
-                    seat.hear([note(f"Only {', '.join(turn.to or ())} can hear the next message.")])
-                seat.hear(turn.parts)
+        for participant in self._audience(turn.to, overheard=not turn.whispered):
+            if participant.key != turn.participant:
+                if turn.whispered and participant.model:
+                    participant.hear([note(f"Only {', '.join(turn.to or ())} can hear the next message.")])
+                participant.hear(turn.parts)
         for post in turn.posts:
-            for seat in self._audience(self._card.subscribers(post.topic)):
-                if seat.key != turn.seat:
-                    seat.hear(post.parts, post.topic)
+            for participant in self._audience(self._card.subscribers(post.topic)):
+                if participant.key != turn.participant:
+                    participant.hear(post.parts, post.topic)
         self.scratchpad = written(self.scratchpad, turn.writes)
 
-    def _audience(self, to: Sequence[str] | None, *, overheard: bool = True) -> list[Seat]:
+    def _audience(self, to: Sequence[str] | None, *, overheard: bool = True) -> list[Participant]:
         return [
-            seat
-            for key, seat in self.seats.items()
-            if to is None or key in to or (overheard and seat.role in ("manager", "judge"))
+            participant
+            for key, participant in self.by_key.items()
+            if to is None or key in to or (overheard and participant.role in ("manager", "judge"))
         ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation.card import ConversationCard
-from isthmus.gateway.kinds.conversation.participants import Seat
+from isthmus.gateway.kinds.conversation.participants import Participant
 from isthmus.gateway.kinds.conversation.verdicts import AGREED, APPROVED
 
 GO_ON = "Nobody has spoken since your last turn. Go on."
@@ -42,39 +42,39 @@ SUMMARY = _shape(summary={"type": "string"})
 RULING = _shape(reason={"type": "string"}, approved={"type": "boolean"})
 
 
-def answer_shape(card: ConversationCard, seat: Seat) -> Json:
-    if seat.role == "manager":
+def answer_shape(card: ConversationCard, participant: Participant) -> Json:
+    if participant.role == "manager":
         return _shape(next={"type": "string", "enum": list(card.members)})
-    return _shape(reason={"type": "string"}, done={"type": "boolean"}) if seat.role == "judge" else None
+    return _shape(reason={"type": "string"}, done={"type": "boolean"}) if participant.role == "judge" else None
 
 
-def keywords(card: ConversationCard, seat: Seat) -> list[str]:
+def keywords(card: ConversationCard, participant: Participant) -> list[str]:
     """Those that count from this seat."""
-    if seat.role != "member":
+    if participant.role != "member":
         return []
-    own = [rule.keyword for rule in card.keywords if rule.member == seat.agent]
+    own = [rule.keyword for rule in card.keywords if rule.member == participant.agent]
     return [*own, AGREED] if card.seeks_consensus else own
 
 
-def duties(card: ConversationCard, seat: Seat) -> str:
+def duties(card: ConversationCard, participant: Participant) -> str:
     """What a seat must know to do its part. A remote agent is told this much too."""
-    if seat.role == "manager":
+    if participant.role == "manager":
         return (
             f"Choose who speaks next, out of {', '.join(card.members)}: whoever can best move the caller's request "
             'forward. Do not take part yourself. Answer as JSON: {"next": "NAME"}.'
         )
-    if seat.role == "judge":
+    if participant.role == "judge":
         return (
             "Say whether the members have now fully met the caller's request. Do not take part yourself. Answer as "
             'JSON: {"reason": "one sentence", "done": true or false}.'
         )
-    if seat.role == "aggregator":
+    if participant.role == "aggregator":
         return "Merge the members' answers into one answer for the caller. Keep their disagreements visible."
     rules = [
         f"To end the conversation with the verdict {rule.keyword}, write {rule.keyword} alone as the first or last "
         "line of your turn. Anywhere else, quoted or with a condition, it does not count."
         for rule in card.keywords
-        if rule.member == seat.agent
+        if rule.member == participant.agent
     ]
     if card.seeks_consensus:
         rules.append(
@@ -84,17 +84,18 @@ def duties(card: ConversationCard, seat: Seat) -> str:
     return "\n".join(rules)
 
 
-def instructions(card: ConversationCard, seat: Seat, descriptions: Mapping[str, str]) -> str:
+def instructions(card: ConversationCard, participant: Participant, descriptions: Mapping[str, str]) -> str:
     """Added to a model's system prompt, and the same for every turn."""
+    article = "a" if participant.role == "member" else "the"
     lines = [
-        f'You are "{seat.agent}", {"a" if seat.role == "member" else "the"} {seat.role} in a conversation that serves '
+        f'You are "{participant.agent}", {article} {participant.role} in a conversation that serves '
         f"the caller's request. {_FLOWS[card.flow]} Speak only for yourself, with no name in front. The members:",
         *(f"- {member}: {descriptions[member]}" for member in card.members),
         *(
             f'A call to "{gate.tool}" runs only if "{gate.approver}" approves it. The gateway asks when it is made.'
             for gate in card.gates
         ),
-        duties(card, seat),
+        duties(card, participant),
     ]
     return "\n".join(filter(None, lines))
 

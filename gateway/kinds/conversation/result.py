@@ -13,15 +13,15 @@ from isthmus.gateway.kinds.conversation.verdicts import AGREED, beside
 from isthmus.gateway.phrases import quotation
 from isthmus.gateway.tasks.parts import Part, Text, text_of
 
-Minutes = Sequence[Heard | Turn]
+Entries = Sequence[Heard | Turn]
 
 _REMARK = 300
 """Characters. A turn this short, after one several times as long, may only be a remark on that one."""
 
 
-def outcome(card: ConversationCard, minutes: Minutes, ending: Ending) -> str:
+def outcome(card: ConversationCard, entries: Entries, ending: Ending) -> str:
     """One paragraph on how it ended."""
-    turns = _turns(minutes)
+    turns = _turns(entries)
     count = sum(not turn.failure for turn in turns)
     after = f"after {count} turn{'s' * (count != 1)}"
     lines = {
@@ -37,21 +37,21 @@ def outcome(card: ConversationCard, minutes: Minutes, ending: Ending) -> str:
         missing = [f"{rule.member} did not say {rule.keyword}" for rule in card.keywords]
         missing += ["the members did not all agree"] * card.seeks_consensus
         missing += [f"{judge} did not judge it done" for judge in card.judges]
-        since = " since your last message" * any(isinstance(each, Heard) for each in minutes[1:])
+        since = " since your last message" * any(isinstance(each, Heard) for each in entries[1:])
         # A pipeline's keyword may as well be a veto, so there its absence is not a lack of approval.
         verdict = "No rule stopped it" if card.flow == "pipeline" and ending.reason == "done" else "Nobody approved"
         sentences.append(f"{verdict}{since}: {'; '.join(missing)}.")
     if card.flow == "panel":
-        failed = (turn for turn in turns if turn.failure and turn.seat in card.members)
+        failed = (turn for turn in turns if turn.failure and turn.participant in card.members)
         sentences += [f"{turn.speaker} failed ({turn.failure}), so its answer is missing." for turn in failed]
-    if len(minutes) > 1 and isinstance(minutes[-1], Heard):
+    if len(entries) > 1 and isinstance(entries[-1], Heard):
         sentences.append("Your last message came too late for any turn. A follow-up in this context will see it.")
     return " ".join(sentences)
 
 
-def answer(card: ConversationCard, minutes: Minutes, lead: str) -> tuple[Part, ...]:
+def answer(card: ConversationCard, entries: Entries, lead: str) -> tuple[Part, ...]:
     """`lead`, the last substantive answer, and what the members with a verdict to give last said of it."""
-    turns = _turns(minutes)
+    turns = _turns(entries)
     best = _best(card, turns)
     if best is None:
         return (Text(lead),)
@@ -61,18 +61,18 @@ def answer(card: ConversationCard, minutes: Minutes, lead: str) -> tuple[Part, .
     if fuller := _remarked_on(best, turns):
         texts.append(f"{fuller.speaker}, earlier, in turn {fuller.number}:\n{quotation(wording(fuller.parts))}")
     judging = card.members if card.seeks_consensus else [rule.member for rule in card.keywords]
-    later = {turn.seat: turn for turn in turns if turn.number > best.number and not turn.failure}
+    later = {turn.participant: turn for turn in turns if turn.number > best.number and not turn.failure}
     texts += [
         f"{turn.speaker}, in turn {turn.number}:\n{quotation(wording(turn.parts))}"
         for turn in later.values()
-        if turn.seat in judging and _substantive(turn)
+        if turn.participant in judging and _substantive(turn)
     ]
     others = (msgspec.structs.replace(part, sender=None) for part in best.parts if not isinstance(part, Text))
     return (Text("\n\n".join(filter(None, texts))), *others)
 
 
-def _turns(minutes: Minutes) -> list[Turn]:
-    return [minute for minute in minutes if isinstance(minute, Turn)]
+def _turns(entries: Entries) -> list[Turn]:
+    return [entry for entry in entries if isinstance(entry, Turn)]
 
 
 def _best(card: ConversationCard, turns: list[Turn]) -> Turn | None:
@@ -81,8 +81,8 @@ def _best(card: ConversationCard, turns: list[Turn]) -> Turn | None:
     def merit(turn: Turn) -> tuple[int, ...]:
         if card.one_pass:
             only_a_verdict = bool(turn.verdicts) and not _substantive(turn)
-            return not turn.failure, not only_a_verdict, turn.seat == card.answer_from, turn.number
-        wanted = turn.seat == card.answer_from if card.answer_from else turn.seat not in judging
+            return not turn.failure, not only_a_verdict, turn.participant == card.answer_from, turn.number
+        wanted = turn.participant == card.answer_from if card.answer_from else turn.participant not in judging
         return _substantive(turn), not turn.failure, wanted, not turn.whispered, not _assents(turn), turn.number
 
     return max((turn for turn in turns if turn.parts), key=merit, default=None)
@@ -92,7 +92,7 @@ def _remarked_on(best: Turn, turns: list[Turn]) -> Turn | None:
     """The draft that "I stand by the above" refers to, without which the result would say nothing."""
     if (length := len(wording(best.parts))) > _REMARK:
         return None
-    own = (turn for turn in reversed(turns) if turn.seat == best.seat and turn.number < best.number)
+    own = (turn for turn in reversed(turns) if turn.participant == best.participant and turn.number < best.number)
     return next((turn for turn in own if len(wording(turn.parts)) > max(_REMARK, 4 * length)), None)
 
 
@@ -109,14 +109,14 @@ def _substantive(turn: Turn) -> bool:
     return not defers("\n".join(lines))
 
 
-def transcript(minutes: Minutes, rulings: Sequence[Ruling], lead: str) -> str:
+def transcript(entries: Entries, rulings: Sequence[Ruling], lead: str) -> str:
     """Only the gateway's own lines start without `>`."""
     sections = []
-    for minute in minutes:
-        if isinstance(minute, Heard):
-            sections += ["## caller", quotation(wording(minute.parts))]
+    for entry in entries:
+        if isinstance(entry, Heard):
+            sections += ["## caller", quotation(wording(entry.parts))]
         else:
-            sections += _turn_text(minute, [ruling for ruling in rulings if ruling.turn == minute.number])
+            sections += _turn_text(entry, [ruling for ruling in rulings if ruling.turn == entry.number])
     return "\n\n".join(filter(None, [*sections, "## Outcome", quotation(lead)])) + "\n"
 
 

@@ -11,7 +11,7 @@ from isthmus.gateway.kinds.conversation import prompts
 from isthmus.gateway.kinds.conversation.calls import field_of
 from isthmus.gateway.kinds.conversation.entries import Ending, Turn, wording
 from isthmus.gateway.kinds.conversation.similarity import ONE_VOICE, Phrases, defers, phrases, similarity
-from isthmus.gateway.kinds.conversation.turns import Floor
+from isthmus.gateway.kinds.conversation.turns import TurnTaker
 from isthmus.gateway.kinds.conversation.verdicts import AGREED
 from isthmus.gateway.tasks.parts import Text, files_of
 
@@ -22,10 +22,10 @@ _FEWEST_PHRASES = 8
 """Shorter turns are alike by chance."""
 
 
-class Referee:
-    def __init__(self, floor: Floor) -> None:
-        self._floor = floor
-        self._card = floor.card
+class StopRules:
+    def __init__(self, turn_taker: TurnTaker) -> None:
+        self._turn_taker = turn_taker
+        self._card = turn_taker.card
         self._recent: defaultdict[str, deque[Phrases]] = defaultdict(lambda: deque(maxlen=_REMEMBERED))
         self._reminded: set[str] = set()
         self.restart()
@@ -41,18 +41,18 @@ class Referee:
 
     def _verdict(self, turn: Turn) -> Ending | None:
         for rule in self._card.keywords:
-            if rule.member == turn.seat and rule.keyword in turn.verdicts:
+            if rule.member == turn.participant and rule.keyword in turn.verdicts:
                 return Ending("keyword", turn.speaker, rule.keyword)
-        self._agreed = self._agreed | {turn.seat} if AGREED in turn.verdicts else set()
+        self._agreed = self._agreed | {turn.participant} if AGREED in turn.verdicts else set()
         return Ending("consensus", turn.speaker) if self._agreed.issuperset(self._card.members) else None
 
     async def _judgement(self) -> Ending | None:
-        for judge in self._floor.table.having("judge"):
-            ruling = await self._floor.consult(judge)
+        for judge in self._turn_taker.participants.having("judge"):
+            ruling = await self._turn_taker.consult(judge)
             done, reason = field_of(ruling.parts, "done"), field_of(ruling.parts, "reason")
             if ruling.failure or not isinstance(done, bool):
-                warning = f'The judge "{judge.agent}" gave no ruling on turn {self._floor.taken}. {ruling.note}'
-                self._floor.warn(warning.strip())
+                warning = f'The judge "{judge.agent}" gave no ruling on turn {self._turn_taker.taken}. {ruling.note}'
+                self._turn_taker.warn(warning.strip())
             elif done:
                 return Ending("judge", judge.agent, " ".join(reason.split()) if isinstance(reason, str) else "")
         return None
@@ -67,27 +67,27 @@ class Referee:
         if files := files_of(parts):  # Only the same files can be a repeat, whatever is said with them.
             said = phrases(hashlib.sha256(msgspec.json.encode([text, files])).hexdigest())
         self._compare_voices(turn, said)
-        repeats = any(similarity(said, before) >= REPEAT for before in self._recent[turn.seat])
-        self._recent[turn.seat].append(said)
+        repeats = any(similarity(said, before) >= REPEAT for before in self._recent[turn.participant])
+        self._recent[turn.participant].append(said)
         self._idle = self._idle + 1 if repeats or (defers(text) and not turn.verdicts) else 0
         if self._idle < max(len(self._card.members), 2):
             return None
         if self._nudged:
             return Ending("stalled")
         self._idle, self._nudged = 0, True
-        self._floor.warn(f"By turn {turn.number} the members were only deferring or repeating. They were nudged.")
-        for seat in self._floor.table.having("member"):
-            self._floor.tell(seat, prompts.NUDGE)
+        self._turn_taker.warn(f"By turn {turn.number} the members were only deferring or repeating. They were nudged.")
+        for participant in self._turn_taker.participants.having("member"):
+            self._turn_taker.tell(participant, prompts.NUDGE)
         return None
 
     def _compare_voices(self, turn: Turn, said: Phrases) -> None:
-        if len(said) < _FEWEST_PHRASES or turn.seat in self._reminded:
+        if len(said) < _FEWEST_PHRASES or turn.participant in self._reminded:
             return
         for other, recent in self._recent.items():
-            if other != turn.seat and recent and (alike := similarity(said, recent[-1])) >= ONE_VOICE:
-                self._reminded.add(turn.seat)
-                self._floor.tell(self._floor.table.seats[turn.seat], prompts.REMINDER)
-                self._floor.warn(
+            if other != turn.participant and recent and (alike := similarity(said, recent[-1])) >= ONE_VOICE:
+                self._reminded.add(turn.participant)
+                self._turn_taker.tell(self._turn_taker.participants.by_key[turn.participant], prompts.REMINDER)
+                self._turn_taker.warn(
                     f'Turn {turn.number} ("{turn.speaker}") is {alike:.0%} the same as the last from "{other}": their '
                     "roles may be collapsing into one voice."
                 )

@@ -10,7 +10,7 @@ from isthmus.gateway.jobs.options import Tool
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import Effect, Post, Whisper, Write
-from isthmus.gateway.kinds.conversation.participants import Seat, Table, note, written
+from isthmus.gateway.kinds.conversation.participants import Participant, Participants, note, written
 from isthmus.gateway.tasks.parts import Part, Text
 
 MOST_SECTIONS = 50
@@ -24,11 +24,13 @@ def _arguments(**properties: Json) -> Json:
 class TurnTools:
     """The tools for one turn. What they do is stored at once, and reaches others only when the turn has ended well."""
 
-    def __init__(self, job: Job, card: ConversationCard, table: Table, seat: Seat, number: int) -> None:
+    def __init__(
+        self, job: Job, card: ConversationCard, participants: Participants, participant: Participant, number: int
+    ) -> None:
         self._job = job
         self._card = card
-        self._table = table
-        self._seat = seat
+        self._participants = participants
+        self._participant = participant
         self._prefix = f"effect:{number}:"
         self.effects: list[Effect] = []
         while effect := job.recall(f"{self._prefix}{len(self.effects)}", Effect):
@@ -51,7 +53,7 @@ class TurnTools:
             )
             publishes = f"Sends a message to the members on a topic, who act on it after your turn. Topics: {topics}."
             tools.append(Tool("task_publish", publishes, shape, self._publish))
-        if card.whisper and (others := [member for member in card.members if member != self._seat.agent]):
+        if card.whisper and (others := [member for member in card.members if member != self._participant.agent]):
             to = {"type": "array", "minItems": 1, "items": {"type": "string", "enum": others}}
             whispers = "Makes your reply in this turn heard only by the members that you name, and by the caller."
             tools.append(Tool("task_whisper", whispers, _arguments(to=to), self._whisper))
@@ -66,14 +68,14 @@ class TurnTools:
 
     @property
     def _scratchpad(self) -> dict[str, Write]:
-        return written(self._table.scratchpad, (effect for effect in self.effects if isinstance(effect, Write)))
+        return written(self._participants.scratchpad, (effect for effect in self.effects if isinstance(effect, Write)))
 
     async def _read(self, job: Job, key: str, arguments: Json) -> Sequence[Part]:
         sections = [Text(f"{each.title}\n{each.text}", sender=each.by) for each in self._scratchpad.values()]
         return sections or [note("The scratchpad is empty.")]
 
     async def _write(self, job: Job, key: str, arguments: Json) -> Sequence[Part]:
-        write = Write(arguments["title"], arguments["text"], self._seat.agent)
+        write = Write(arguments["title"], arguments["text"], self._participant.agent)
         if not write.title.isprintable():
             raise Invalid("A title must be one line of printable characters.")
         if len(written(self._scratchpad, [write])) > MOST_SECTIONS:
@@ -81,7 +83,7 @@ class TurnTools:
         return self._keep(write, "Written." if write.text else "Removed.")
 
     async def _publish(self, job: Job, key: str, arguments: Json) -> Sequence[Part]:
-        post = Post(arguments["topic"], (Text(arguments["message"], sender=self._seat.agent),))
+        post = Post(arguments["topic"], (Text(arguments["message"], sender=self._participant.agent),))
         return self._keep(post, "Published.")
 
     async def _whisper(self, job: Job, key: str, arguments: Json) -> Sequence[Part]:

@@ -10,16 +10,16 @@ from msgspec.structs import replace
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation.entries import RULING, SPENT, Ending, Ruling, Spent, Turn, stored
-from isthmus.gateway.kinds.conversation.turns import Floor
+from isthmus.gateway.kinds.conversation.turns import TurnTaker
 from isthmus.gateway.tasks.events import Usage
 
 
-def trace(job: Job, floor: Floor, ending: Ending, *, withheld: bool) -> dict[str, Json]:
+def trace(job: Job, turn_taker: TurnTaker, ending: Ending, *, withheld: bool) -> dict[str, Json]:
     """`withheld` leaves out the reasons for rulings, which are members' own words."""
-    turns = [minute for minute in floor.minutes if isinstance(minute, Turn)]
+    turns = [entry for entry in turn_taker.entries if isinstance(entry, Turn)]
     rulings = [replace(each, reason="") if withheld else each for each in stored(job.steps, RULING, Ruling)]
     return {
-        "flow": floor.card.flow,
+        "flow": turn_taker.card.flow,
         "stop_reason": ending.reason,
         "ended_by": ending.by,
         "detail": ending.detail,
@@ -28,7 +28,7 @@ def trace(job: Job, floor: Floor, ending: Ending, *, withheld: bool) -> dict[str
         "turns": [_row(turn, job.recall(f"{SPENT}turn:{turn.number}", Spent)) for turn in turns],
         "members": _accounts(stored(job.steps, SPENT, Spent)),
         "gates": msgspec.to_builtins(rulings),
-        "warnings": floor.warnings,
+        "warnings": turn_taker.warnings,
     }
 
 

@@ -19,7 +19,7 @@ from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.files import fetched
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import Brief
+from isthmus.gateway.jobs.options import CallOptions
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import usd
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
@@ -146,7 +146,9 @@ class Run:
     ) -> Result:
         """Runs one of the card's `tools` as a child task, under the same policy and cap. Raises `CallFailed`."""
         parts = parts_of([*parts_of(message), *([] if data is None else [Data(data)]), *files]) or (Data({}),)
-        child = await self._job.call(self._key(f"call:{agent}", parts), agent, parts, Brief(context_id=context_id))
+        child = await self._job.call(
+            self._key(f"call:{agent}", parts), agent, parts, CallOptions(context_id=context_id)
+        )
         if child.task.state is not State.COMPLETED:
             raise CallFailed(child)
         return _result(child)

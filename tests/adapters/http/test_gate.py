@@ -11,7 +11,7 @@ import pytest
 from mcp import Client
 from mcp.client.oauth import BearerAuth
 
-from isthmus.adapters.http import visits
+from isthmus.adapters.http import open_requests
 from isthmus.adapters.http.heads import MOST_BYTES
 from isthmus.adapters.http.refusals import PER_MINUTE
 from isthmus.gateway.identity.recent import TRUSTED_FOR
@@ -51,7 +51,7 @@ def waiting_for(path):
 
 
 def test_a_revocation_is_noticed_within_two_seconds():
-    assert TRUSTED_FOR + visits.INTERVAL <= 1.5
+    assert TRUSTED_FOR + open_requests.INTERVAL <= 1.5
 
 
 async def test_revoking_ends_that_callers_streams_and_blocked_calls_only(server, http, tmp_path):

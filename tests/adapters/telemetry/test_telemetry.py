@@ -72,11 +72,13 @@ def send(server, agent, text):
 
 
 @pytest.mark.anyio
-@pytest.mark.parametrize("era", ["2026", "2025"])
-async def test_one_trace_runs_from_an_mcp_call_through_the_model_to_the_remote_agent(server, model, collector, era):
+@pytest.mark.parametrize("revision", ["2026", "2025"])
+async def test_one_trace_runs_from_an_mcp_call_through_the_model_to_the_remote_agent(
+    server, model, collector, revision
+):
     collector.spans.clear()
     model.script(Use(("remote", {"message": "a private question"})))
-    async with connected(server, "http", era) as client:
+    async with connected(server, "http", revision) as client:
         await client.call_tool(
             "bot", {"message": "a private request"}, meta={"traceparent": f"00-{TRACE}-00f067aa0ba902b7-01"}
         )

@@ -43,7 +43,7 @@ async def test_a_run_leaves_who_what_under_which_versions_each_decision_and_each
         await gateway.decide(await gateway.run("bot", via="test"))
         with pytest.raises(UnknownAgent):
             await gateway.run("nobody")
-        await gateway.gateway.services.finish_errands(10)
+        await gateway.gateway.services.finish_background(10)
         trail, catalog = AuditRows(gateway.parts.database), gateway.gateway.catalog
         await trail.seal()
         lines = [json_line(sealed) async for sealed in trail.sealed()]

@@ -51,7 +51,7 @@ async def test_a_question_pauses_the_run_and_its_answer_resumes_it(gateway, agen
     assert (asked.task.state, asked.note) == ("input-required", "What is your name?")
     assert asked.task.metadata["waiting_for"] == "answer"
     assert asked.task.status.message.metadata == (None if agent == "asker" else {"agent": "asker"})
-    await until(lambda: not gateway.gateway.keeper.running)
+    await until(lambda: not gateway.gateway.scheduler.running)
 
     done = await gateway.reply(asked, "Ada")
     assert (outcome(done), done.text) == (("completed", "done"), answer)

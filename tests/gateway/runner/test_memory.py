@@ -19,7 +19,7 @@ async def test_a_run_that_ends_or_pauses_frees_its_messages_without_the_collecto
         gc.disable()
         try:
             assert (await gateway.run(agent, words)).task.status.stop_reason in ("done", None)
-            await until(lambda: not gateway.gateway.keeper.running)
+            await until(lambda: not gateway.gateway.scheduler.running)
             held = [each.history for each in gc.get_objects() if type(each) is TaskView]
         finally:
             gc.enable()

@@ -7,10 +7,10 @@ import pytest
 from isthmus.gateway.clock import SECOND, now
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.policy.ledger import Charge, Payer
-from isthmus.gateway.runner.crash_loops import HEAD_START, Probation, likeliest_first
+from isthmus.gateway.runner.crash_loops import HEAD_START, CrashLoopGuard, likeliest_first
 from isthmus.gateway.storage.tasks import Change
 from isthmus.gateway.tasks.events import Step
-from isthmus.gateway.tasks.leases import Custody, Fenced, Lease, Standing
+from isthmus.gateway.tasks.leases import Fenced, Lease, Ownership, RunState
 from tests.support import crash_agents
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import claude_card, python_card
@@ -21,16 +21,16 @@ pytestmark = pytest.mark.anyio
 CARDS = {name: python_card("waiter") for name in ("waiter", "spare")}
 
 
-async def standing(gateway, view):
-    return (await gateway.gateway.services.store.standings([view.task.id]))[view.task.id]
+async def run_state(gateway, view):
+    return (await gateway.gateway.services.store.run_states([view.task.id]))[view.task.id]
 
 
-async def give(gateway, view, custody):
-    def decide(seized):
-        seized.change.custody = custody
+async def give(gateway, view, ownership):
+    def decide(preempted):
+        preempted.change.ownership = ownership
         return True
 
-    await gateway.gateway.keeper.seize(view.task.id, decide)
+    await gateway.gateway.scheduler.preempt(view.task.id, decide)
 
 
 async def test_a_replaced_owner_can_neither_write_nor_spend_nor_renew(store, tmp_path):
@@ -38,7 +38,7 @@ async def test_a_replaced_owner_can_neither_write_nor_spend_nor_renew(store, tmp
         view = await old.start("waiter", str(tmp_path / "go"))
         await until((tmp_path / "go.started").exists)
         services, stale = old.gateway.services, Lease(view.task.id, 1)
-        await give(new, view, new.gateway.keeper.custody())
+        await give(new, view, new.gateway.scheduler.ownership())
         change = Change()
         change.log(view.task, Step("late", True))
         with pytest.raises(Fenced):
@@ -46,12 +46,12 @@ async def test_a_replaced_owner_can_neither_write_nor_spend_nor_renew(store, tmp
         charge = Charge(id="c", at=now(), payer=Payer("alice", (), ("waiter",)), tasks=(), model="", amount=1)
         with pytest.raises(Fenced):
             await services.budgets.ledger.reserve(stale, charge, 1, [])
-        due_at = (await standing(new, view)).custody.due_at
+        due_at = (await run_state(new, view)).ownership.due_at
         await services.store.renew([stale], due_at + 1)
         await services.store.renew([Lease(view.task.id, 2)], due_at - 1)
-        assert (await standing(new, view)).custody.due_at == due_at
+        assert (await run_state(new, view)).ownership.due_at == due_at
 
-        await until(lambda: not old.gateway.keeper.running)
+        await until(lambda: not old.gateway.scheduler.running)
         (tmp_path / "go").touch()
         assert (await old.settled(view)).text == "released"
         assert "late" not in await services.store.steps(view.task.id)
@@ -74,7 +74,7 @@ async def test_a_process_takes_over_only_what_it_has_the_card_and_the_key_for(st
     monkeypatch.delenv("TEST_MODEL_KEY")
     async with core(tmp_path) as second:
         assert outcome(await second.settled(runnable)) == ("completed", "done")
-        assert [(await standing(second, view)).custody.owner for view in (keyless, cardless)] == [None, None]
+        assert [(await run_state(second, view)).ownership.owner for view in (keyless, cardless)] == [None, None]
     monkeypatch.setenv("TEST_MODEL_KEY", model.key)
     async with core(tmp_path, cards) as third:
         assert [(await third.settled(view)).text for view in (keyless, cardless)] == ["model said: OK", "released"]
@@ -144,11 +144,11 @@ async def test_an_owner_keeps_its_run_when_another_process_is_first_to_find_room
             return call
 
         monkeypatch.setattr(owner.gateway.services.store, "renew", after(room, owner.gateway.services.store.renew))
-        for name in ("seize", "renew"):
+        for name in ("preempt", "renew"):
             monkeypatch.setattr(store, name, after(tried, getattr(store, name)))
         await until(room.is_set)
         (tmp_path / "go").touch()
-        assert (await standing(other, view)).fence == 1
+        assert (await run_state(other, view)).fence == 1
         assert (await owner.settled(view)).text == "released"
 
 
@@ -172,20 +172,20 @@ async def test_a_run_whose_write_can_never_be_stored_fails_and_is_not_repeated(t
 
 
 def orphan(root_id, attempts):
-    return Standing(root_id, "agent", 1, Custody(owner="dead", due_at=0, attempts=attempts), None)
+    return RunState(root_id, "agent", 1, Ownership(owner="dead", due_at=0, attempts=attempts), None)
 
 
 def test_runs_that_met_one_or_two_crashes_all_start_at_once():
-    probation = Probation()
-    assert all(probation.admits(orphan(name, attempts), 0, 5) for name in "abc" for attempts in (0, 1))
+    guard = CrashLoopGuard()
+    assert all(guard.admits(orphan(name, attempts), 0, 5) for name in "abc" for attempts in (0, 1))
 
 
 def test_suspects_start_apart_the_likeliest_first():
     due = sorted([orphan("a", 2), orphan("c", 2), orphan("b", 3)], key=likeliest_first, reverse=True)
     assert [each.root_id for each in due] == ["b", "c", "a"]
-    probation = Probation()
-    assert [probation.admits(each, 0, 5) for each in due] == [True, False, False]
-    assert [probation.admits(each, HEAD_START, 5) for each in due[1:]] == [True, False]
+    guard = CrashLoopGuard()
+    assert [guard.admits(each, 0, 5) for each in due] == [True, False, False]
+    assert [guard.admits(each, HEAD_START, 5) for each in due[1:]] == [True, False]
 
 
 async def test_the_likeliest_suspect_starts_first_even_if_its_lease_is_the_last_to_lapse(store, tmp_path):
@@ -194,10 +194,13 @@ async def test_the_likeliest_suspect_starts_first_even_if_its_lease_is_the_last_
         earlier, later = sorted(views, key=lambda view: view.task.id)
         await until(lambda: len(list(tmp_path.glob("*.started"))) == 2)
         died = now()
-        await give(gateway, later, Custody(owner="dead", due_at=died + 3 * SECOND // 2, attempts=1))
-        await give(gateway, earlier, Custody(owner="dead", due_at=died, attempts=1))
+        await give(gateway, later, Ownership(owner="dead", due_at=died + 3 * SECOND // 2, attempts=1))
+        await give(gateway, earlier, Ownership(owner="dead", due_at=died, attempts=1))
         async with asyncio.timeout(30):
-            while (made := [(await standing(gateway, view)).custody.attempts for view in (earlier, later)]) == [1, 1]:
+            while (made := [(await run_state(gateway, view)).ownership.attempts for view in (earlier, later)]) == [
+                1,
+                1,
+            ]:
                 await asyncio.sleep(0.02)
         assert made == [1, 2]
 
@@ -207,18 +210,18 @@ async def test_a_suspect_does_not_wait_for_the_end_of_another_runs_hold(store, t
         held, dropped = [await gateway.start("waiter", str(tmp_path / name)) for name in "ab"]
         await until(lambda: len(list(tmp_path.glob("*.started"))) == 2)
         await gateway.gateway.services.store.hold(held.task.id, "a call", now() + 600 * SECOND)
-        await give(gateway, held, Custody(owner="alive", due_at=now() + 3600 * SECOND))
-        await give(gateway, dropped, Custody(owner="alive", due_at=now(), attempts=2))
+        await give(gateway, held, Ownership(owner="alive", due_at=now() + 3600 * SECOND))
+        await give(gateway, dropped, Ownership(owner="alive", due_at=now(), attempts=2))
         async with asyncio.timeout(30):
-            while (custody := (await standing(gateway, dropped)).custody).owner == "alive":
+            while (ownership := (await run_state(gateway, dropped)).ownership).owner == "alive":
                 await asyncio.sleep(0.02)
-        assert (custody.owner, custody.attempts) == (gateway.gateway.services.process, 3)
+        assert (ownership.owner, ownership.attempts) == (gateway.gateway.services.process, 3)
 
 
 def test_a_last_attempt_runs_without_other_suspects_until_it_finishes_a_step():
-    probation = Probation()
-    assert probation.admits(orphan("a", 4), 0, 5)
-    probation.review({"a": orphan("a", 5)})
-    assert not probation.admits(orphan("b", 4), 100 * HEAD_START, 5)
-    probation.review({"a": orphan("a", 0)})
-    assert probation.admits(orphan("b", 4), 100 * HEAD_START, 5)
+    guard = CrashLoopGuard()
+    assert guard.admits(orphan("a", 4), 0, 5)
+    guard.review({"a": orphan("a", 5)})
+    assert not guard.admits(orphan("b", 4), 100 * HEAD_START, 5)
+    guard.review({"a": orphan("a", 0)})
+    assert guard.admits(orphan("b", 4), 100 * HEAD_START, 5)

@@ -115,11 +115,11 @@ async def test_the_card_is_read_again_after_a_failure_and_after_a_while(gateway,
     await until(lambda: remote.requests("card"))
 
 
-@pytest.mark.parametrize("generation", ["0.1", "plain", "0.2", "1.0"])
-async def test_an_agent_with_no_card_is_reached_through_its_endpoint(tmp_path, generation):
-    with Remote(generation) as remote:
+@pytest.mark.parametrize("protocol_version", ["0.1", "plain", "0.2", "1.0"])
+async def test_an_agent_with_no_card_is_reached_through_its_endpoint(tmp_path, protocol_version):
+    with Remote(protocol_version) as remote:
         remote.instead["card"] += [HTMLResponse("<h1>Welcome</h1>")] * 4
-        endpoint = remote.url + ("/agent" if generation == "1.0" else "/")
+        endpoint = remote.url + ("/agent" if protocol_version == "1.0" else "/")
         async with core(tmp_path, {"far": remote.card(endpoint=endpoint), "lost": remote.card()}) as gateway:
             assert (await gateway.run("far", "do:answer")).text == "Forty-two."
             view = await gateway.run("lost")
@@ -128,10 +128,10 @@ async def test_an_agent_with_no_card_is_reached_through_its_endpoint(tmp_path, g
 
 
 async def test_a_card_may_be_kept_elsewhere(tmp_path, remote):
-    with Remote(app=JSONResponse(remote.app.card)) as shelf:
-        async with core(tmp_path, {"far": remote.card(card_url=f"{shelf.url}/far.json")}) as gateway:
+    with Remote(app=JSONResponse(remote.app.card)) as card_versions:
+        async with core(tmp_path, {"far": remote.card(card_url=f"{card_versions.url}/far.json")}) as gateway:
             assert outcome(await gateway.run("far")) == DONE
-    assert ([seen.path for seen in shelf.seen], remote.requests("card")) == (["/far.json"], [])
+    assert ([seen.path for seen in card_versions.seen], remote.requests("card")) == (["/far.json"], [])
 
 
 async def test_nothing_goes_to_an_origin_that_only_the_remote_names(tmp_path, remote, monkeypatch):
@@ -291,7 +291,7 @@ async def test_a_cancel_that_comes_before_the_remotes_id_still_reaches_it(gatewa
     view = await gateway.start("far", f"do:wait({tmp_path / 'gate'})")
     await until(lambda: remote.requests("send"))
     assert outcome(await gateway.tasks.cancel(ALICE, view.task.id)) == ("canceled", "canceled")
-    await until(lambda: not gateway.gateway.keeper.running)
+    await until(lambda: not gateway.gateway.scheduler.running)
     released.set()
     await until((tmp_path / "gate.canceled").exists)
 

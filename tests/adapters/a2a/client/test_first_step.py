@@ -28,7 +28,7 @@ async def test_a_crash_after_that_commit_never_sends_the_message_again(tmp_path,
     with Remote("1.0", streaming=False) as remote:
         async with core(tmp_path, {"far": remote.card()}, settings={"lease_seconds": 1}) as gateway:
             await gateway.run("far", "first")
-            monkeypatch.setattr(gateway.gateway.keeper, "start", lambda *_: None)
+            monkeypatch.setattr(gateway.gateway.scheduler, "start", lambda *_: None)
             view = await gateway.run("far", "second")
     assert (view.task.state, "may have acted" in view.note, sends(remote)) == ("failed", True, [])
 
@@ -36,11 +36,11 @@ async def test_a_crash_after_that_commit_never_sends_the_message_again(tmp_path,
 async def test_a_shutdown_before_the_send_takes_the_note_back(tmp_path, monkeypatch):
     with Remote("1.0", streaming=False) as remote:
         async with core(tmp_path, {"far": remote.card()}) as first:
-            keeper = first.gateway.keeper
+            scheduler = first.gateway.scheduler
             await first.run("far", "first")
-            after_creating(first, monkeypatch, lambda root: keeper.hand_over())
+            after_creating(first, monkeypatch, lambda root: scheduler.hand_over())
             view = await first.start("far", "second")
-            await until(lambda: not keeper.running)
+            await until(lambda: not scheduler.running)
         assert sends(remote) == []
         async with core(tmp_path) as second:
             assert (await second.settled(view)).task.state == "completed"

@@ -94,7 +94,7 @@ async def test_auth_required_and_rejection_arrive_as_such(gateway):
 async def test_a_failure_is_a_failure_with_its_reason(gateway, remote):
     view = await gateway.run("far", "do:fail")
     assert (outcome(view), view.note) == (("failed", "error"), f'"far" failed: {FAILURE}')
-    await gateway.gateway.services.finish_errands(30)
+    await gateway.gateway.services.finish_background(30)
     assert not remote.requests("cancel")
     assert outcome(await gateway.run("far", "do:crash")) == ("failed", "error")
 

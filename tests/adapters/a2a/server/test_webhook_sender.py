@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from isthmus.adapters.a2a.server import courier
-from isthmus.adapters.a2a.server.webhook_registry import Registry
+from isthmus.adapters.a2a.server.webhook_registry import WebhookRegistry
 from isthmus.adapters.a2a.wire.requests import PushConfig
 from isthmus.adapters.store.webhooks import WebhookRows
 from isthmus.gateway.clock import HOUR, SECOND, now
@@ -24,7 +24,9 @@ HOME = {name: python_card(name) for name in ("asker", "counter")}, (), {"webhook
 
 async def register(gateway, view, hook, vault=None):
     parts = gateway.parts
-    registry = Registry(parts.gateway.services, WebhookRows(parts.database), vault or parts.vault, parts.outbound)
+    registry = WebhookRegistry(
+        parts.gateway.services, WebhookRows(parts.database), vault or parts.vault, parts.outbound
+    )
     await registry.add(view.task, PushConfig(hook.url, "0.3"))
 
 

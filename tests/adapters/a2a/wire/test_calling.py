@@ -96,7 +96,7 @@ def test_a_missing_task_is_not_taken_for_a_missing_endpoint(call):
 
 
 @pytest.mark.parametrize(
-    ("generation", "body", "code", "wrong"),
+    ("protocol_version", "body", "code", "wrong"),
     [
         ("1.0", b"<html>", 404, True),
         ("1.0", b"<html>", 502, False),
@@ -105,9 +105,9 @@ def test_a_missing_task_is_not_taken_for_a_missing_endpoint(call):
         ("0.1", b'{"error": {"code": -32009}}', 200, False),
     ],
 )
-def test_which_errors_call_for_another_interface(generation, body, code, wrong):
+def test_which_errors_call_for_another_interface(protocol_version, body, code, wrong):
     with pytest.raises(RemoteError) as caught:
-        Replies(generation, DEPTH).read(body, code)
+        Replies(protocol_version, DEPTH).read(body, code)
     assert caught.value.wrong_interface is wrong
 
 

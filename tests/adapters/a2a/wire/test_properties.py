@@ -98,7 +98,7 @@ def check_damage(rng, odd):
     for call in (PlainCall("send"), RestCall(operation, {}, {})):
         check_request(call, json.dumps(damaged(params, rng, odd)).encode())
     codec = rng.choice([*CODECS.values(), codec])
-    stream, replies = Stream(codec, view_of()), Replies(codec.generation, DEPTH)
+    stream, replies = Stream(codec, view_of()), Replies(codec.protocol_version, DEPTH)
     results = [*stream.opening(), stream.event(Entry(9, 0, Output(Artifact("a", PARTS), append=True)))]
     for result in results:
         check_reply(replies, damaged({"result": result}, rng, odd))
@@ -124,20 +124,20 @@ def test_arbitrary_json_gives_valid_results_or_clean_errors(value, seed):
 
 
 @pytest.mark.parametrize(
-    ("binding", "generation"),
+    ("binding", "protocol_version"),
     [("JSONRPC", "0.1"), ("JSONRPC", "0.3"), ("JSONRPC", "1.0"), ("HTTP+JSON", "1.0"), ("HTTP+JSON", "plain")],
 )
 @seeded
 @given(sent=st.lists(parts, min_size=1, max_size=3).map(tuple))
 @example(sent=PARTS)
-def test_parts_go_there_and_back_unchanged(binding, generation, sent):
-    unenveloped = PlainCall("send") if generation == "plain" else RestCall("send", {}, {})
+def test_parts_go_there_and_back_unchanged(binding, protocol_version, sent):
+    unenveloped = PlainCall("send") if protocol_version == "plain" else RestCall("send", {}, {})
     call = JsonRpcCall() if binding == "JSONRPC" else unenveloped
-    body = http_request(Interface(URL, binding, generation), Send(Message("user", sent))).body
+    body = http_request(Interface(URL, binding, protocol_version), Send(Message("user", sent))).body
     received = call.read(body, DEPTH).message.parts
-    update = Replies(generation, DEPTH).read(call.reply(call.codec.sent(view_of(parts=received))))
+    update = Replies(protocol_version, DEPTH).read(call.reply(call.codec.sent(view_of(parts=received))))
     # As text, because 42 == 42.0.
-    if generation == "0.1":  # fasta2a refuses a file that has no type.
+    if protocol_version == "0.1":  # fasta2a refuses a file that has no type.
         sent = tuple(
             replace(part, media_type="application/octet-stream")
             if isinstance(part, File) and not part.media_type

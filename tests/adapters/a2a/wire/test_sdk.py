@@ -37,8 +37,8 @@ def through_old(model, value):
     return model.model_validate(value).model_dump(mode="json", exclude_none=True)
 
 
-def check_stream(generation, rewritten, state):
-    replies = Replies(generation, DEPTH)
+def check_stream(protocol_version, rewritten, state):
+    replies = Replies(protocol_version, DEPTH)
     updates = [replies.read(json.dumps(event).encode()) for event in rewritten]
     assert [output.artifact.parts for update in updates for output in update.outputs] == [EXACT, EXACT]
     last = updates[-1]

@@ -195,9 +195,9 @@ def test_a_stream_numbers_artifacts_hides_steps_and_ends_at_a_pause():
     assert stream.event(Entry(6, 0, Status(State.INPUT_REQUIRED)))["final"] is True
 
 
-@pytest.mark.parametrize("generation", ["0.1", "0.3", "1.0"])
-def test_a_webhooks_secrets_go_only_into_its_own_headers(generation):
-    config, view = PushConfig(HOOK, generation, "p", "secret-1", "Basic", "secret-2"), view_of()
+@pytest.mark.parametrize("protocol_version", ["0.1", "0.3", "1.0"])
+def test_a_webhooks_secrets_go_only_into_its_own_headers(protocol_version):
+    config, view = PushConfig(HOOK, protocol_version, "p", "secret-1", "Basic", "secret-2"), view_of()
     headers, body = notification(config, view)
     assert (headers["X-A2A-Notification-Token"], headers["Authorization"]) == ("secret-1", "Basic secret-2")
-    assert "secret" not in f"{config} {body} {CODECS[generation].push_configs(view.task, [config])}"
+    assert "secret" not in f"{config} {body} {CODECS[protocol_version].push_configs(view.task, [config])}"

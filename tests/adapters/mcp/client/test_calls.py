@@ -129,7 +129,7 @@ async def test_a_link_to_visit_is_auth_required(gateway):
 async def test_cancel_while_paused_reaches_a_server_that_is_waiting(gateway, remote):
     view = await gateway.run("tools.ask", "Never answered")
     assert outcome(await gateway.tasks.cancel(view.task.caller, view.task.id)) == ("canceled", "canceled")
-    if remote.era == "old":
+    if remote.revision == "old":
         await until(lambda: remote.events("canceled", text="Never answered"))
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from isthmus.adapters.mcp.client import switchboard
+from isthmus.adapters.mcp.client import question_router
 from isthmus.gateway.identity.callers import Caller
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.mcp_remote import McpRemote
@@ -47,7 +47,7 @@ async def test_a_question_waits_until_the_other_call_has_succeeded(gateway, remo
 
 
 async def test_a_question_that_cannot_be_placed_is_shown_to_nobody_and_works_next_time(gateway, remote, monkeypatch):
-    monkeypatch.setattr(switchboard, "PATIENCE", 0.1)
+    monkeypatch.setattr(question_router, "PATIENCE", 0.1)
     working = await bob_at_work(gateway, remote)
     assert outcome(await gateway.run("tools.ask", "For alice")) == ("failed", "error")
     assert (await gateway.run("tools.ask", "For alice")).note.startswith("For alice")

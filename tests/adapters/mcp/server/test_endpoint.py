@@ -11,7 +11,7 @@ from mcp_types import ToolListChangedNotification
 
 from tests.support.homes import Server, python_card, write_home
 from tests.support.mcp_clients import (
-    ERAS,
+    REVISIONS,
     call,
     connected,
     gateway_cards,
@@ -98,8 +98,8 @@ def test_malformed_requests_get_errors_that_name_the_cause(server):
     body, headers = modern_request("tools/call", {"name": "echo", "arguments": {"data": {"n": float("nan")}}})
     assert "NaN" in reply_in(post(server, body, headers))["result"]["content"][0]["text"]
     for broken in (b"{", b"[" * 5000, b"\xff", json.dumps(body).replace("NaN", r'"\ud800"').encode()):
-        for era in (headers, session(server)):
-            assert reply_in(post(server, broken, era))["error"]["code"] == -32700
+        for revision in (headers, session(server)):
+            assert reply_in(post(server, broken, revision))["error"]["code"] == -32700
     body["params"]["arguments"] = "text"
     assert '"params.arguments" is missing or not valid' in reply_in(post(server, body, headers))["error"]["message"]
 
@@ -157,26 +157,30 @@ async def test_workers_share_the_older_era_without_sessions_and_forms_without_ro
 async def test_an_edit_is_announced_in_every_era_and_on_every_transport(tmp_path):
     told = set()
 
-    async def follow(transport, era, ready):
+    async def follow(transport, revision, ready):
         async def note(message):
             if isinstance(message, ToolListChangedNotification):
-                told.add((transport, era))
+                told.add((transport, revision))
 
-        async with connected(server, transport, era, message_handler=note) as client:
+        async with connected(server, transport, revision, message_handler=note) as client:
             assert client.server_capabilities.tools.list_changed
-            if era == "2026":
+            if revision == "2026":
                 async with client.listen(tools_list_changed=True) as changes:
                     ready.set()
                     await anext(aiter(changes))
             else:
                 await client.list_tools()
                 ready.set()
-                await soon(lambda: (transport, era) in told)
+                await soon(lambda: (transport, revision) in told)
             assert "asker" in [tool.name for tool in (await client.list_tools()).tools]
 
     with Server(write_home(tmp_path, {"echo": python_card("echo")})) as server:
         async with asyncio.timeout(120), asyncio.TaskGroup() as group:
-            ready = {(transport, era): asyncio.Event() for transport in ("http", "stdio", "relay") for era in ERAS}
+            ready = {
+                (transport, revision): asyncio.Event()
+                for transport in ("http", "stdio", "relay")
+                for revision in REVISIONS
+            }
             for way, event in ready.items():
                 group.create_task(follow(*way, event))
             for event in ready.values():
@@ -185,7 +189,7 @@ async def test_an_edit_is_announced_in_every_era_and_on_every_transport(tmp_path
 
 
 async def test_at_shutdown_open_calls_get_their_task_ids_and_streams_end_cleanly(tmp_path):
-    gates = {era: tmp_path / era for era in ERAS}
+    gates = {revision: tmp_path / revision for revision in REVISIONS}
     with Server(write_home(tmp_path / "home", gateway_cards())) as server:
         async with (
             connected(server, "http", "2026", validate_tool_results=False) as new,
@@ -193,8 +197,8 @@ async def test_at_shutdown_open_calls_get_their_task_ids_and_streams_end_cleanly
             new.listen(tools_list_changed=True) as changes,
         ):
             calls = [
-                asyncio.create_task(call(client, "waiter", message=str(gates[era])))
-                for era, client in (("2026", new), ("2025", old))
+                asyncio.create_task(call(client, "waiter", message=str(gates[revision])))
+                for revision, client in (("2026", new), ("2025", old))
             ]
             await soon(lambda: all(Path(f"{gate}.started").exists() for gate in gates.values()))
             assert await asyncio.to_thread(server.stop) == 0

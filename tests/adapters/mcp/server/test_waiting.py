@@ -11,7 +11,7 @@ from isthmus.adapters.mcp.server.tools import offer_named
 from isthmus.gateway.config.settings import Settings
 from tests.support.core import ALICE, core
 from tests.support.mcp_agents import FORM
-from tests.support.mcp_clients import ERAS, call, connected, settled, soon
+from tests.support.mcp_clients import REVISIONS, call, connected, settled, soon
 
 pytestmark = pytest.mark.anyio
 
@@ -90,10 +90,12 @@ async def test_a_form_that_is_never_shown_times_out(hasty):
     assert (asked["state"], len(user.forms)) == ("input-required", 1)
 
 
-@pytest.mark.parametrize("era", ERAS)
-async def test_a_client_without_forms_or_a_gateway_that_has_not_opted_in_gives_the_plain_question(server, hasty, era):
+@pytest.mark.parametrize("revision", REVISIONS)
+async def test_a_client_without_forms_or_a_gateway_that_has_not_opted_in_gives_the_plain_question(
+    server, hasty, revision
+):
     for gateway, options in ((hasty, {}), (server, {"elicitation_callback": User()})):
-        async with connected(gateway, "http", era, **options) as client:
+        async with connected(gateway, "http", revision, **options) as client:
             assert (await settled(client, await call(client, "asker", message="hi")))["state"] == "input-required"
 
 
@@ -105,17 +107,17 @@ async def remote_tools(client):
             await asyncio.sleep(0.2)
 
 
-@pytest.mark.parametrize("era", ERAS)
-async def test_a_remote_tool_keeps_its_schema_under_a_name_that_fits(hasty, era):
-    async with connected(hasty, "http", era) as client:
+@pytest.mark.parametrize("revision", REVISIONS)
+async def test_a_remote_tool_keeps_its_schema_under_a_name_that_fits(hasty, revision):
+    async with connected(hasty, "http", revision) as client:
         [tool] = [tool for name, tool in (await remote_tools(client)).items() if name.startswith("remote__add_up_")]
         assert tool.input_schema["properties"]["a"] == {"type": "integer"}
         assert (await settled(client, await call(client, tool.name, a=2**53, b=1)))["data"] == {"result": 2**53 + 1}
 
 
-@pytest.mark.parametrize("era", ERAS)
-async def test_a_sign_in_is_explained_with_its_link_and_is_never_a_form(hasty, era):
-    async with connected(hasty, "http", era, elicitation_callback=(user := User())) as client:
+@pytest.mark.parametrize("revision", REVISIONS)
+async def test_a_sign_in_is_explained_with_its_link_and_is_never_a_form(hasty, revision):
+    async with connected(hasty, "http", revision, elicitation_callback=(user := User())) as client:
         shown = await settled(client, await call(client, "remote__private"))
     assert (shown["state"], user.forms) == ("auth-required", [])
     assert "https://login.example/start" in shown["text"]
