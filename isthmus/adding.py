@@ -11,11 +11,13 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
+from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.kind import A2AKind
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.kind import McpKind
-from isthmus.gateway.agents.cards import KINDS, A2ACard, Card, McpCard
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.config.problems import Problem
 from isthmus.gateway.errors import Invalid, Stopped, Unavailable
 from isthmus.gateway.guard.screening import screen
@@ -117,8 +119,9 @@ def _read_back(home: Home, name: str, text: str) -> Card:
         document = parse(f"cards/{name}.yaml", text.encode(errors="surrogateescape"))
     except Unreadable as fault:
         raise Invalid(f"That would not make a valid card: {fault}") from None
+    kinds = home.catalog.kinds
     given = {"name": name, "file": document.file, "directory": home.path.absolute() / "cards"}
-    if (card := validate(KINDS[document.data["kind"]], document, given, problems, KINDS)) is None:
+    if (card := validate(kinds[document.data["kind"]], document, given, problems, kinds)) is None:
         raise Invalid("\n".join(f"That would not make a valid card: {problem.message}" for problem in problems))
     return card
 

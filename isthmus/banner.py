@@ -28,8 +28,8 @@ def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str
     lines += ["", *notes] if notes else []
     if token:
         lines += ["", "This admin token is shown only once:", "", f"  {token}"]
-    ready = [card for card in cards if not (lacks[card.name] or card.input_schema or card.kind == "mcp")]
-    ready.sort(key=lambda card: (card.name != gateway.settings.a2a.default_agent, card.kind != "python"))
+    ready = [card for card in cards if not (lacks[card.name] or card.input_schema or card.has_tools)]
+    ready.sort(key=lambda card: (card.name != gateway.settings.a2a.default_agent, card.output != "code"))
     if ready:
         message = {"role": "user", "parts": [{"type": "text", "text": next(iter(ready[0].examples), "Hello")}]}
         home = shlex.quote(str(gateway.home.path))

@@ -7,6 +7,7 @@ from typing import Any
 
 from isthmus.gateway.home import document
 from isthmus.gateway.home.schemas import json_schemas
+from isthmus.wiring.kinds import BUILT_IN
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -164,7 +165,7 @@ def card_tables(schema: Schema) -> list[str]:
 
 
 def generated() -> dict[Path, str]:
-    schemas = json_schemas()
+    schemas = json_schemas({name: spec.card for name, spec in BUILT_IN.items()})
     policy, settings = schemas["policy"], schemas["settings"]
     pages = {
         "cards": [CARDS, *card_tables(schemas["card"])],

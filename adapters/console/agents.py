@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from isthmus.adapters.console.page_request import PageRequest
 from isthmus.adapters.console.snippets import snippets_of
-from isthmus.gateway.agents.cards import A2ACard, Card, McpCard
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid, Refusal, Stopped, UnknownAgent
 from isthmus.gateway.home.explain import explain
@@ -35,15 +35,11 @@ def _card(page: PageRequest) -> Card:
     return card
 
 
-def _remote(card: Card) -> bool:
-    return isinstance(card, A2ACard | McpCard)
-
-
 async def agents_page(page: PageRequest) -> Response:
     cards = sorted(visible_cards(page), key=lambda card: (card.visibility == "internal", card.name))
     return await page.render(
         "agents",
-        cards=[(card, page.gateway.services.missing(card), _remote(card)) for card in cards],
+        cards=[(card, page.gateway.services.missing(card), card.remote) for card in cards],
         warnings=page.gateway.catalog.warnings if page.viewer.admin else (),
     )
 
@@ -51,7 +47,7 @@ async def agents_page(page: PageRequest) -> Response:
 async def agent_page(page: PageRequest, refusal: Refusal | None = None) -> Response:
     """A remote is only asked how it is with `check`, which the script fetches once the page is showing."""
     gateway, viewer, card = page.gateway, page.viewer, _card(page)
-    abilities, failure = await _check(page, card) if _remote(card) and page.param("check") else (None, None)
+    abilities, failure = await _check(page, card) if card.remote and page.param("check") else (None, None)
     subject = viewer
     if viewer.admin and (page.param("caller") or page.param("groups")):
         groups = tuple(filter(None, map(str.strip, page.param("groups").split(","))))
@@ -63,7 +59,7 @@ async def agent_page(page: PageRequest, refusal: Refusal | None = None) -> Respo
         refusal,
         card=card,
         lack=gateway.services.missing(card),
-        remote=_remote(card),
+        remote=card.remote,
         abilities=abilities,
         failure=failure,
         subject=subject,

@@ -88,7 +88,7 @@ async def _page(page: PageRequest, run: _Run, refusal: Refusal | None = None) ->
         cap=await gateway.oversight.cap(root),
         findings=[(each.task, finding) for each in (run.root, *run.children) for finding in each.findings],
         question=_question(root),
-        listens=card is not None and gateway.services.kinds[card.kind].listens,
+        listens=card is not None and card.listens,
         continues=root.caller.name == viewer.name and gateway.directory.allows(viewer, root.agent),
         sent=bool(page.param("sent")),
     )

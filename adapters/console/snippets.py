@@ -4,7 +4,7 @@ import json
 from shlex import quote
 from typing import NamedTuple
 
-from isthmus.gateway.agents.cards import Card, McpCard
+from isthmus.gateway.agents.card import Card
 
 _BEARER = '"Authorization: Bearer $ISTHMUS_TOKEN"'
 
@@ -22,7 +22,7 @@ def snippets_of(card: Card, base: str) -> list[Snippet]:
         Snippet("Any MCP client", mcp),
         Snippet("Any A2A client", f"{endpoint}.well-known/agent-card.json"),
     ]
-    if isinstance(card, McpCard):
+    if card.has_tools:
         # Its calls are a tool's name and arguments, which only the remote knows.
         return snippets
     text = next(iter(card.examples), "Hello")

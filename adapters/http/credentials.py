@@ -11,11 +11,9 @@ from dataclasses import dataclass
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.failures import HttpError
 from isthmus.adapters.http.issuers import ask_as_client, discover, endpoint
-from isthmus.gateway.agents.cards import A2ACard, McpCard, OAuth
+from isthmus.gateway.agents.credential import CardWithCredential, OAuth
 from isthmus.gateway.background import Shared
 from isthmus.gateway.errors import Stopped
-
-Remote = A2ACard | McpCard
 
 UNSTATED_LIFETIME = 300.0
 RENEW_AHEAD = 60.0
@@ -37,13 +35,13 @@ class Credentials:
         self._held: dict[OAuth, _Held] = {}
         self._renewals: Shared[_Held] = Shared()
 
-    def missing(self, card: Remote) -> str | None:
+    def missing(self, card: CardWithCredential) -> str | None:
         variable = card.oauth.client_secret_env if card.oauth else card.token_env
         if variable and not os.environ.get(variable, "").strip():
             return f'"{card.name}" needs a credential. Set {variable} in the gateway\'s environment and restart it.'
         return None
 
-    async def token(self, card: Remote) -> str | None:
+    async def token(self, card: CardWithCredential) -> str | None:
         """The Bearer token to send now, if the card has one. Raises `Stopped`."""
         if lack := self.missing(card):
             raise Stopped("error", lack)
@@ -60,7 +58,7 @@ class Credentials:
                 return held.token
             raise Stopped("error", f'"{card.name}" could not get a token for its remote. {error}') from None
 
-    def refused(self, card: Remote) -> bool:
+    def refused(self, card: CardWithCredential) -> bool:
         """Call on a 401. True if the token was dropped, so that asking again gives a fresh one."""
         if card.oauth:
             self._held.pop(card.oauth, None)

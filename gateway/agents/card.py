@@ -1,15 +1,24 @@
-"""What every card says about its agent, whatever its kind."""
+"""What every card says about its agent, and the traits by which the core tells the kinds apart."""
 
+from __future__ import annotations
+
+import json
 import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
-from isthmus.gateway.config.values import AnyCase, JsonObject, Name, Names, Prose, Section, Several, Usd
+from isthmus.gateway.config.problems import Finding, Key, quoted, suggestion
+from isthmus.gateway.config.values import AnyCase, JsonObject, Name, Names, Prose, Section, Several, Usd, variables_in
 from isthmus.gateway.hashing import short_hash
+
+TEXT_AND_DATA = ("text/plain", "application/json")
+ANYTHING = (*TEXT_AND_DATA, "*/*")
 
 
 class Skill(Section):
@@ -20,7 +29,37 @@ class Skill(Section):
     examples: Several[Prose] = Field(default=(), description="Requests that it handles well.")
 
 
-class Profile(Section):
+class Card(Section):
+    """The base of every kind's card. A subclass adds `kind: Literal["NAME"] = "NAME"` and its own keys.
+
+    Its traits are the class variables and methods. Their defaults are the safe ones, and they are all that the core
+    knows of a kind. A trait is never a field, since the fields make up `digest`.
+    """
+
+    output: ClassVar[Literal["outside", "code", "model"]] = "outside"
+    """Who writes its output. `outside`: anyone, so it is screened and taints the run. `code`: the operator's own, so it
+    is screened only as another agent's input. `model`: the gateway's models, so the agent that calls it screens it."""
+    has_tools: ClassVar[bool] = False
+    """It is a set of tools, each called as `card.tool`."""
+    listens: ClassVar[bool] = False
+    """A message may be sent to one of its root tasks while it works (see `Dialog.hear`)."""
+    answer_only: ClassVar[bool] = False
+    """Other agents are shown its answer, and not its other artifacts."""
+    takes_history: ClassVar[bool] = False
+    """It reads `Job.history`, so a conversation can tell it what was said before."""
+    is_model: ClassVar[bool] = False
+    """It follows the instructions, tools and schema in `CallOptions`."""
+    remote: ClassVar[bool] = False
+    """It stands for a server, which can be asked what it offers."""
+    labels_senders: ClassVar[bool] = False
+    """It passes on only text, so a conversation must name each part's sender and spell out its duties."""
+    media_types: ClassVar[tuple[tuple[str, ...], tuple[str, ...]]] = (ANYTHING, ANYTHING)
+    """What it takes, and what it gives."""
+
+    if TYPE_CHECKING:
+        # As a field here it would come first in `stored`, and change every digest.
+        kind: str
+
     name: str = Field(
         description="The agent's name in URLs and tool lists: up to 48 of `a-z`, `0-9`, `-` and `_`, without `__` or "
         "a leading `task_`. Default: the file's name without its extension."
@@ -66,7 +105,7 @@ class Profile(Section):
         """Every card or `card.tool` that it may call."""
         return tuple(dict.fromkeys(self.calls().values()))
 
-    def calls(self) -> dict[tuple[str | int, ...], str]:
+    def calls(self) -> dict[Key, str]:
         """Each callee, by the place in the file that names it."""
         return {}
 
@@ -77,3 +116,90 @@ class Profile(Section):
     @property
     def examples(self) -> tuple[str, ...]:
         return tuple(example for skill in self.skills for example in skill.examples)
+
+    @property
+    def summary(self) -> str:
+        """Its kind in a few words, for people."""
+        return self.kind
+
+    @property
+    def model_id(self) -> str | None:
+        """The model that the gateway calls for it, which must have a price."""
+        return None
+
+    @property
+    def prompt(self) -> str:
+        """Its system prompt, if it has one."""
+        return ""
+
+    def secret_variables(self) -> set[str]:
+        """The environment variables whose values are redacted from all output and logs."""
+        return variables_in(self)
+
+    def tool_fault(self, tool: str) -> str | None:
+        """With `has_tools`: why the card does not serve `tool`, as far as that is known without its server."""
+        return None
+
+    def check(self, roster: Roster) -> Iterator[Finding]:
+        """Its faults that no one key shows, such as in what it says of other cards."""
+        return iter(())
+
+
+class CardWithTools(Card):
+    """The base of the cards whose agents may call others."""
+
+    tools: Names = Field(
+        default=(), description="The cards that it may call. `card.tool` is one tool of an `mcp` card."
+    )
+
+    def calls(self) -> dict[Key, str]:
+        return {("tools", at): name for at, name in enumerate(self.tools)}
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The cards of a home while it is being checked."""
+
+    cards: Mapping[str, Card]
+    broken: Collection[str]
+    """Cards whose own faults are already reported, so naming one is not another fault."""
+
+    def fault(self, agent: str, *, whole: bool = False) -> str | None:
+        """Why `agent` cannot be called. With `whole`, an `mcp` card may stand for all of its tools."""
+        name, dot, tool = agent.partition(".")
+        if name in self.broken:
+            return None
+        if (card := self.cards.get(name)) is None:
+            return f"there is no card named {quoted(name)}.{self.nearest(name)}"
+        if not card.has_tools:
+            return f'only an mcp card has tools, and "{name}" is of kind {card.kind}. Write "{name}".' if dot else None
+        if not tool:
+            return None if whole and not dot else f'"{name}" is a set of tools. Name one of them, as "{name}.TOOL".'
+        if re.search(r"[*?]", tool):
+            return f'a glob cannot be called. Name each tool, or write "{name}" for all of them.'
+        return card.tool_fault(tool)
+
+    def nearest(self, name: str) -> str:
+        card, joined, tool = name.partition("__")
+        if joined and card in self.cards:
+            return f" Did you mean {quoted(f'{card}.{tool}')}?"
+        return suggestion(name, self.cards)
+
+    def reach(self, agents: Collection[str], not_through: Collection[str] = ()) -> set[str]:
+        """`agents`, and all that they may call in turn."""
+        reached, pending = set(agents), list(agents)
+        while pending:
+            if (card := self.cards.get(pending.pop())) and card.name not in not_through:
+                pending += [callee for callee in card.callees if callee not in reached]
+                reached.update(card.callees)
+        return reached
+
+
+CardClasses = Mapping[str, type[Card]]
+"""The card class of each kind, by the kind's name."""
+
+
+def load_card(stored: bytes, home: Path, kinds: CardClasses) -> Card:
+    """The card that `Card.stored` wrote."""
+    keys = json.loads(stored)
+    return kinds[keys["kind"]].model_validate({**keys, "directory": (home / keys["file"]).parent})

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
 
-from isthmus.gateway.agents.cards import Card, McpCard
+from isthmus.gateway.agents.card import Card, CardClasses
 from isthmus.gateway.config.problems import Problem
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Stopped
@@ -23,6 +23,7 @@ class Catalog:
     warnings: tuple[Problem, ...] = ()
     stamp: object = None
     """The state of the files just before they were read, so that an edit made since is never missed."""
+    kinds: CardClasses = field(default_factory=dict)
     _resolved: dict[tuple[str, tuple[str, ...], tuple[str, ...]], Effective] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -31,10 +32,10 @@ class Catalog:
         object.__setattr__(self, "cards", MappingProxyType(dict(self.cards)))
 
     def card(self, agent: str) -> Card | None:
-        """The card of `agent`, which may be `card.tool` if that is an `mcp` card."""
+        """The card of `agent`, which may be `card.tool` if that card has tools."""
         name, dot, tool = agent.partition(".")
         card = self.cards.get(name)
-        return card if not dot or (tool and isinstance(card, McpCard)) else None
+        return card if not dot or (tool and card and card.has_tools) else None
 
     def callee(self, agent: str) -> Card:
         """For a run under way, which an edit may have left naming a card that has gone."""

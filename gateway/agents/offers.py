@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.guard.screening import screen_parts
 from isthmus.gateway.hashing import short_hash

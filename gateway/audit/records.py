@@ -4,7 +4,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
-from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.clock import now
 from isthmus.gateway.json import Json
 from isthmus.gateway.policy.resolution import Effective

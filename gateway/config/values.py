@@ -7,9 +7,9 @@ Each `ValueError` here completes a sentence that starts with the key, and none r
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
@@ -184,6 +184,7 @@ def _json(value: object) -> object:
 AnyCase = BeforeValidator(folded)
 OrOff = BeforeValidator(_word_or_off)
 Filled = AfterValidator(_filled)
+_NAMES_A_VARIABLE = AfterValidator(_variable)
 
 Flag = Annotated[bool, BeforeValidator(_flag)]
 Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_whole)]
@@ -192,8 +193,33 @@ Duration = Annotated[float, Field(gt=0, le=10**9), BeforeValidator(_decimal)]
 Usd = Annotated[Decimal, Field(le=10**9), BeforeValidator(_decimal), WithJsonSchema({"type": "number", "minimum": 0})]
 Prose = Annotated[str, AfterValidator(_prose)]
 Name = Annotated[str, AfterValidator(_name)]
-Variable = Annotated[str, AfterValidator(_variable)]
+Variable = Annotated[str, _NAMES_A_VARIABLE]
 Url = Annotated[str, AfterValidator(_url)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_json)]
 Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names)]
+
+
+def variables_in(section: Section) -> set[str]:
+    """The environment variables that it names at any depth: in each `Variable`, and each key that ends in `_env`."""
+    names: set[str] = set()
+    for key, field in type(section).model_fields.items():
+        names_variables = key.endswith("_env") or _has_variable(field.rebuild_annotation())
+        for value in _leaves(getattr(section, key)):
+            if isinstance(value, Section):
+                names |= variables_in(value)
+            elif names_variables and isinstance(value, str):
+                names.add(value)
+    return names
+
+
+def _has_variable(annotation: object) -> bool:
+    return annotation is _NAMES_A_VARIABLE or any(map(_has_variable, get_args(annotation)))
+
+
+def _leaves(value: object) -> Iterator[object]:
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value

@@ -73,7 +73,7 @@ class Home:
 
     def _load(self) -> Catalog | tuple[Problem, ...]:
         try:
-            return load_catalog(self.path, self._extra_checks)
+            return load_catalog(self.path, self.catalog.kinds, self._extra_checks)
         except HomeError as error:
             return tuple(error.problems)
         except Exception:

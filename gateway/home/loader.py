@@ -4,9 +4,8 @@ import stat
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
-from isthmus.gateway.agents.cards import KINDS, Card
+from isthmus.gateway.agents.card import Card, CardClasses, Roster
 from isthmus.gateway.agents.catalog import Catalog
-from isthmus.gateway.agents.roster import Roster
 from isthmus.gateway.config.problems import HomeError, Problem, quoted, suggestion
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.config.values import folded
@@ -24,14 +23,14 @@ Check = Callable[[Mapping[str, Card], Settings], Iterable[tuple[str, str, str]]]
 """Yields a card's name, the key at fault (dotted, if nested) and a message, for each error that it finds."""
 
 
-def load_catalog(home: Path, extra_checks: Sequence[Check] = ()) -> Catalog:
+def load_catalog(home: Path, kinds: CardClasses, extra_checks: Sequence[Check] = ()) -> Catalog:
     """Raises `HomeError` if there is any error. Warnings alone are left in the catalog."""
     home = home.absolute()
     before = stamp(home)
     listing = list_home(home)
     reader = _Reader(home, listing.problems)
     settings = reader.settings(listing.settings[0]) if listing.settings else Settings()
-    roster = reader.cards(listing.cards)
+    roster = reader.cards(listing.cards, kinds)
     policies, broken = reader.policies(listing.policies)
 
     problems, documents = reader.problems, reader.documents
@@ -47,7 +46,7 @@ def load_catalog(home: Path, extra_checks: Sequence[Check] = ()) -> Catalog:
     problems = sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
     if settings is None or any(problem.severity == "error" for problem in problems):
         raise HomeError(problems)
-    return Catalog(roster.cards, tuple(policies), settings, tuple(problems), before)
+    return Catalog(roster.cards, tuple(policies), settings, tuple(problems), before, kinds)
 
 
 def load_settings(home: Path) -> Settings:
@@ -81,13 +80,13 @@ class _Reader:
         document = self._read(file, if_empty=None)
         return validate(Settings, document, {}, self.problems) if document else None
 
-    def cards(self, files: Iterable[str]) -> Roster:
+    def cards(self, files: Iterable[str], kinds: CardClasses) -> Roster:
         cards: dict[str, Card] = {}
         broken = set()
         for file in files:
             stem = PurePosixPath(file).stem
             document = self._read(file, if_empty='A card needs at least "kind" and "description".')
-            if not document or not (card := self._card(document, stem)):
+            if not document or not (card := self._card(document, stem, kinds)):
                 broken.add(str(document.data.get("name", stem)) if document else stem)
             elif (first := cards.setdefault(card.name, card)) is not card:
                 message = f'{first.file} is also named "{card.name}". Rename one, or delete it.'
@@ -107,20 +106,20 @@ class _Reader:
                 self.problems.append(Problem(file, None, f"{first.file} is also named {quoted(name)}. Rename one."))
         return list(policies.values()), broken
 
-    def _card(self, document: Document, stem: str) -> Card | None:
-        if (kind := folded(document.data.get("kind"))) not in KINDS:
+    def _card(self, document: Document, stem: str, kinds: CardClasses) -> Card | None:
+        if (kind := folded(document.data.get("kind"))) not in kinds:
             near = next((key for key in document.data if suggestion(key, ["kind"])), "kind")
             if "kind" in document.data:
-                near, message = "kind", f'"kind" must be one of {", ".join(KINDS)}.{suggestion(kind, KINDS)}'
+                near, message = "kind", f'"kind" must be one of {", ".join(kinds)}.{suggestion(kind, kinds)}'
             elif near in document.data:
                 message = f'unknown key {quoted(near)}. Did you mean "kind"?'
             else:
-                message = f'"kind" is missing. It is one of {", ".join(KINDS)}.'
+                message = f'"kind" is missing. It is one of {", ".join(kinds)}.'
             self.problems += [*document.duplicates, with_slip(document, (near,), message)]
             return None
         document.data["kind"] = kind
         given = {"name": stem, "file": document.file, "directory": (self._home / document.file).parent}
-        return validate(KINDS[kind], document, given, self.problems, KINDS)
+        return validate(kinds[kind], document, given, self.problems, kinds)
 
     def _policy(self, document: Document, name: str) -> Policy | None:
         given = {

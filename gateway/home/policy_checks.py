@@ -5,8 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import Any
 
-from isthmus.gateway.agents.cards import McpCard
-from isthmus.gateway.agents.roster import Roster
+from isthmus.gateway.agents.card import Roster
 from isthmus.gateway.config.problems import Finding, quoted, suggestion
 from isthmus.gateway.home.cycles import cycles
 from isthmus.gateway.names import card_of, fits
@@ -59,7 +58,7 @@ def _unmatched(pattern: str, roster: Roster) -> str | None:
     if fits((*roster.cards, *roster.broken), (pattern,)):
         return None
     # A server's tools are not known until it runs, so it is enough that the pattern could go on to name one.
-    servers = [f"{name}." for name, card in roster.cards.items() if isinstance(card, McpCard)]
+    servers = [f"{name}." for name, card in roster.cards.items() if card.has_tools]
     servers += [f"{name}." for name in roster.broken]
     starts = [pattern[: end.end()] for end in re.finditer(r"[.*?\]]", pattern)]
     if any(fnmatchcase(server, start) for server in servers for start in starts):

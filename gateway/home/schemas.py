@@ -1,11 +1,13 @@
 """JSON Schemas of the home's files, for editors."""
 
+from functools import reduce
+from operator import or_
 from typing import Any
 
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 
-from isthmus.gateway.agents.cards import KINDS, Card
+from isthmus.gateway.agents.card import CardClasses
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.policy.schema import Policy
 
@@ -34,14 +36,14 @@ class _AsWritten(GenerateJsonSchema):
         return {**value, "$defs": dict(sorted(value["$defs"].items()))}
 
 
-def json_schemas() -> dict[str, dict[str, Any]]:
+def json_schemas(kinds: CardClasses) -> dict[str, dict[str, Any]]:
     """The schemas named `card`, `policy` and `settings`."""
-    models: dict[str, Any] = {"card": Card, "policy": Policy, "settings": Settings}
+    models: dict[str, Any] = {"card": reduce(or_, kinds.values()), "policy": Policy, "settings": Settings}
     schemas = {
         name: {"$schema": _AsWritten.schema_dialect, **TypeAdapter(model).json_schema(schema_generator=_AsWritten)}
         for name, model in models.items()
     }
-    for model in KINDS.values():
+    for model in kinds.values():
         card = schemas["card"]["$defs"][model.__name__]
         card["required"] = ["kind", *(key for key in card["required"] if key != "name")]
         del card["properties"]["kind"]["default"]

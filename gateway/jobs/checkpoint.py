@@ -65,7 +65,7 @@ class Checkpoint:
         """The digest of the last output that tripped no rule. Most often that is the whole of it."""
         self._exempt = any(link.options.screening for link in job.chain)
         # A function's result is screened when it is another agent's input. A model's is screened as that input.
-        self._screens_output = job.kind.outside or (job.parent is not None and job.card.kind == "python")
+        self._screens_output = job.card.output == "outside" or (job.parent is not None and job.card.output == "code")
 
     @property
     def guard(self) -> Guard:
@@ -136,7 +136,7 @@ class Checkpoint:
         return clean if self.redacts(kinds) else value
 
     def vet(self, parts: Sequence[Part]) -> None:
-        if self._job.kind.outside:
+        if self._job.card.output == "outside":
             self._job.taint()
         if self._screens_output and self.screening:
             if rule := screen_parts(parts):

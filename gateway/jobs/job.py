@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
-from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.audit.records import RecordKind, about
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.options import CallOptions

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 
 from msgspec import Struct
 
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import Message, Part
@@ -16,7 +17,7 @@ from isthmus.gateway.tasks.states import Completion
 if TYPE_CHECKING:
     from isthmus.gateway.jobs.job import Job
 
-C = TypeVar("C")
+C = TypeVar("C", bound=Card)
 
 
 class Answer(Struct, frozen=True):
@@ -27,10 +28,7 @@ class Answer(Struct, frozen=True):
 
 
 class Kind(ABC, Generic[C]):
-    outside = False
-    """Whether its output comes from beyond the gateway, and so taints a run."""
-    listens = False
-    """Whether a message may be sent to one of its root tasks while it works (see `Job.hear`)."""
+    """Performs the tasks of one kind of card. One instance serves all of them in a process."""
 
     @abstractmethod
     async def perform(self, job: Job, card: C) -> Answer:

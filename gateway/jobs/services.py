@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.audit.observer import Observer
 from isthmus.gateway.audit.records import Record, Trail
@@ -41,7 +41,7 @@ class Services:
 
     def __post_init__(self) -> None:
         self.feeds = Feeds(self.store)
-        self.card_versions = CardVersions(self.store, self.home.path)
+        self.card_versions = CardVersions(self.store, self.home.path, self.catalog.kinds)
         self.listeners: list[Callable[[Change], None]] = []
         """Told of each change that this process stores."""
         self._background = BackgroundTasks()
@@ -87,9 +87,9 @@ class Services:
 
         async def tell() -> None:
             card = await self.card_versions.card(task.card)
-            kind = self.kinds[card.kind]
-            if kind.outside:
-                await kind.abandon(card, task.id, await self.store.steps(task.id) if steps is None else steps)
+            await self.kinds[card.kind].abandon(
+                card, task.id, await self.store.steps(task.id) if steps is None else steps
+            )
 
         self.in_background(tell())
 

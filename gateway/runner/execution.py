@@ -219,7 +219,7 @@ class Execution:
         await self._close(root, status)
 
     async def _close(self, root: Job, status: Status) -> None:
-        if root.kind.listens:
+        if root.card.listens:
             while late := await self.inbox(close=True):
                 for inbox_id, message in late:
                     root.log(Received(message))

@@ -7,7 +7,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
@@ -78,7 +78,7 @@ def _stopped(job: Job, stop: Stopped) -> Status:
             text = job.out.message(said(text)).text
     except Stopped as blocked:
         stop, text = blocked, str(blocked)
-    if job.kind.outside and stop.ran is None:
+    if stop.ran is None:
         job.services.abandon(job.task, job.steps)
     ran = job.ran if stop.ran is None else stop.ran
     return Status(State.FAILED if ran else State.REJECTED, said(text), job.task.usage, stop.reason)

@@ -9,7 +9,7 @@ from copy import copy
 
 import msgspec
 
-from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.audit.records import about, ending
 from isthmus.gateway.background import BackgroundTasks, shielded
 from isthmus.gateway.clock import DAY, SECOND, now

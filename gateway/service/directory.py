@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from isthmus.gateway.agents.cards import Card, McpCard
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability, Offer, fit_names, suspect_rule
 from isthmus.gateway.errors import Stopped, UnknownAgent
 from isthmus.gateway.identity.callers import Caller
@@ -49,7 +49,7 @@ class Directory:
         """A remote's tools or skills, as far as `caller` may see them. Raises `Stopped` if it cannot be reached."""
         guard = self._services.catalog.policy(caller or ANYONE, (card.name,)).guard
         abilities = [ability for ability, _ in await self._vetted(card, guard)]
-        if caller and isinstance(card, McpCard):
+        if caller and card.has_tools:
             return [ability for ability in abilities if self.allows(caller, f"{card.name}.{ability.name}")]
         return abilities
 
@@ -72,7 +72,7 @@ class Directory:
 
     async def offers(self, agent: str, guard: Guard, *, patient: bool = False) -> list[Offer]:
         card = self._services.catalog.callee(agent)
-        if not isinstance(card, McpCard):
+        if not card.has_tools:
             return [Offer.of_card(card)]
         offers = [
             Offer.of_tool(card, ability, flagged) for ability, flagged in await self._vetted(card, guard, patient)

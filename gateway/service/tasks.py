@@ -10,7 +10,7 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
-from isthmus.gateway.agents.cards import Card
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.audit.records import about, refused, starting
 from isthmus.gateway.background import shielded
 from isthmus.gateway.clock import MINUTE, now
@@ -132,7 +132,7 @@ class TaskService:
         kind = services.kinds[card.kind]
         if prerecorded := kind.first_step(card) if walks_through(card, policy) else None:
             change.log(task, Step(prerecorded, True))
-        stored = await self._store.create(task, change, policy.rates, kind.listens)
+        stored = await self._store.create(task, change, policy.rates, card.listens)
         if stored != task.id:
             return await self.get(task.caller, stored)
         services.stored(change)

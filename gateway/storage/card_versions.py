@@ -2,14 +2,15 @@
 
 from pathlib import Path
 
-from isthmus.gateway.agents.cards import Card, load_card
+from isthmus.gateway.agents.card import Card, CardClasses, load_card
 from isthmus.gateway.clock import HOUR, now
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.storage.tasks import TaskStore
 
 
 class CardVersions:
-    def __init__(self, store: TaskStore, home: Path) -> None:
+    def __init__(self, store: TaskStore, home: Path, kinds: CardClasses) -> None:
+        self._kinds = kinds
         self._home = home
         self._store = store
         self._kept: dict[str, Card] = {}
@@ -27,5 +28,5 @@ class CardVersions:
             stored = await self._store.card(digest)
             if stored is None:
                 raise Stopped("error", "The card that this task began with is no longer stored.")
-            self._kept[digest] = load_card(stored, self._home)
+            self._kept[digest] = load_card(stored, self._home, self._kinds)
         return self._kept[digest]

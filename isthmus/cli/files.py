@@ -81,9 +81,14 @@ def explain(
 
 def schema(which: Annotated[str, typer.Argument(metavar="card|policy|settings")]) -> None:
     """Print the JSON Schema of a kind of file, for an editor."""
+    from isthmus.gateway.config.problems import HomeError
     from isthmus.gateway.home.schemas import json_schemas
+    from isthmus.wiring.kinds import card_classes
 
-    schemas = json_schemas()
+    try:
+        schemas = json_schemas(card_classes())
+    except HomeError as error:
+        fail(str(error))
     if which not in schemas:
         fail(f"There are schemas for: {', '.join(schemas)}.")
     print_json(schemas[which])

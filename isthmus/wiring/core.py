@@ -6,15 +6,11 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from isthmus.adapters.a2a.client.kind import A2AKind
-from isthmus.adapters.claude.messages import Claude
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.downloads import download
-from isthmus.adapters.mcp.client.kind import McpKind
 from isthmus.adapters.store.audit import AuditRows
 from isthmus.adapters.store.ledger import LedgerRows
-from isthmus.adapters.store.notes import NoteRows
 from isthmus.adapters.store.spend import SpendRows
 from isthmus.adapters.store.tasks import TaskRows
 from isthmus.adapters.store.tokens import TokenRows
@@ -25,15 +21,12 @@ from isthmus.gateway.identity.tokens import Tokens
 from isthmus.gateway.identity.vault import Vault
 from isthmus.gateway.jobs.kind import Kind
 from isthmus.gateway.jobs.services import Services
-from isthmus.gateway.kinds.claude.kind import ClaudeKind
-from isthmus.gateway.kinds.claude.memory import Memory
-from isthmus.gateway.kinds.conversation.kind import ConversationKind
-from isthmus.gateway.kinds.python.kind import PythonKind
 from isthmus.gateway.policy.queue import BudgetQueue
 from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.directory import Directory
 from isthmus.wiring import a2a_server, maintenance, observing, store
 from isthmus.wiring.files import state_folder
+from isthmus.wiring.kinds import Resources, installed_kinds
 from isthmus.wiring.parts import Parts
 
 
@@ -61,12 +54,16 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
             observer=telemetry,
         )
         services.listeners.append(lambda change: log_text(change) if home.catalog.settings.log.message_text else None)
-        directory, credentials = Directory(services), Credentials(outbound)
-        kinds["python"] = PythonKind(home.path)
-        kinds["claude"] = ClaudeKind(Claude(), Memory(NoteRows(database)), directory.tools_of, vault.derive("canary"))
-        kinds["conversation"] = ConversationKind()
-        kinds["a2a"] = A2AKind(home, outbound, credentials)
-        kinds["mcp"] = McpKind(home, credentials)
+        directory = Directory(services)
+        resources = Resources(
+            home=home,
+            database=database,
+            outbound=outbound,
+            credentials=Credentials(outbound),
+            vault=vault,
+            directory=directory,
+        )
+        kinds.update({name: spec.create(resources) for name, spec in installed_kinds().items()})
 
         scheduler = Scheduler(services, works=works, adopts=resident)
         gateway = Gateway(services, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))

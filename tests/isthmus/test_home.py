@@ -7,6 +7,7 @@ import pytest
 
 from isthmus.gateway.home.loader import load_catalog
 from isthmus.home import find_home, write_starters
+from isthmus.wiring.kinds import card_classes
 
 ROOT = Path(__file__).parents[2]
 
@@ -24,7 +25,7 @@ def test_the_option_comes_before_the_variable_and_that_before_the_working_direct
 def test_the_starters_make_a_home_with_no_problems(tmp_path):
     outcome = write_starters(tmp_path / "new" / "home")
     assert all(written and path.is_file() for path, written in outcome)
-    catalog = load_catalog(tmp_path / "new" / "home")
+    catalog = load_catalog(tmp_path / "new" / "home", card_classes())
     assert (catalog.warnings, "code-review" in catalog.cards) == ((), True)
     assert sorted(os.listdir(tmp_path / "new" / "home")) == ["cards", "isthmus.yaml", "policies"]
 
@@ -40,8 +41,8 @@ def test_starters_never_overwrite(tmp_path):
 @pytest.mark.skipif(os.name == "nt", reason="the per-user folder cannot be moved by a variable")
 def test_processes_that_start_together_each_see_a_whole_home(tmp_path):
     program = (
-        "from gateway.home.loader import load_catalog\nfrom isthmus.home import find_home\n"
-        "print(flush=True)\ninput()\ncatalog = load_catalog(find_home(None))\n"
+        "from isthmus.wiring.files import load_home\nfrom isthmus.home import find_home\n"
+        "print(flush=True)\ninput()\ncatalog = load_home(find_home(None)).catalog\n"
         "print(len(catalog.cards), len(catalog.policies), catalog.settings.a2a.default_agent)"
     )
     env = {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT)}
@@ -51,6 +52,6 @@ def test_processes_that_start_together_each_see_a_whole_home(tmp_path):
         process.stdout.readline()
     for process in processes:
         print(file=process.stdin, flush=True)
-    starters = load_catalog(ROOT)
+    starters = load_catalog(ROOT, card_classes())
     whole = f"{len(starters.cards)} {len(starters.policies)} code-review\n"
     assert [process.communicate()[0] for process in processes] == [whole] * 4

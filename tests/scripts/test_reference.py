@@ -7,6 +7,7 @@ from jsonschema import Draft202012Validator
 from ruamel.yaml import YAML
 
 from isthmus.gateway.home.schemas import json_schemas
+from isthmus.wiring.kinds import card_classes
 from tests.support.home_files import loaded
 
 ROOT = Path(__file__).parents[2]
@@ -38,7 +39,7 @@ def test_the_examples_on_the_reference_pages_load_without_warnings(tmp_path):
     ],
 )
 def test_an_editor_accepts_the_starters_and_marks_a_mistake(name, files, good, bad):
-    schema = json_schemas()[name]
+    schema = json_schemas(card_classes())[name]
     Draft202012Validator.check_schema(schema)
     validator, yaml = Draft202012Validator(schema), YAML(typ="safe")
     for source in (good, *ROOT.glob(files)):

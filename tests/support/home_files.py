@@ -4,6 +4,7 @@ import pytest
 
 from isthmus.gateway.config.problems import HomeError
 from isthmus.gateway.home.loader import load_catalog
+from isthmus.wiring.kinds import card_classes
 
 PYTHON = "kind: python\ndescription: Helps.\nentry: agents:helper\n"
 CLAUDE = "kind: claude\ndescription: Thinks.\nmodel: m\nbase_url: http://127.0.0.1:9\napi_key_env: DUMMY_KEY\n"
@@ -21,7 +22,7 @@ def write(home, files):
 
 
 def loaded(home, files):
-    return load_catalog(write(home, USUAL | files))
+    return load_catalog(write(home, USUAL | files), card_classes())
 
 
 def warnings(home, files):

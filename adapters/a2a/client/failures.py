@@ -2,11 +2,11 @@
 
 import random
 
+from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.remote import RequestFailure
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError
 from isthmus.adapters.http.failures import HttpError
-from isthmus.gateway.agents.cards import A2ACard
 
 _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 5

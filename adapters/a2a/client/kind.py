@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 
+from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
 from isthmus.adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
 from isthmus.adapters.a2a.client.failures import delay, explained, passing
@@ -19,7 +20,6 @@ from isthmus.adapters.a2a.wire.replies import RemoteError, Replies
 from isthmus.adapters.a2a.wire.requests import Cancel
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
-from isthmus.gateway.agents.cards import A2ACard
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.home.live import Home
@@ -35,8 +35,6 @@ PATIENCE_SECONDS = 5
 
 
 class A2AKind(Kind[A2ACard]):
-    outside = True
-
     def __init__(self, home: Home, outbound: Outbound, credentials: Credentials) -> None:
         self._home = home
         self._outbound = outbound

@@ -8,10 +8,10 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
+from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.discovery import Route
 from isthmus.adapters.a2a.wire.remote_cards import same_origin
 from isthmus.adapters.a2a.wire.replies import Update
-from isthmus.gateway.agents.cards import A2ACard
 from isthmus.gateway.jobs.job import REMEMBERED, Job
 from isthmus.gateway.json import Json
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator
 from contextlib import AsyncExitStack, suppress
 from urllib.parse import urljoin
 
+from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.wire.calling import HttpRequest, Interface, http_request
 from isthmus.adapters.a2a.wire.remote_cards import same_origin
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
@@ -15,7 +16,6 @@ from isthmus.adapters.http.client import Outbound, Response
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.events import Event
 from isthmus.adapters.http.failures import HttpError
-from isthmus.gateway.agents.cards import A2ACard
 from isthmus.gateway.config.limits import Limits
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.home.live import Home

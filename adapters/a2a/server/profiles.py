@@ -7,8 +7,8 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from isthmus.adapters.a2a.wire.cards import ANYTHING, TEXT_AND_DATA, Profile, Skill
-from isthmus.gateway.agents.cards import Card, McpCard
+from isthmus.adapters.a2a.wire.cards import Profile, Skill
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.background import Shared
 from isthmus.gateway.errors import Stopped
@@ -22,10 +22,6 @@ log = logging.getLogger(__name__)
 
 PATIENCE = 3.0
 """Seconds that a card waits for a remote to list its skills."""
-
-_FOR_A_MODEL = (*TEXT_AND_DATA, "text/*", "application/pdf", "image/png", "image/jpeg", "image/gif", "image/webp")
-_MODES = {"claude": (_FOR_A_MODEL, TEXT_AND_DATA), "mcp": (TEXT_AND_DATA, ANYTHING)}
-"""What goes in and what comes out, for the kinds that do not carry every file both ways."""
 
 
 class Profiles:
@@ -46,7 +42,7 @@ class Profiles:
             return self._gateway_profile(caller, base)
         card = self._directory.card(caller, agent)
         url, skills = f"{base}/a2a/{card.name}/", await self._skills(caller, card)
-        takes, gives = _MODES.get(card.kind, (ANYTHING, ANYTHING))
+        takes, gives = card.media_types
         return Profile(card.name, card.description, card.version, url, skills, takes, gives, card.owner)
 
     @asynccontextmanager
@@ -97,7 +93,7 @@ def _whole(card: Card) -> Skill:
 
 def _offered(card: Card, ability: Ability) -> Skill:
     description = ability.description or card.description
-    if isinstance(card, McpCard):
+    if card.has_tools:
         description += f'\n\nSend the data part {{"tool": {json_text(ability.name)}, "arguments": {{...}}}}.'
         description += _schema('"arguments"', ability.input_schema)
     return Skill(ability.name, ability.title or ability.name, description)

@@ -6,11 +6,10 @@ from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.fields import present
 from isthmus.adapters.a2a.wire.requests import OLDER
 from isthmus.adapters.a2a.wire.versions import supported_version
+from isthmus.gateway.agents.card import ANYTHING
 
 CARD_FILES = ("agent-card.json", "agent.json")
 """The names under `.well-known/`, newest first."""
-TEXT_AND_DATA = ("text/plain", "application/json")
-ANYTHING = (*TEXT_AND_DATA, "*/*")
 """Text and data are spelled out for the clients that compare modes as plain strings."""
 
 

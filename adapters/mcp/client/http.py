@@ -11,9 +11,9 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from isthmus.adapters.http.client import Outbound, Response
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.outcomes import Broken
 from isthmus.adapters.mcp.client.question_router import calling
-from isthmus.gateway.agents.cards import McpCard
 from isthmus.gateway.clock import DAY, SECOND
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.home.live import Home

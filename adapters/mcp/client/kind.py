@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.mcp.client.arguments import arguments, find, pick
 from isthmus.adapters.mcp.client.calls import Call
+from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.open_calls import OpenCalls
 from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Question, Reply, Result
 from isthmus.adapters.mcp.client.questions import put
 from isthmus.adapters.mcp.client.remotes import Remotes
-from isthmus.gateway.agents.cards import McpCard
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.home.live import Home
@@ -35,8 +35,6 @@ POLL = 0.25
 
 
 class McpKind(Kind[McpCard]):
-    outside = True
-
     def __init__(self, home: Home, credentials: Credentials) -> None:
         self._credentials = credentials
         self._remotes = Remotes(home, credentials)

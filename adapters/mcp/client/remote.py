@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from isthmus.adapters.mcp.client.calls import Call
+from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.outcomes import About, Broken
-from isthmus.gateway.agents.cards import McpCard
 from isthmus.gateway.agents.offers import suspect_rule
 from isthmus.gateway.names import fits
 

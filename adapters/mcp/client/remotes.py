@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.outcomes import About
 from isthmus.adapters.mcp.client.remote import Remote
-from isthmus.gateway.agents.cards import McpCard
 from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.signals import Listeners

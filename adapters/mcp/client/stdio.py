@@ -19,8 +19,8 @@ from mcp.os.win32.utilities import ServerProcess, create_windows_process, termin
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.outcomes import Broken
-from isthmus.gateway.agents.cards import McpCard
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.guard.redaction import Redactor

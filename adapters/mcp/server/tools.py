@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 
-from isthmus.gateway.agents.cards import McpCard
 from isthmus.gateway.agents.offers import Offer, fit_names
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.gateway import Gateway
@@ -106,10 +105,10 @@ async def tools_for(gateway: Gateway, caller: Caller) -> list[dict[str, Json]]:
 async def offer_named(gateway: Gateway, caller: Caller, name: str) -> Offer | None:
     """Asks only the remote that the name points to. Raises `Stopped` if that one cannot be reached."""
     catalog, directory = gateway.catalog, gateway.directory
-    if (named := catalog.cards.get(name)) and not isinstance(named, McpCard):
+    if (named := catalog.cards.get(name)) and not named.has_tools:
         return Offer.of_card(named) if directory.allows(caller, name) else None
     for card in catalog.cards.values():
-        if isinstance(card, McpCard) and name.startswith(f"{card.name}__") and directory.allows(caller, card.name):
+        if card.has_tools and name.startswith(f"{card.name}__") and directory.allows(caller, card.name):
             # Unlike a list, a call is worth waiting for a server that is still starting.
             await gateway.services.kinds[card.kind].abilities(card, patient=True)
             offers = await directory.offers(card.name, catalog.policy(caller, (card.name,)).guard)

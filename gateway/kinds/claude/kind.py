@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from isthmus.gateway.agents.cards import ClaudeCard
 from isthmus.gateway.agents.offers import Offer
 from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.errors import Stopped
@@ -21,6 +20,7 @@ from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.claude.attempts import Attempts, text_parts
+from isthmus.gateway.kinds.claude.card import ClaudeCard
 from isthmus.gateway.kinds.claude.memory import Memory
 from isthmus.gateway.kinds.claude.toolbox import ASK, Toolbox
 from isthmus.gateway.kinds.claude.transcript import readable, turns

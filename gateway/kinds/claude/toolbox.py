@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from isthmus.gateway.agents.cards import ClaudeCard
 from isthmus.gateway.agents.offers import Offer
 from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.background import cancel_and_wait
@@ -16,7 +15,6 @@ from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.options import Tool
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.claude.transcript import blocks
-from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.tasks.parts import GATEWAY, Part, Text, answer_of, said
 from isthmus.gateway.tasks.states import State
 
@@ -76,16 +74,16 @@ class Toolbox:
         child = await job.call(key, offer.agent, offer.parts(arguments))
         card = await job.run.read(lambda: job.services.card_versions.card(child.task.card))
         parts = child.parts
-        if isinstance(card, ConversationCard):
-            # Its transcript and trace are for people. They would cost more than the answer, and show private turns.
+        if card.answer_only:
+            # A conversation's transcript and trace are for people: they are long, and show private turns.
             parts = answer_of(child.artifacts)
         note = [Text(child.note)] if child.note else []
         failed = child.task.state is not State.COMPLETED
         # A task screens its own output as a whole only if it completes, and never a model's.
-        unscreened = parts if failed or isinstance(card, ClaudeCard | ConversationCard) else []
+        unscreened = parts if failed or card.output == "model" else []
         if child.task.status.stop_reason == "guard":
             parts = unscreened = []
-        elif job.services.kinds[card.kind].outside:
+        elif card.output == "outside":
             unscreened = [*note, *unscreened]
         try:
             if unscreened:

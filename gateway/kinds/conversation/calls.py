@@ -73,7 +73,7 @@ async def call(
     job: Job, key: str, participant: Participant, parts: Sequence[Part], options: CallOptions, duties: str = ""
 ) -> Response:
     """`duties` are what a remote agent is told, since it has no use for the brief."""
-    if participant.kind == "a2a":
+    if participant.kind.labels_senders:
         works_alone = participant.role == "member" and isinstance(job.card, ConversationCard) and job.card.one_pass
         parts = for_remote(parts, duties, bare=works_alone)
     child = await job.call(key, participant.agent, parts, options)
@@ -120,7 +120,7 @@ async def _asked(job: Job, child: TaskView) -> tuple[Part, ...]:
 
 
 def _output(child: TaskView, participant: Participant) -> list[Part]:
-    if participant.kind == "conversation":
+    if participant.kind.answer_only:
         return answer_of(child.artifacts)
     parts = child.parts
     if participant.model and any(isinstance(part, Data) for part in parts):  # Its text is the same JSON.
@@ -129,7 +129,7 @@ def _output(child: TaskView, participant: Participant) -> list[Part]:
 
 
 def _binding(child: TaskView, participant: Participant, said: Sequence[Part]) -> str:
-    if participant.kind == "conversation" and child.task.status.stop_reason == "keyword":
+    if issubclass(participant.kind, ConversationCard) and child.task.status.stop_reason == "keyword":
         trace = next(artifact for artifact in child.artifacts if artifact.id == "trace")
         return str(field_of(trace.parts, "detail"))
     return text_of(said)

@@ -1,11 +1,17 @@
-"""The card of a conversation: who takes part, in what order, and what ends it."""
+"""The card of a conversation: who takes part, in what order, what ends it, and what can be wrong with that."""
 
+from collections.abc import Collection, Iterator
+from itertools import combinations
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, field_validator, model_validator
 
-from isthmus.gateway.agents.card import Profile
+from isthmus.gateway.agents.card import Card, Roster
+from isthmus.gateway.config.problems import Finding, Key, quoted, suggestion
 from isthmus.gateway.config.values import AnyCase, Conflict, Count, Filled, Flag, Name, Names, Section, Several
+from isthmus.gateway.kinds.conversation.similarity import ONE_VOICE, phrases, similarity
+from isthmus.gateway.names import card_of
+from isthmus.gateway.phrases import counted
 
 USUAL_TURNS = 8
 START = "start"
@@ -50,8 +56,12 @@ class Gate(Section):
     approver: Name = Field(description="The member that must approve each call, arguments included.")
 
 
-class ConversationCard(Profile):
+class ConversationCard(Card):
     """Other cards, talking."""
+
+    output = "model"
+    listens = True
+    answer_only = True
 
     kind: Literal["conversation"] = "conversation"
     members: Annotated[Names, Filled] = Field(description="The cards that take part, in speaking order.")
@@ -142,8 +152,87 @@ class ConversationCard(Profile):
     def topics(self) -> list[str]:
         return sorted({topic for topics in self.subscribe.values() for topic in topics})
 
-    def calls(self) -> dict[tuple[str | int, ...], str]:
-        calls: dict[tuple[str | int, ...], str] = {("members", at): name for at, name in enumerate(self.members)}
+    def calls(self) -> dict[Key, str]:
+        calls: dict[Key, str] = {("members", at): name for at, name in enumerate(self.members)}
         calls |= {(key,): name for key in ("manager", "aggregator", "summarizer") if (name := getattr(self, key))}
         calls |= {("stop", at, "judge"): rule.judge for at, rule in enumerate(self.stop) if isinstance(rule, JudgeStop)}
         return calls
+
+    @property
+    def summary(self) -> str:
+        return f"{self.kind}, {self.flow.replace('_', ' ')}, up to {counted(self.turn_limit, 'turn')}"
+
+    def check(self, roster: Roster) -> Iterator[Finding]:
+        yield from _check_members(self)
+        yield from _check_gates(self, roster)
+        yield from _check_voices(self, roster)
+
+
+def _check_members(card: ConversationCard) -> Iterator[Finding]:
+    named: dict[Key, str] = {("subscribe", member): member for member in card.subscribe}
+    named |= {("stop", at, "from"): rule.member for at, rule in enumerate(card.stop) if isinstance(rule, KeywordStop)}
+    named |= {("gates", at, "approver"): gate.approver for at, gate in enumerate(card.gates)}
+    named |= {("answer_from",): card.answer_from} if card.answer_from else {}
+    for key, name in named.items():
+        if name not in card.members:
+            advice = suggestion(name, card.members) or ' Add it to "members".'
+            yield key, f"{quoted(name)} is not a member of this conversation.{advice}", "error"
+    for key, name in card.calls().items():
+        if name == "caller":
+            yield (
+                key,
+                'a card named "caller" could not be told from the real one in a conversation. Rename it.',
+                "error",
+            )
+    for at, member in enumerate(card.members):
+        if card.subscribe and member not in card.subscribe:
+            yield ("members", at), f'{quoted(member)} never speaks, as it has no topic under "subscribe".', "warning"
+
+
+def _check_gates(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
+    reached = roster.reach(card.callees) if card.gates else set()
+    for at, gate in enumerate(card.gates):
+        key, name = ("gates", at, "tool"), card_of(gate.tool)
+        if fault := roster.fault(gate.tool, whole=True):
+            yield key, fault, "error"
+        elif (gated := roster.cards.get(name)) and gated.visibility != "internal":
+            message = (
+                f'callers could go round this gate by calling "{name}". Add "visibility: internal" to {gated.file}.'
+            )
+            yield key, message, "error"
+        elif not roster.broken and not _includes(reached, gate.tool):
+            yield key, f'this gate holds nothing, as no member has {quoted(gate.tool)} under "tools".', "error"
+        elif way := _way_round(gate.tool, roster):
+            message = (
+                f'callers can reach {quoted(gate.tool)} without this gate, by calling "{way.name}". '
+                f'Add "visibility: internal" to {way.file}.'
+            )
+            yield key, message, "warning"
+
+
+def _includes(agents: Collection[str], tool: str) -> bool:
+    """Whether any of `agents` is `tool`, all of its card, or a part of it."""
+    return card_of(tool) in agents or any(tool in (agent, card_of(agent)) for agent in agents)
+
+
+def _way_round(tool: str, roster: Roster) -> Card | None:
+    """A served card that reaches `tool` through no conversation that gates it."""
+    gating = [
+        card.name
+        for card in roster.cards.values()
+        if isinstance(card, ConversationCard) and _includes([gate.tool for gate in card.gates], tool)
+    ]
+    served = (card for card in roster.cards.values() if card.visibility != "internal")
+    return next((card for card in served if _includes(roster.reach([card.name], gating), tool)), None)
+
+
+def _check_voices(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
+    members = (roster.cards.get(name) for name in card.members)
+    prompts = {each.name: phrases(each.prompt) for each in members if each and each.prompt}
+    for (first, one), (second, other) in combinations(prompts.items(), 2):
+        if (overlap := similarity(one, other)) >= ONE_VOICE:
+            message = (
+                f'the prompts of "{first}" and "{second}" are {overlap:.0%} the same, so they are likely to speak '
+                "with one voice. Give each its own aim."
+            )
+            yield ("members", card.members.index(second)), message, "warning"

@@ -23,8 +23,6 @@ _MARKDOWN = "text/markdown"
 
 
 class ConversationKind(Kind[ConversationCard]):
-    listens = True
-
     async def perform(self, job: Job, card: ConversationCard) -> Answer:
         turn_taker = TurnTaker(job, card)
         try:
@@ -64,7 +62,7 @@ async def _converse(turn_taker: TurnTaker) -> Ending:
 
 def _answer(job: Job, turn_taker: TurnTaker, ending: Ending) -> tuple[Part, ...]:
     # A pipeline inside another conversation hands on its output as it is, to be the next one's input.
-    inner = job.parent is not None and job.parent.card.kind == "conversation"
+    inner = job.parent is not None and isinstance(job.parent.card, ConversationCard)
     bare = inner and turn_taker.card.flow == "pipeline" and ending.reason == "done"
     lead = "" if bare else result.outcome(turn_taker.card, turn_taker.entries, ending)
     return result.answer(turn_taker.card, turn_taker.entries, lead)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import (
     ConversationEntry,
@@ -48,7 +49,7 @@ def for_remote(parts: Sequence[Part], duties: str, *, bare: bool) -> list[Part]:
 class Participant:
     agent: str
     role: Role
-    kind: str
+    kind: type[Card]
     history: list[Message] = field(default_factory=list)
     pending: list[Part] = field(default_factory=list)
     """What it has not been shown yet."""
@@ -65,7 +66,7 @@ class Participant:
 
     @property
     def model(self) -> bool:
-        return self.kind == "claude"
+        return self.kind.is_model
 
     def hear(self, parts: Iterable[Part], topic: str | None = None) -> None:
         if topic and self.model:
@@ -123,7 +124,7 @@ def _size(parts: Sequence[Part]) -> int:
 class Participants:
     """The seats and the scratchpad, as the minutes so far leave them."""
 
-    def __init__(self, card: ConversationCard, kinds: dict[str, str]) -> None:
+    def __init__(self, card: ConversationCard, kinds: dict[str, type[Card]]) -> None:
         roles: list[tuple[Role, str | None]] = [("member", member) for member in card.members]
         roles += [("aggregator", card.aggregator), ("manager", card.manager)]
         roles += [("judge", judge) for judge in card.judges]

@@ -10,6 +10,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.files import fetched
@@ -51,7 +52,9 @@ class TurnTaker:
         self.card = card
         self._job = job
         self._snapshot = snapshot_of(job, card)
-        self.participants = Participants(card, self._snapshot.kinds)
+        classes = job.services.catalog.kinds
+        self._kinds = {agent: classes.get(kind, Card) for agent, kind in self._snapshot.kinds.items()}
+        self.participants = Participants(card, self._kinds)
         self.entries: list[Heard | Turn] = []
         """This task's messages and numbered turns."""
         self.warnings: list[str] = []
@@ -198,7 +201,7 @@ class TurnTaker:
         options = dataclasses.replace(
             options,
             context_id=context_of(self._job.recall(_SEED), participant),
-            history=participant.history if participant.kind in ("claude", "python") else None,
+            history=participant.history if participant.kind.takes_history else None,
             instructions=prompts.instructions(self.card, participant, self._snapshot.descriptions),
             gate=self._gates.during(number),
         )
@@ -225,7 +228,7 @@ class TurnTaker:
             gate = self._gates.during(self.taken)
             options = CallOptions(instructions=task, output_schema=prompts.SUMMARY, bare=True, gate=gate)
             response = await call(
-                job, key, Participant(agent, "summarizer", self._snapshot.kinds[agent]), participant.old, options, task
+                job, key, Participant(agent, "summarizer", self._kinds[agent]), participant.old, options, task
             )
             if response.failure in LIMITS:
                 raise Stopped(response.failure, f"Old turns could not be summarised. {response.note}")

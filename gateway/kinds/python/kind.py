@@ -12,11 +12,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from isthmus.gateway.agents.cards import PythonCard
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.kinds.python.card import PythonCard
 from isthmus.gateway.kinds.python.run import Run, parts_of
 
 log = logging.getLogger(__name__)

@@ -4,9 +4,10 @@ import time
 
 import pytest
 
+from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
-from isthmus.gateway.agents.cards import A2ACard, OAuth
+from isthmus.gateway.agents.credential import OAuth
 from isthmus.gateway.errors import Stopped
 from tests.support.core import core, outcome
 from tests.support.issuer import Issuer

@@ -1,4 +1,5 @@
-from isthmus.gateway.agents.cards import load_card
+from isthmus.gateway.agents.card import load_card
+from isthmus.wiring.kinds import card_classes
 from tests.support.home_files import PYTHON, TALK, loaded
 
 
@@ -7,9 +8,9 @@ def test_a_stored_card_comes_back_whole(tmp_path):
     boss = PYTHON + "options: {big: 12345678901234567890, none: null}\nprice_per_call_usd: 0.10"
     catalog = loaded(tmp_path, {"cards/talk.yml": text, "cards/boss.yaml": boss})
     for card in catalog.cards.values():
-        stored = load_card(card.stored(), tmp_path)
+        stored = load_card(card.stored(), tmp_path, card_classes())
         assert (stored, stored.digest) == (card, card.digest)
-    talk = load_card(catalog.cards["talk"].stored(), tmp_path / "moved")
+    talk = load_card(catalog.cards["talk"].stored(), tmp_path / "moved", card_classes())
     assert (talk.name, talk.file, talk.directory) == ("talk", "cards/talk.yml", tmp_path / "moved/cards")
     assert talk.callees == ("helper", "files.read", "boss")
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from isthmus.gateway.agents.cards import load_card
+from isthmus.gateway.agents.card import load_card
 from isthmus.gateway.config.problems import HomeError
 from isthmus.gateway.home.explain import explain
 from isthmus.gateway.home.loader import load_catalog
 from isthmus.gateway.identity.callers import Caller
+from isthmus.wiring.kinds import card_classes
 from tests.support.home_files import A2A, CLAUDE, MCP, PYTHON, TALK, USUAL, write
 
 SAMPLES = [
@@ -95,13 +96,13 @@ FILES = edited() | st.tuples(
 def loads_or_is_refused(file, content):
     with tempfile.TemporaryDirectory() as folder:
         try:
-            catalog = load_catalog(write(Path(folder), USUAL | {file: content}))
+            catalog = load_catalog(write(Path(folder), USUAL | {file: content}), card_classes())
         except HomeError as error:
             assert any(problem.severity == "error" for problem in error.problems)
             assert all(str(problem).isprintable() and len(str(problem)) < 1000 for problem in error.problems)
             return False
     for name, card in catalog.cards.items():
-        assert load_card(card.stored(), Path(folder)) == card
+        assert load_card(card.stored(), Path(folder), card_classes()) == card
         run = catalog.policy(Caller("ci", ("a",)), (name,)).run
         assert 0 <= run.cost.value < 2**63
         assert run.seconds.value > 0

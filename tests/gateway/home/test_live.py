@@ -8,6 +8,7 @@ import pytest
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.home.loader import load_catalog
 from isthmus.gateway.identity.callers import Caller
+from isthmus.wiring.kinds import card_classes
 from tests.support.home_files import PYTHON, USUAL, write
 
 
@@ -28,7 +29,7 @@ async def until(condition):
 
 @contextlib.asynccontextmanager
 async def watching(path, catalog=None, checks=()):
-    home = Home(path, catalog or load_catalog(path), checks, poll_seconds=0.01, settle_seconds=0.02)
+    home = Home(path, catalog or load_catalog(path, card_classes()), checks, poll_seconds=0.01, settle_seconds=0.02)
     taken = []
     home.on_reload(taken.append)
     watcher = asyncio.create_task(home.watch())
@@ -58,7 +59,7 @@ def test_edits_renames_new_folders_and_deletions_are_followed(tmp_path):
 
 def test_an_edit_made_before_watching_began_is_not_missed(tmp_path):
     async def scenario():
-        catalog = load_catalog(write(tmp_path, USUAL))
+        catalog = load_catalog(write(tmp_path, USUAL), card_classes())
         async with watching(write(tmp_path, turns(4)), catalog) as (home, _):
             await until(lambda: turns_of(home.catalog) == 4)
 

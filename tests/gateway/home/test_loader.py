@@ -8,6 +8,7 @@ from isthmus.gateway.config.problems import HomeError
 from isthmus.gateway.home.document import MAX_BYTES
 from isthmus.gateway.home.loader import load_catalog
 from isthmus.gateway.identity.callers import Caller
+from isthmus.wiring.kinds import card_classes
 from tests.support.home_files import A2A, CLAUDE, MCP, PYTHON, TALK, USUAL, loaded, refused, warnings, write
 
 POLICY = (
@@ -232,7 +233,7 @@ def test_extra_checks_are_reported_at_their_key(tmp_path):
         return [(name, "model", "no price.") for name, card in cards.items() if card.kind == "claude"]
 
     with pytest.raises(HomeError, match=r"^cards/x\.yaml:3: no price\.$"):
-        load_catalog(write(tmp_path, USUAL | {"cards/x.yaml": CLAUDE}), [priced])
+        load_catalog(write(tmp_path, USUAL | {"cards/x.yaml": CLAUDE}), card_classes(), [priced])
 
 
 def test_backups_and_a_cards_own_files_are_passed_over(tmp_path):
@@ -251,7 +252,9 @@ def test_a_file_that_was_meant_to_be_read_is_pointed_out(tmp_path, file):
 
 
 def test_a_misspelled_folder_is_pointed_out(tmp_path):
-    [warning] = load_catalog(write(tmp_path, {"cards/a.yaml": PYTHON, "policy/x.yaml": "deny: true"})).warnings
+    [warning] = load_catalog(
+        write(tmp_path, {"cards/a.yaml": PYTHON, "policy/x.yaml": "deny: true"}), card_classes()
+    ).warnings
     assert str(warning) == 'policy: warning: this is not read. Did you mean "policies"?'
 
 
@@ -283,4 +286,4 @@ def test_a_policy_that_cannot_be_read_is_an_error_and_not_an_absence(tmp_path):
 
 def test_a_missing_home_says_how_to_make_one(tmp_path):
     with pytest.raises(HomeError, match="isthmus init"):
-        load_catalog(tmp_path / "nowhere")
+        load_catalog(tmp_path / "nowhere", card_classes())

@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from isthmus.adapters.mcp.server.tools import TASK_TOOLS, check_json, declared, properties_of
-from isthmus.gateway.agents.cards import PythonCard
 from isthmus.gateway.agents.offers import Offer
 from isthmus.gateway.errors import Refusal
+from isthmus.gateway.kinds.python.card import PythonCard
 
 seeded = settings(
     derandomize=True, deadline=None, database=None, max_examples=300, suppress_health_check=list(HealthCheck)

@@ -1,3 +1,4 @@
+from isthmus.gateway.kinds.claude.card import ClaudeCard
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import Heard, Summary, Turn
 from isthmus.gateway.kinds.conversation.participants import Participants, for_remote
@@ -7,7 +8,7 @@ from isthmus.gateway.tasks.parts import GATEWAY, Data, Text
 
 def participants(**keys):
     card = ConversationCard.model_construct(members=("a", "b", "c"), **keys)
-    made = Participants(card, dict.fromkeys("abcj", "claude"))
+    made = Participants(card, dict.fromkeys("abcj", ClaudeCard))
     made.apply(Heard((Text("request"),), opening=True))
     return made
 

@@ -1,0 +1,10 @@
+"""What another distribution needs to add a kind of card. See docs/new-kinds.md."""
+
+from isthmus.gateway.agents.card import Card, CardWithTools
+from isthmus.gateway.config.values import Section, Variable
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.wiring.kinds import KindSpec, Resources
+
+__all__ = ["Answer", "Card", "CardWithTools", "Job", "Kind", "KindSpec", "Resources", "Section", "Stopped", "Variable"]
