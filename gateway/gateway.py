@@ -13,6 +13,7 @@ from isthmus.gateway.identity.callers import LOCAL, Caller
 from isthmus.gateway.identity.tokens import Tokens
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.policy.spend import SpendReports
+from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.approvals import Approvals
 from isthmus.gateway.service.directory import Directory
@@ -22,15 +23,22 @@ from isthmus.gateway.service.tasks import TaskService
 
 class Gateway:
     def __init__(
-        self, services: Services, directory: Directory, scheduler: Scheduler, tokens: Tokens, reports: SpendReports
+        self,
+        services: Services,
+        kinds: KindRegistry,
+        directory: Directory,
+        scheduler: Scheduler,
+        tokens: Tokens,
+        reports: SpendReports,
     ) -> None:
         self.services = services
+        self.kinds = kinds
         self.home = services.home
         self.directory = directory
         self.scheduler = scheduler
         self.tokens = tokens
         self.wound_down = asyncio.Event()
-        self.tasks = TaskService(services, directory, scheduler)
+        self.tasks = TaskService(services, kinds, directory, scheduler)
         self.oversight = Oversight(services, self.tasks, reports)
         self.approvals = Approvals(services.store, scheduler)
 
@@ -61,4 +69,4 @@ class Gateway:
             await self.wind_down()
             await cancel_and_wait(*background)
             await self.services.finish_background(timeout=3)
-            await asyncio.gather(*(kind.close() for kind in self.services.kinds.values()))
+            await asyncio.gather(*(kind.close() for kind in self.kinds.values()))

@@ -17,7 +17,7 @@ def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str
     local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     url = gateway.settings.public_url or local
     cards = [card for card in gateway.catalog.cards.values() if card.visibility != "internal"]
-    lacks = {card.name: gateway.services.missing(card) for card in cards}
+    lacks = {card.name: gateway.kinds.missing(card) for card in cards}
     lines = [f"Isthmus is serving {gateway.home.path} on {local}", ""]
     lines += [f"  MCP      {url}/mcp", f"  Console  {url}/console"]
     lines += [f"  A2A      {url}/a2a/{card.name}/" for card in cards]

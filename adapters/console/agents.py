@@ -39,7 +39,7 @@ async def agents_page(page: PageRequest) -> Response:
     cards = sorted(visible_cards(page), key=lambda card: (card.visibility == "internal", card.name))
     return await page.render(
         "agents",
-        cards=[(card, page.gateway.services.missing(card), card.remote) for card in cards],
+        cards=[(card, page.gateway.kinds.missing(card), card.remote) for card in cards],
         warnings=page.gateway.catalog.warnings if page.viewer.admin else (),
     )
 
@@ -58,7 +58,7 @@ async def agent_page(page: PageRequest, refusal: Refusal | None = None) -> Respo
         "agent",
         refusal,
         card=card,
-        lack=gateway.services.missing(card),
+        lack=gateway.kinds.missing(card),
         remote=card.remote,
         abilities=abilities,
         failure=failure,

@@ -1,26 +1,26 @@
-"""What a kind of card must provide. A new kind is one subclass, named in the wiring."""
+"""What a kind of card must provide. A new kind is a subclass of this and one of `Card`."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import Message, Part
 from isthmus.gateway.tasks.states import Completion
-
-if TYPE_CHECKING:
-    from isthmus.gateway.jobs.job import Job
 
 C = TypeVar("C", bound=Card)
 
 
 class Answer(Struct, frozen=True):
+    """How a task that completed ends. `parts` become its artifact `answer`."""
+
     parts: tuple[Part, ...] = ()
     stop_reason: Completion = "done"
     note: str | None = None
@@ -35,7 +35,7 @@ class Kind(ABC, Generic[C]):
         """Does the task, from the top again after every pause or crash. Raises `Stopped` to fail it.
 
         Being canceled means either that the task is over, in which case `abandon` is called next, or that it will be
-        resumed later, perhaps elsewhere. `job.suspending` tells which.
+        resumed later, perhaps elsewhere. `job.info.suspending` tells which.
         """
 
     def missing(self, card: C) -> str | None:
@@ -43,7 +43,7 @@ class Kind(ABC, Generic[C]):
         return None
 
     def first_step(self, card: C) -> str | None:
-        """The key that `perform` would `Job.begin` right now, with nothing to wait for first.
+        """The key that `perform` would `Steps.begin` right now, with nothing to wait for first.
 
         A root's is then stored with the task, which saves a flush to disk.
         """

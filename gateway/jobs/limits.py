@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NoReturn
+from typing import Literal, NoReturn
 
 import msgspec
 
 from isthmus.gateway.errors import Stopped
+from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import dollars
 from isthmus.gateway.tasks.events import Approval, Decision, Usage
 from isthmus.gateway.tasks.parts import new_id
-
-if TYPE_CHECKING:
-    from isthmus.gateway.jobs.job import Job
 
 Measure = Literal["cost", "tokens", "turns", "seconds"]
 
@@ -36,9 +34,9 @@ def granted(steps: Mapping[str, Json], measure: Measure) -> list[Decision]:
 
 @dataclass(frozen=True)
 class Limit:
-    """One limit on `job` and everything under it. Seconds are counted in thousandths."""
+    """One limit on `frame` and everything under it. Seconds are counted in thousandths."""
 
-    job: Job
+    frame: Frame
     measure: Measure
     base: int
     source: str
@@ -46,7 +44,7 @@ class Limit:
 
     @property
     def decisions(self) -> list[Decision]:
-        return granted(self.job.steps, self.measure)
+        return granted(self.frame.steps, self.measure)
 
     @property
     def refused(self) -> bool:
@@ -58,7 +56,7 @@ class Limit:
 
     @property
     def left(self) -> int:
-        used = self.job.seconds_worked * 1000 if self.measure == "seconds" else self.of(self.job.task.usage)
+        used = self.frame.seconds_worked * 1000 if self.measure == "seconds" else self.of(self.frame.task.usage)
         return max(self.total - int(used), 0)
 
     def of(self, usage: Usage) -> int:
@@ -74,7 +72,7 @@ class Limit:
 
     @property
     def whose(self) -> str:
-        return "this run's" if self.job.parent is None else f"{self.job.task.agent}'s"
+        return "this run's" if self.frame.parent is None else f"{self.frame.task.agent}'s"
 
     @property
     def state(self) -> str:
@@ -87,9 +85,9 @@ class Limit:
         """The step and approval that would raise the limit, unless that cannot be asked or has been refused."""
         if not self.negotiable or self.refused:
             return None
-        by, grant = self.job.policy.approvers, max(self.base, need - self.left)
+        by, grant = self.frame.policy.approvers, max(self.base, need - self.left)
         reason = f"Paused {why} Approving grants {self.show(grant)} more."
-        approval = Approval(new_id(), "limit", self.job.task.agent, reason, by=by, grant=grant, limit=self.measure)
+        approval = Approval(new_id(), "limit", self.frame.task.agent, reason, by=by, grant=grant, limit=self.measure)
         return _key(self.measure, len(self.decisions)), approval
 
     def stop(self, why: str) -> Stopped:
@@ -99,32 +97,22 @@ class Limit:
     async def reached(self, why: str, need: int = 0) -> NoReturn:
         """Pauses the run for at least `need`, or stops the task. `why` continues "Stopped ..." as a sentence."""
         if request := self.request(why, need):
-            await self.job.run.pause(self.job, self.job.awaiting(*request))
+            await self.frame.run.pause(self.frame.task, self.frame.awaiting(*request))
         raise self.stop(why)
 
 
-def own_limit(job: Job, measure: Measure) -> Limit | None:
-    run = job.policy.run
+def own_limit(frame: Frame, measure: Measure) -> Limit | None:
+    run = frame.policy.run
     if (rule := getattr(run, measure)) is None:
         return None
     base = round(rule.value * 1000) if measure == "seconds" else rule.value
-    return Limit(job, measure, base, str(rule.source), run.on_limit.value == "ask")
+    return Limit(frame, measure, base, str(rule.source), run.on_limit.value == "ask")
 
 
-def limits(job: Job, measure: Measure) -> Iterator[Limit]:
-    """Every limit of one measure that governs `job`."""
-    if measure == "cost" and (own := job.chain[0].task.max_cost) is not None:
-        yield Limit(job.chain[0], measure, own, CALLERS_OWN, negotiable=False)
-    for link in job.chain:
+def limits(frame: Frame, measure: Measure) -> Iterator[Limit]:
+    """Every limit of one measure that governs `frame`."""
+    if measure == "cost" and (own := frame.chain[0].task.max_cost) is not None:
+        yield Limit(frame.chain[0], measure, own, CALLERS_OWN, negotiable=False)
+    for link in frame.chain:
         if limit := own_limit(link, measure):
             yield limit
-
-
-async def take_turn(job: Job, key: str) -> None:
-    """Counts a turn once, however often the run pauses or starts again before the turn is over."""
-    if not job.has(key):
-        for limit in limits(job, "turns"):
-            if limit.left == 0:
-                await limit.reached(f"before turn {limit.job.task.usage.turns + 1}: {limit.state}.")
-        job.use(Usage(turns=1))
-        job.record(key)

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 from msgspec.structs import replace
 
 from isthmus.gateway.clock import iso, now
 from isthmus.gateway.errors import Stopped
-from isthmus.gateway.jobs.limits import Limit, limits
+from isthmus.gateway.jobs.frame import Frame
+from isthmus.gateway.jobs.limits import Limit, Measure, limits
+from isthmus.gateway.jobs.steps import Steps
+from isthmus.gateway.json import Json
 from isthmus.gateway.models.prices import Price
 from isthmus.gateway.money import dollars
 from isthmus.gateway.policy.ledger import Account, Allotment, Charge, Payer, accounts_of
@@ -19,8 +23,7 @@ from isthmus.gateway.policy.resolution import Budget
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import new_id
 
-if TYPE_CHECKING:
-    from isthmus.gateway.jobs.job import Job
+log = logging.getLogger(__name__)
 
 USEFUL_ANSWER = 2000
 """Thinking counts against `max_tokens`, so a call with fewer than this is likely to buy nothing."""
@@ -61,23 +64,25 @@ class Quote:
 
 
 class Reservation:
-    def __init__(self, job: Job, quote: Quote, max_tokens: int, squeezed_by: Limit | None) -> None:
+    """Money and tokens set aside for one attempt, until it is settled, released or forfeited."""
+
+    def __init__(self, frame: Frame, quote: Quote, max_tokens: int, squeezed_by: Limit | None) -> None:
         self.max_tokens = max_tokens
-        self._job = job
+        self._frame = frame
         self._quote = quote
         self._squeezed_by: Limit | str | None = squeezed_by
         self._held = quote.usage(max_tokens)
         self._open = True
-        caller = job.task.caller
+        caller = frame.task.caller
         self.charge = Charge(
             id=new_id(),
             at=now(),
-            payer=Payer(caller.name, caller.groups, job.path),
-            tasks=tuple(link.task.id for link in job.chain),
+            payer=Payer(caller.name, caller.groups, frame.path),
+            tasks=tuple(link.task.id for link in frame.chain),
             model=quote.model,
             amount=self._held.cost,
         )
-        for link in job.chain:
+        for link in frame.chain:
             link.reserved += self._held
 
     def squeeze(self, amount: int, budget: str) -> None:
@@ -99,19 +104,21 @@ class Reservation:
         if not self._open:
             return
         self._open = False
-        job, held, reserved = self._job, self._held, self.charge.amount
-        for link in job.chain:
+        frame, held, reserved = self._frame, self._held, self.charge.amount
+        for link in frame.chain:
             link.reserved += Usage(-held.cost, -held.input_tokens, -held.output_tokens)
         tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-        job.run.journal.change.settled.append(replace(self.charge, amount=usage.cost, presumed=presumed, **tokens))
-        job.run.settled()
+        frame.run.journal.change.settled.append(replace(self.charge, amount=usage.cost, presumed=presumed, **tokens))
+        frame.run.settlement.notify()
         if usage != Usage():
-            job.ran = True
-            job.use(usage)
+            frame.ran = True
+            frame.use(usage)
             over = {"over_reservation": usage.cost - reserved} if usage.cost > reserved else {}
-            job.audit("charged", model=self.charge.model, cost=usage.cost, presumed=presumed, **tokens, **over)
+            frame.audit("charged", model=self.charge.model, cost=usage.cost, presumed=presumed, **tokens, **over)
             if over:
-                job.run.overspent(self.charge.model, usage.cost, reserved)
+                text = "A call to %s cost %s, more than the %s reserved for it. It was charged in full."
+                amounts = dollars(usage.cost), dollars(reserved)
+                log.error(text, self.charge.model, *amounts, extra={"task_id": frame.task.root_id})
 
     def release(self) -> None:
         self.settle(Usage())
@@ -121,29 +128,52 @@ class Reservation:
         self.settle(Usage(self.charge.amount, self._quote.input_tokens, self.max_tokens), presumed=True)
 
 
-@asynccontextmanager
-async def paying(job: Job, quote: Quote) -> AsyncIterator[Reservation]:
-    """A stored reservation, as a step in hand. If the block does not settle it, it is forfeited."""
-    while True:
-        await job.run.pace.go_ahead()
-        if reservation := await _reserve(job, quote):
-            break
-    try:
-        async with job.working():
-            yield reservation
-    finally:
-        reservation.forfeit()
+class Meter:
+    """Counts one task's turns, and reserves its money against every limit and budget before it is spent."""
+
+    def __init__(self, frame: Frame, steps: Steps) -> None:
+        self._frame = frame
+        self._steps = steps
+
+    def limits(self, measure: Measure) -> Iterator[Limit]:
+        return limits(self._frame, measure)
+
+    async def take_turn(self, key: str) -> None:
+        """Counts a turn once, however often the run pauses or starts again before the turn is over."""
+        if not self._steps.has(key):
+            for limit in self.limits("turns"):
+                if limit.left == 0:
+                    await limit.reached(f"before turn {limit.frame.task.usage.turns + 1}: {limit.state}.")
+            self._frame.use(Usage(turns=1))
+            self._steps.record(key)
+
+    @asynccontextmanager
+    async def paying(self, quote: Quote) -> AsyncIterator[Reservation]:
+        """A stored reservation, as a step in flight. If the block does not settle it, it is forfeited."""
+        reservation = None
+        while reservation is None:
+            await self._frame.run.pace.go_ahead()
+            reservation = await _reserve(self._frame, quote)
+        try:
+            async with self._steps.working():
+                yield reservation
+        finally:
+            reservation.forfeit()
+
+    def span(self, model: str, max_tokens: int) -> AbstractContextManager[dict[str, Json]]:
+        """Shows one attempt at a model call to telemetry."""
+        return self._frame.run.services.observer.model_call(self._frame.task, model, max_tokens)
 
 
-async def _reserve(job: Job, quote: Quote) -> Reservation | None:
+async def _reserve(frame: Frame, quote: Quote) -> Reservation | None:
     """None means that something has changed, and it is worth trying again."""
-    governing = [*limits(job, "cost"), *limits(job, "tokens")]
+    governing = [*limits(frame, "cost"), *limits(frame, "tokens")]
     if refused := next((limit for limit in governing if limit.refused), None):
         # What is left could only buy a shorter answer in place of the one that was cut off.
         raise refused.stop(f"before {quote.what}: {refused.state}.")
     max_tokens, tightest, short = _fit(quote, governing)
     wanted = quote.usage(max_tokens)
-    crowded = any(limit.of(limit.job.reserved + wanted) > limit.left for limit in governing)
+    crowded = any(limit.of(limit.frame.reserved + wanted) > limit.left for limit in governing)
     if (tightest or crowded) and quote.recount:
         await quote.tighten()
         return None
@@ -154,12 +184,12 @@ async def _reserve(job: Job, quote: Quote) -> Reservation | None:
         verb = "cost" if limit.measure == "cost" else "use"
         await limit.reached(f"before {quote.what}: it could {verb} up to {limit.show(need)}, and {limit.state}.", need)
     if crowded:
-        await job.run.settlement()
+        await frame.run.settlement.wait()
         return None
-    reservation = Reservation(job, quote, max_tokens, tightest)
+    reservation = Reservation(frame, quote, max_tokens, tightest)
     granted = False
     try:
-        granted = await _draw(job, quote, reservation) and job.run.pace.open
+        granted = await _draw(frame, quote, reservation) and frame.run.pace.open
     finally:
         if not granted:
             reservation.release()
@@ -179,17 +209,17 @@ def _fit(quote: Quote, governing: list[Limit]) -> tuple[int, Limit | None, list[
     return max_tokens, tightest, short
 
 
-async def _draw(job: Job, quote: Quote, reservation: Reservation) -> bool:
+async def _draw(frame: Frame, quote: Quote, reservation: Reservation) -> bool:
     """Stores the reservation against every budget, waiting in line if others' are in the way."""
-    queue, charge, least = job.services.budgets, reservation.charge, quote.usage(quote.least).cost
-    drawn = [(each, account) for each in job.policy.budgets for account in accounts_of(each, charge.payer, charge.at)]
+    queue, charge, least = frame.run.services.budgets, reservation.charge, quote.usage(quote.least).cost
+    drawn = [(each, account) for each in frame.policy.budgets for account in accounts_of(each, charge.payer, charge.at)]
     budgets = [(budget.limit, account) for budget, account in drawn]
 
     async def attempt() -> Allotment:
-        return await job.run.read(lambda: queue.ledger.reserve(job.run.journal.lease, charge, least, budgets))
+        return await frame.run.read(lambda: queue.ledger.reserve(frame.run.journal.lease, charge, least, budgets))
 
     # A take-over finds the tasks to charge through the reservation, so they must be stored before it.
-    await job.flush()
+    await frame.run.journal.flush()
     if not drawn:
         await attempt()
         return True

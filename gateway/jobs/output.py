@@ -3,43 +3,42 @@
 from __future__ import annotations
 
 import asyncio
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from isthmus.gateway.jobs.checkpoint import Checkpoint, GuardedStream
+from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.tasks.events import Output
-from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text
-
-if TYPE_CHECKING:
-    from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.tasks.parts import ANSWER, Artifact, Part, Text
 
 GATHER = 0.04
 """How long a model's tokens are gathered into one chunk, in seconds."""
 
 
 class OutputWriter:
-    def __init__(self, job: Job) -> None:
-        self.checkpoint = Checkpoint(job)
-        self._job = job
+    """Writes one task's artifacts, whole or as they are streamed."""
+
+    def __init__(self, frame: Frame, guard: Checkpoint) -> None:
+        self._guard = guard
+        self._frame = frame
         self._open: dict[str, tuple[Artifact, GuardedStream, bool]] = {}
         """Artifacts that are not whole yet, and whether any of each has been let out."""
         self._typed: list[str] = []
         self._shown = 0
         self._timer: asyncio.TimerHandle | None = None
 
-    def message(self, message: Message) -> Message:
-        parts = self.checkpoint.outgoing(message.parts)
-        return replace(message, parts=parts, metadata=self.checkpoint.scrub(message.metadata))
+    async def drain(self) -> None:
+        """Slows an agent that writes faster than the store takes it."""
+        await self._frame.run.journal.drain()
 
     def emit(self, artifact: Artifact, *, append: bool = False, last: bool = True, key: str | None = None) -> None:
         """Adds an artifact, or with `append` more of one. An emission with a `key` is made once, however often asked.
 
         Until the `last` chunk, the end of its text may be held back, in case it is the start of a secret.
         """
-        self._job.ran = True
-        guard = self.checkpoint
-        _, stream, begun = self._open.pop(artifact.id, (None, None, self._job.view.has(artifact.id)))
+        self._frame.ran = True
+        guard = self._guard
+        _, stream, begun = self._open.pop(artifact.id, (None, None, self._frame.view.has(artifact.id)))
         if not append:
             stream, begun = None, False
         if stream is None and last:
@@ -49,15 +48,15 @@ class OutputWriter:
             parts = stream.feed(artifact.parts, last)
             if not last:
                 self._open[artifact.id] = (artifact, stream, begun or bool(parts))
-        if (not parts and not last) or key in self._job.view.emitted:
+        if (not parts and not last) or key in self._frame.view.emitted:
             return
         name, description, metadata = guard.scrub([artifact.name, artifact.description, artifact.metadata])
         guarded = Artifact(artifact.id, parts or (Text(""),), name, description, metadata)
-        self._job.log(Output(guarded, begun, last, key))
+        self._frame.log(Output(guarded, begun, last, key))
 
     def type(self, text: str) -> None:
         """Shows the answer to the root's watchers as it is written."""
-        if self._job.parent is None:
+        if self._frame.parent is None:
             self._typed.append(text)
             if self._timer is None:
                 self._timer = asyncio.get_running_loop().call_later(GATHER, self._show)

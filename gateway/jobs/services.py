@@ -4,36 +4,33 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
-from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.audit.observer import Observer
 from isthmus.gateway.audit.records import Record, Trail
 from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.home.live import Home
-from isthmus.gateway.jobs.kind import Kind
-from isthmus.gateway.json import Json
 from isthmus.gateway.policy.queue import BudgetQueue
 from isthmus.gateway.storage.card_versions import CardVersions
 from isthmus.gateway.storage.feeds import Feeds
 from isthmus.gateway.storage.tasks import Change, TaskStore
 from isthmus.gateway.tasks.parts import File, new_id
-from isthmus.gateway.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(kw_only=True)
 class Services:
+    """The home, the stores and telemetry, as the core uses them."""
+
     home: Home
     store: TaskStore
     budgets: BudgetQueue
     trail: Trail
-    kinds: Mapping[str, Kind[Any]]
     download: Callable[[File], Awaitable[File]]
     """Fetches a file that a URL points to, if it is not on a private address. Raises `Stopped`."""
     observer: Observer
@@ -68,30 +65,6 @@ class Services:
             self.observer.stored(record)
 
         self.in_background(append())
-
-    def missing(self, card: Card) -> str | None:
-        """What this process lacks to run `card` or anything that it may call."""
-        seen, pending = {card.name}, [card]
-        while pending:
-            current = pending.pop()
-            if lack := self.kinds[current.kind].missing(current):
-                return lack
-            for callee in map(self.catalog.card, current.callees):
-                if callee and callee.name not in seen:
-                    seen.add(callee.name)
-                    pending.append(callee)
-        return None
-
-    def abandon(self, task: Task, steps: Mapping[str, Json] | None = None) -> None:
-        """Has a task's far end told, in the background, that nobody waits for it any more."""
-
-        async def tell() -> None:
-            card = await self.card_versions.card(task.card)
-            await self.kinds[card.kind].abandon(
-                card, task.id, await self.store.steps(task.id) if steps is None else steps
-            )
-
-        self.in_background(tell())
 
     def in_background(self, work: Coroutine[Any, Any, None]) -> None:
         self._background.start(work).add_done_callback(_report_failure)

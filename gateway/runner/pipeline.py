@@ -1,20 +1,26 @@
-"""The one door. Every task, root or child and whatever its protocol, is checked, performed and ended here."""
+"""Admitting a task, having its kind perform it, and ending it.
+
+Every task comes through here, root or child and whatever its protocol, so nothing gets round access, guards, approvals
+or cost.
+"""
 
 from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.errors import Stopped
+from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.limits import own_limit, take_turn
-from isthmus.gateway.jobs.meter import Quote, paying
+from isthmus.gateway.jobs.limits import own_limit
+from isthmus.gateway.jobs.meter import Quote
 from isthmus.gateway.money import from_usd
 from isthmus.gateway.policy.resolution import Effective
+from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.tasks.events import Approval, Status, Usage
 from isthmus.gateway.tasks.parts import Message, data_of, new_id, said
 from isthmus.gateway.tasks.states import State
@@ -22,7 +28,7 @@ from isthmus.gateway.tasks.states import State
 log = logging.getLogger(__name__)
 
 OVERTIME = 30.0
-"""Seconds that a step in hand gets to finish when a run pauses to ask for more time."""
+"""Seconds that a step in flight gets to finish when a run pauses to ask for more time."""
 
 
 def input_problem(card: Card, message: Message) -> str | None:
@@ -32,102 +38,111 @@ def input_problem(card: Card, message: Message) -> str | None:
     return None
 
 
-def walks_through(card: Card, policy: Effective) -> bool:
+def admitted_at_once(card: Card, policy: Effective) -> bool:
     """Whether a root is admitted with nothing to wait for."""
     return not (policy.approvals or policy.guard.screens or card.price_per_call_usd)
 
 
-async def perform(job: Job) -> Status:
-    """Works on a task until it ends, and returns its last status for the caller to log."""
-    with job.services.observer.task(job.task) as span:
+class Pipeline:
+    """Takes one task from admission to its last status."""
+
+    def __init__(self, frame: Frame, job: Job, kinds: KindRegistry, parent: Pipeline | None) -> None:
+        self.frame = frame
+        self.job = job
+        self._kinds = kinds
+        self._kind = kinds[frame.card.kind]
+        inherited = parent._gates if parent else []
+        self._gates: list[Callable[[Job], Awaitable[None]]] = [*inherited, *filter(None, [job.options.gate])]
+
+    async def run(self) -> Status:
+        """Works on the task until it ends, and returns its last status for the caller to log."""
+        task = self.frame.task
+        with self.frame.run.services.observer.task(task) as span:
+            try:
+                async with _time_limit(self.frame):
+                    await self._admit()
+                    status = await self._perform()
+            except Stopped as stop:
+                status = self._stopped(stop)
+            except Exception:
+                log.exception('The agent "%s" failed', task.agent, extra={"task_id": task.id})
+                text = f'"{task.agent}" failed unexpectedly. The gateway\'s log has the cause, under task {task.id}.'
+                status = self._stopped(Stopped("error", text, ran=True))
+            span.update(state=status.state.value, stop_reason=status.stop_reason)
+            return status
+
+    async def _admit(self) -> None:
+        frame, job = self.frame, self.job
+        task, card, message = frame.task, frame.card, frame.message
+        if source := frame.policy.denied:
+            raise Stopped("denied", f'{task.caller.name} may not use "{task.agent}" ({source}).')
+        if lack := self._kind.missing(card):
+            raise Stopped("error", lack)
+        if frame.parent and (problem := input_problem(card, message)):
+            raise Stopped("error", problem)
+        await job.guard.opening()
+        if job.options.turn:
+            await job.meter.take_turn("~turn")
+        if not job.steps.has("~cleared"):
+            await self._await_approvals()
+        frame.passed(message)
+        if card.price_per_call_usd and not job.steps.has("~paid"):
+            price = from_usd(card.price_per_call_usd)
+            async with job.meter.paying(Quote(what=f'calling "{task.agent}"', fixed=price)) as reservation:
+                reservation.settle(Usage(price))
+                job.steps.record("~paid")
+
+    async def _await_approvals(self) -> None:
+        """Gates and approvers see the stored message, which is the one that then runs."""
+        frame, job = self.frame, self.job
+        agent, rules = frame.task.agent, frame.policy.approvals
+        for gate in self._gates:
+            await gate(job)
+        if any(rule.when == "tainted" for rule in rules):
+            await job.history.earlier()  # What the agent is about to remember taints it too.
+        for rule in rules:
+            if rule.when == "always" or frame.chain[0].task.tainted:
+                why = " now that the run has read flagged or outside text" if rule.when == "tainted" else ""
+                reason = f'Calling "{agent}" needs approval{why} ({rule.source}).'
+                approval = Approval(new_id(), "call", agent, reason, frame.message.parts, rule.by)
+                decision = await job.dialog.approve(f"~approval:{','.join(rule.by)}", approval)
+                if not decision.approved:
+                    raise Stopped("denied", f'The call to "{agent}" was not approved: {decision.refusal}')
+        if self._gates or rules:
+            job.steps.record("~cleared")
+
+    async def _perform(self) -> Status:
+        frame, job, card = self.frame, self.job, self.frame.card
+        answer = await self._kind.perform(job, card)
+        job.output.answer(answer.parts)
+        job.output.close()
+        await job.guard.result()
+        schema = None if job.options.output_schema else card.output_schema
+        if schema and (problem := violation(schema, frame.view.data)):
+            raise Stopped("error", f'The answer does not fit the output_schema of "{card.name}": {problem}.', ran=True)
+        note = job.guard.message(said(answer.note)) if answer.note else None
+        return Status(State.COMPLETED, note, frame.task.usage, answer.stop_reason)
+
+    def _stopped(self, stop: Stopped) -> Status:
+        frame, job = self.frame, self.job
+        # A file's name can hold bytes that are not text, which the store would refuse.
+        text = str(stop).encode(errors="backslashreplace").decode()
         try:
-            async with _timed(job):
-                status = await _work(job)
-        except Stopped as stop:
-            status = _stopped(job, stop)
-        except Exception:
-            log.exception('The agent "%s" failed', job.task.agent, extra={"task_id": job.task.id})
-            text = (
-                f'"{job.task.agent}" failed unexpectedly. The gateway\'s log has the cause, under task {job.task.id}.'
-            )
-            status = _stopped(job, Stopped("error", text, ran=True))
-        span.update(state=status.state.value, stop_reason=status.stop_reason)
-        return status
-
-
-async def _work(job: Job) -> Status:
-    await _admit(job)
-    answer = await job.kind.perform(job, job.card)
-    job.out.answer(answer.parts)
-    job.out.close()
-    await job.out.checkpoint.result()
-    schema = job.card.output_schema
-    if schema and not job.options.output_schema and (problem := violation(schema, job.view.data)):
-        raise Stopped("error", f'The answer does not fit the output_schema of "{job.card.name}": {problem}.', ran=True)
-    note = job.out.message(said(answer.note)) if answer.note else None
-    return Status(State.COMPLETED, note, job.task.usage, answer.stop_reason)
-
-
-def _stopped(job: Job, stop: Stopped) -> Status:
-    # A file's name can hold bytes that are not text, which the store would refuse.
-    text = str(stop).encode(errors="backslashreplace").decode()
-    try:
-        job.out.close()
-        # A remote's reason is as much its output as its answer is.
-        if stop.reason != "guard":
-            text = job.out.message(said(text)).text
-    except Stopped as blocked:
-        stop, text = blocked, str(blocked)
-    if stop.ran is None:
-        job.services.abandon(job.task, job.steps)
-    ran = job.ran if stop.ran is None else stop.ran
-    return Status(State.FAILED if ran else State.REJECTED, said(text), job.task.usage, stop.reason)
-
-
-async def _admit(job: Job) -> None:
-    task, card = job.task, job.card
-    if source := job.policy.denied:
-        raise Stopped("denied", f'{task.caller.name} may not use "{task.agent}" ({source}).')
-    if lack := job.kind.missing(card):
-        raise Stopped("error", lack)
-    if job.parent and (problem := input_problem(card, job.message)):
-        raise Stopped("error", problem)
-    await job.out.checkpoint.opening()
-    if job.options.turn:
-        await take_turn(job, "~turn")
-    if not job.has("~cleared"):
-        await _clear(job)
-    job.passed(job.message)
-    if card.price_per_call_usd and not job.has("~paid"):
-        price = from_usd(card.price_per_call_usd)
-        async with paying(job, Quote(what=f'calling "{task.agent}"', fixed=price)) as reservation:
-            reservation.settle(Usage(price))
-            job.record("~paid")
-
-
-async def _clear(job: Job) -> None:
-    """Holds the task for its gates and approvals. They see the stored message, which is the one that then runs."""
-    gates = [link.options.gate for link in job.chain if link.options.gate]
-    rules = job.policy.approvals
-    for gate in gates:
-        await gate(job)
-    if any(rule.when == "tainted" for rule in rules):
-        await job.earlier()  # What the agent is about to remember taints it too.
-    for rule in rules:
-        if rule.when == "always" or job.chain[0].task.tainted:
-            why = " now that the run has read flagged or outside text" if rule.when == "tainted" else ""
-            reason = f'Calling "{job.task.agent}" needs approval{why} ({rule.source}).'
-            approval = Approval(new_id(), "call", job.task.agent, reason, job.message.parts, rule.by)
-            decision = await job.approve(f"~approval:{','.join(rule.by)}", approval)
-            if not decision.approved:
-                raise Stopped("denied", f'The call to "{job.task.agent}" was not approved: {decision.refusal}')
-    if gates or rules:
-        job.record("~cleared")
+            job.output.close()
+            # A remote's reason is as much its output as its answer is.
+            if stop.reason != "guard":
+                text = job.guard.message(said(text)).text
+        except Stopped as blocked:
+            stop, text = blocked, str(blocked)
+        if stop.ran is None:
+            self._kinds.abandon(frame.task, frame.steps)
+        ran = frame.ran if stop.ran is None else stop.ran
+        return Status(State.FAILED if ran else State.REJECTED, said(text), frame.task.usage, stop.reason)
 
 
 @asynccontextmanager
-async def _timed(job: Job) -> AsyncIterator[None]:
-    limit = own_limit(job, "seconds")
+async def _time_limit(frame: Frame) -> AsyncIterator[None]:
+    limit = own_limit(frame, "seconds")
     if limit is None:
         yield
         return
@@ -138,8 +153,8 @@ async def _timed(job: Job) -> AsyncIterator[None]:
     if limit.left == 0:
         await limit.reached(why())
     if limit.negotiable and (request := limit.request(why())):
-        loop = asyncio.get_running_loop()
-        timer = loop.call_later(limit.left / 1000, job.run.request_pause, job, job.awaiting(*request), OVERTIME)
+        loop, waiting = asyncio.get_running_loop(), frame.awaiting(*request)
+        timer = loop.call_later(limit.left / 1000, frame.run.request_pause, frame.task, waiting, OVERTIME)
         try:
             yield
         finally:

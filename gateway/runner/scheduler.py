@@ -9,17 +9,16 @@ from copy import copy
 
 import msgspec
 
-from isthmus.gateway.agents.card import Card
 from isthmus.gateway.audit.records import about, ending
 from isthmus.gateway.background import BackgroundTasks, shielded
 from isthmus.gateway.clock import DAY, SECOND, now
 from isthmus.gateway.errors import Unavailable
-from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.control import RunControl
 from isthmus.gateway.jobs.journal import retry_while_unavailable
-from isthmus.gateway.jobs.options import CallOptions
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.runner.crash_loops import CrashLoopGuard, likeliest_first, suspect
-from isthmus.gateway.runner.execution import Execution
+from isthmus.gateway.runner.execution import Execution, NewRun
+from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.lease_grace import LeaseGrace
 from isthmus.gateway.signals import set_within
 from isthmus.gateway.storage.tasks import Preempted
@@ -27,7 +26,7 @@ from isthmus.gateway.tasks.events import Decision, Received, Status, Step
 from isthmus.gateway.tasks.leases import Lease, Ownership, RunState
 from isthmus.gateway.tasks.parts import Message, said
 from isthmus.gateway.tasks.states import State, StopReason
-from isthmus.gateway.tasks.task import Task, TaskView
+from isthmus.gateway.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -50,13 +49,16 @@ def end_run(preempted: Preempted, state: State, reason: StopReason, text: str, *
 
 
 class Scheduler:
-    def __init__(self, services: Services, *, works: bool, adopts: bool) -> None:
+    """Decides which runs this process works on, and keeps their leases."""
+
+    def __init__(self, services: Services, kinds: KindRegistry, *, works: bool, adopts: bool) -> None:
         """A process that `works` runs what is sent through it. One that `adopts` also runs what others have left."""
         self.works = works
         self.stopping = False
         self._adopts = adopts
         self._services = services
-        self._running: dict[str, Execution] = {}
+        self._kinds = kinds
+        self._running: dict[str, RunControl] = {}
         self._drivers = BackgroundTasks()
         self._crash_loops = CrashLoopGuard()
         self._lease_grace = LeaseGrace(services.store)
@@ -77,13 +79,10 @@ class Scheduler:
     def lacks(self, agent: str) -> str | None:
         """Why this process cannot take on a run of `agent`."""
         card = self._services.catalog.card(agent)
-        return self._services.missing(card) if card else f'There is no card for "{agent}".'
+        return self._kinds.missing(card) if card else f'There is no card for "{agent}".'
 
-    def start(self, view: TaskView, card: Card, prerecorded: str | None) -> None:
-        execution = Execution(self._services, Lease(view.task.id, 1), {})
-        root = Job(execution, view, card, {}, None, CallOptions())
-        root.prerecorded = prerecorded
-        self._drive(execution, root)
+    def start(self, run: NewRun) -> None:
+        self._drive(RunControl(self._services, Lease(run.view.task.id, 1)), run, {})
 
     def resume(self, preempted: Preempted, outcome: Message | Decision) -> None:
         """Gives a paused run what it waited for, and says who carries on: this process if it can, else any that can."""
@@ -101,8 +100,8 @@ class Scheduler:
         change.ownership = self.ownership() if here else Ownership(due_at=now(), offered_to=waiting.process)
 
     def hold(self, root_id: str, held: bool) -> None:
-        if execution := self._running.get(root_id):
-            execution.pace.hold(held)
+        if control := self._running.get(root_id):
+            control.pace.hold(held)
 
     async def preempt(self, root_id: str, decide: Callable[[Preempted], bool]) -> Preempted | None:
         """Changes a run from outside, then does whatever the change calls for. It is not undone by cancellation."""
@@ -122,36 +121,38 @@ class Scheduler:
         if preempted.root.state.finished:
             if not ousted:
                 for task in (preempted.root, *preempted.children.values()):
-                    services.abandon(task)
+                    self._kinds.abandon(task)
         elif ownership and ownership.owner == services.process:
             held = preempted.run_state.held_until is not None
-            self._drive(Execution(services, preempted.lease, dict(preempted.children), held=held), copy(preempted.root))
+            self._drive(
+                RunControl(services, preempted.lease, held=held), copy(preempted.root), dict(preempted.children)
+            )
         return preempted
 
-    def _drive(self, execution: Execution, root: Job | Task) -> None:
-        services, root_id = self._services, execution.journal.lease.root_id
-        services.feeds.open(root_id).advance((root.task if isinstance(root, Job) else root).seq)
+    def _drive(self, control: RunControl, root: NewRun | Task, dormant: dict[str, Task]) -> None:
+        services, root_id = self._services, control.journal.lease.root_id
+        services.feeds.open(root_id).advance((root.view.task if isinstance(root, NewRun) else root).seq)
 
         async def drive() -> bool:
             """False if its journal was closed under it."""
             try:
-                await execution.drive(root)
+                await Execution(control, self._kinds, dormant).drive(root)
             except Exception:
                 log.exception("A run broke off, and will be taken over", extra={"task_id": root_id})
                 return True
-            return execution.journal.sealed
+            return control.journal.sealed
 
         def done(driver: asyncio.Task[bool]) -> None:
             services.feeds.release(root_id)
-            if self._running.get(root_id) is execution:
+            if self._running.get(root_id) is control:
                 del self._running[root_id]
             if not driver.cancelling() and (driver.cancelled() or not driver.result()):
-                services.in_background(self._fail_if_ours(execution.journal.lease))
+                services.in_background(self._fail_if_ours(control.journal.lease))
 
-        self._running[root_id] = execution
+        self._running[root_id] = control
         self._drivers.start(drive()).add_done_callback(done)
         if self.stopping:
-            execution.hand_over(0)
+            control.hand_over(0)
 
     async def _fail_if_ours(self, lease: Lease) -> None:
         """Unless it changed hands, the run wrote what the store cannot take, and would only do so again."""
@@ -169,8 +170,8 @@ class Scheduler:
     async def hand_over(self) -> None:
         """Stops intake and frees every run for another process, or for this one's successor."""
         self.stopping = True
-        for execution in self._running.values():
-            execution.hand_over(GRACE)
+        for control in self._running.values():
+            control.hand_over(GRACE)
         await self._drivers.finish(GRACE + 3)
 
     async def _renew(self) -> None:
@@ -185,7 +186,7 @@ class Scheduler:
                 log.exception("Could not renew leases")
 
     async def _renew_once(self) -> None:
-        if leases := [execution.journal.lease for execution in self._running.values()]:
+        if leases := [control.journal.lease for control in self._running.values()]:
             await self._services.store.renew(leases, now() + self._lease)
 
     async def _attend(self) -> None:
@@ -212,16 +213,16 @@ class Scheduler:
     async def _check_running(self) -> None:
         """Finds out which of our runs were canceled, taken over or picked up through another process."""
         running = dict(self._running)
-        held = {root_id: execution.pace.held for root_id, execution in running.items()}
+        held = {root_id: control.pace.held for root_id, control in running.items()}
         run_states = await self._services.store.run_states(list(running)) if running else {}
         self._crash_loops.review(run_states)
-        for root_id, execution in running.items():
+        for root_id, control in running.items():
             run_state = run_states.get(root_id)
-            if run_state is None or run_state.fence != execution.journal.lease.fence:
-                if not execution.journal.sealed:
-                    execution.lose()
-            elif execution.pace.held == held[root_id] != (run_state.held_until is not None):
-                execution.pace.hold(not held[root_id])
+            if run_state is None or run_state.fence != control.journal.lease.fence:
+                if not control.journal.sealed:
+                    control.lose()
+            elif control.pace.held == held[root_id] != (run_state.held_until is not None):
+                control.pace.hold(not held[root_id])
 
     async def _without_early_suspects(self, due: list[RunState]) -> list[RunState]:
         """A dead process's leases lapse up to a renewal apart, and its suspects cannot be ranked until all have."""

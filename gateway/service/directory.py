@@ -15,6 +15,7 @@ from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.names import tool_of
 from isthmus.gateway.policy.resolution import Guard
+from isthmus.gateway.runner.kinds import KindRegistry
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,8 @@ ANYONE = Caller("")
 
 
 class Directory:
-    def __init__(self, services: Services) -> None:
+    def __init__(self, services: Services, kinds: KindRegistry) -> None:
+        self._kinds = kinds
         self._services = services
         self._screened: dict[str, tuple[list[Ability], list[str | None]]] = {}
 
@@ -83,7 +85,7 @@ class Directory:
 
     async def _vetted(self, card: Card, guard: Guard, patient: bool = False) -> list[tuple[Ability, str | None]]:
         """A remote describes itself straight into a model's prompt, so its words are screened like any others."""
-        abilities = await self._services.kinds[card.kind].abilities(card, patient=patient)
+        abilities = await self._kinds[card.kind].abilities(card, patient=patient)
         if guard.injection.value == "off":
             return [(ability, None) for ability in abilities]
         seen, rules = self._screened.get(card.name, (None, []))

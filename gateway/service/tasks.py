@@ -29,7 +29,9 @@ from isthmus.gateway.jobs.checkpoint import blocked, suspect
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd
-from isthmus.gateway.runner.pipeline import input_problem, walks_through
+from isthmus.gateway.runner.execution import NewRun
+from isthmus.gateway.runner.kinds import KindRegistry
+from isthmus.gateway.runner.pipeline import admitted_at_once, input_problem
 from isthmus.gateway.runner.scheduler import Scheduler, end_run
 from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.storage.feeds import Watch
@@ -71,8 +73,9 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 class TaskService:
-    def __init__(self, services: Services, directory: Directory, scheduler: Scheduler) -> None:
+    def __init__(self, services: Services, kinds: KindRegistry, directory: Directory, scheduler: Scheduler) -> None:
         self._services = services
+        self._kinds = kinds
         self._store = services.store
         self._directory = directory
         self._scheduler = scheduler
@@ -105,9 +108,7 @@ class TaskService:
         card = self._directory.card(caller, request.agent)
         agent, message = request.agent, request.message
         if agent == card.name:
-            tool, message = await self._services.kinds[card.kind].route(
-                card, message, partial(self._directory.allows, caller)
-            )
+            tool, message = await self._kinds[card.kind].route(card, message, partial(self._directory.allows, caller))
             agent = f"{agent}.{tool}" if tool else agent
             if tool and not self._directory.allows(caller, agent):
                 raise UnknownAgent(agent)
@@ -129,14 +130,14 @@ class TaskService:
         policy = services.catalog.policy(task.caller, (task.agent,))
         change = Change(keys=keys, ownership=scheduler.ownership(), records=[starting(task, card, policy, via=via)])
         entries = [change.log(task, Received(message)), change.log(task, task.status)]
-        kind = services.kinds[card.kind]
-        if prerecorded := kind.first_step(card) if walks_through(card, policy) else None:
+        kind = self._kinds[card.kind]
+        if prerecorded := kind.first_step(card) if admitted_at_once(card, policy) else None:
             change.log(task, Step(prerecorded, True))
         stored = await self._store.create(task, change, policy.rates, card.listens)
         if stored != task.id:
             return await self.get(task.caller, stored)
         services.stored(change)
-        scheduler.start(TaskView(copy(task), entries), card, prerecorded)
+        scheduler.start(NewRun(TaskView(copy(task), entries), card, prerecorded))
         return TaskView(task, entries)
 
     async def _reply(self, caller: Caller, task: Task, request: Request, keys: list[Key]) -> TaskView:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any
 
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
@@ -19,9 +18,9 @@ from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.tokens import Tokens
 from isthmus.gateway.identity.vault import Vault
-from isthmus.gateway.jobs.kind import Kind
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.policy.queue import BudgetQueue
+from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.directory import Directory
 from isthmus.wiring import a2a_server, maintenance, observing, store
@@ -43,18 +42,17 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         stack.callback(home.on_reload(lambda catalog: outbound.allow(catalog.settings.webhooks.allow_private)))
 
         telemetry = stack.enter_context(observing.telemetry())
-        kinds: dict[str, Kind[Any]] = {}
         services = Services(
             home=home,
             store=TaskRows(database),
             budgets=BudgetQueue(LedgerRows(database)),
             trail=AuditRows(database),
-            kinds=kinds,
             download=lambda file: download(outbound, file, home.catalog.settings.limits.body_bytes),
             observer=telemetry,
         )
         services.listeners.append(lambda change: log_text(change) if home.catalog.settings.log.message_text else None)
-        directory = Directory(services)
+        kinds = KindRegistry(services)
+        directory = Directory(services, kinds)
         resources = Resources(
             home=home,
             database=database,
@@ -65,8 +63,8 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         )
         kinds.update({name: spec.create(resources) for name, spec in installed_kinds().items()})
 
-        scheduler = Scheduler(services, works=works, adopts=resident)
-        gateway = Gateway(services, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))
+        scheduler = Scheduler(services, kinds, works=works, adopts=resident)
+        gateway = Gateway(services, kinds, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))
         parts = Parts(gateway, database, outbound, vault, telemetry)
         if resident:
             for duty in (a2a_server.pushing, maintenance.sealing, maintenance.pruning):

@@ -34,5 +34,5 @@ async def on_pipes(parts: Parts, pipes: Pipes) -> None:
 
 
 def _changes(parts: Parts) -> list[Subscribe]:
-    remotes = cast("McpKind", parts.gateway.services.kinds["mcp"])
+    remotes = cast("McpKind", parts.gateway.kinds["mcp"])
     return [lambda callback: parts.gateway.home.on_reload(lambda _: callback()), remotes.on_change]

@@ -56,12 +56,12 @@ class Delivery:
         self._late_requests = late_requests
         self._key = sent(number)
         # The same on every attempt, so that an agent that drops duplicates can tell.
-        self._message_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{job.task.id}/{number}"))
+        self._message_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{job.info.task.id}/{number}"))
         self._maybe_sent = self.begun
 
     @property
     def begun(self) -> bool:
-        return bool(self._job.recall(self._key))
+        return bool(self._job.steps.recall(self._key))
 
     async def send(self, message: Message, link: Link | None) -> Delivered:
         """Raises `Undelivered`, or `Stopped`."""
@@ -114,16 +114,16 @@ class Delivery:
     async def _attempt(self, message: Message, link: Link, *, new: bool = False) -> Delivered:
         job, route = self._job, link.route
         request = Send(message, route.streaming, link.task_id, None, link.context_id, False, history_length=1)
-        replies = Replies(route.interface.protocol_version, self._remote.limits.json_depth, job.view.artifacts)
-        sending, ran = None, job.ran
+        replies = Replies(route.interface.protocol_version, self._remote.limits.json_depth, job.info.view.artifacts)
+        sending, ran = None, job.info.ran
         try:
-            async with job.working():
+            async with job.steps.working():
                 if new and link.task_id:
-                    job.record(STEP, link)
+                    job.steps.record(STEP, link)
                 if not (new and self._remote.card.safe_to_repeat):
-                    await job.begin(self._key)
-                job.ran = True
-                trace = job.services.observer.traceparent(job.task)
+                    await job.steps.begin(self._key)
+                job.info.ran = True
+                trace = job.info.traceparent
                 sending = asyncio.create_task(self._remote.call(route.interface, request, replies, trace))
                 # In 0.1 a send lasts as long as the work, but the task is ours to name, so it can be found again.
                 await asyncio.wait(
@@ -134,22 +134,22 @@ class Delivery:
             return self._taken(link, *await asyncio.shield(sending))
         except asyncio.CancelledError:
             if sending:
-                self._late_requests.keep(job.task.id, link, sending)
-            elif job.suspending and self.begun and not self._maybe_sent:
-                job.record(self._key, False)
+                self._late_requests.keep(job.info.task.id, link, sending)
+            elif job.info.suspending and self.begun and not self._maybe_sent:
+                job.steps.record(self._key, False)
             raise
         except (*REQUEST_FAILURES, Stopped) as failure:
             self._maybe_sent = self._maybe_sent or not (isinstance(failure, Stopped) or untouched(failure))
             if not self._maybe_sent:
-                job.ran = ran
-                job.record(self._key, False)
+                job.info.ran = ran
+                job.steps.record(self._key, False)
                 if new and link.task_id:
-                    job.record(STEP, None)
+                    job.steps.record(STEP, None)
             raise
 
     def _taken(self, link: Link, first: Update, stream: Stream | None) -> Delivered:
         link = link.after(first)
-        self._job.record(STEP, link)
+        self._job.steps.record(STEP, link)
         return Delivered(link, first, stream)
 
     def _nowhere(self, found: RemoteCard) -> Stopped:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
 
 import msgspec
 from msgspec import Struct
@@ -12,7 +11,8 @@ from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.discovery import Route
 from isthmus.adapters.a2a.wire.remote_cards import same_origin
 from isthmus.adapters.a2a.wire.replies import Update
-from isthmus.gateway.jobs.job import REMEMBERED, Job
+from isthmus.gateway.jobs.history import REMEMBERED
+from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.json import Json
 
 STEP = "remote"
@@ -33,11 +33,10 @@ class Link(Struct, frozen=True, omit_defaults=True):
 
 async def earlier_context(job: Job, card: A2ACard) -> str | None:
     """The remote's context from this caller's earlier tasks in ours. Our own context's id is never sent."""
-    store = job.services.store
     # Nearly always the last task knows, and then the others need not be read.
-    for most in (1, REMEMBERED) if job.task.follows else ():
-        for view in reversed(await job.earlier(most)):
-            link = Link.stored(await job.run.read(partial(store.steps, view.task.id)))
+    for most in (1, REMEMBERED) if job.info.task.follows else ():
+        for view in reversed(await job.history.earlier(most)):
+            link = Link.stored(await job.history.steps_of(view.task.id))
             if link and link.context_id and same_origin(link.route.interface.url, card.endpoint or card.url):
                 return link.context_id
     return None

@@ -19,9 +19,9 @@ from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, n
 class Mirror:
     def __init__(self, job: Job) -> None:
         self._job = job
-        self._copied: dict[str, list[Part]] = {each.id: list(each.parts) for each in job.view.artifacts}
+        self._copied: dict[str, list[Part]] = {each.id: list(each.parts) for each in job.info.view.artifacts}
         """Each artifact as the remote sent it. Ours differs by what the guard has changed or still holds back."""
-        self._said = job.task.status.message
+        self._said = job.info.task.status.message
         self._bytes = 0
 
     @property
@@ -39,13 +39,13 @@ class Mirror:
         if running and (message := update.message):
             if not (update.whole and self._said and self._said.parts == message.parts):
                 self._count(message.parts)
-                self._job.announce(self.message(message))
+                self._job.dialog.announce(self.message(message))
             self._said = message
 
     def message(self, message: Message) -> Message:
         """A remote's message as ours. As a child it may not name a speaker, or it could add turns to a transcript."""
         metadata = message.metadata
-        if metadata and self._job.parent:
+        if metadata and self._job.info.parent:
             metadata = {key: value for key, value in metadata.items() if key != "speaker"}
         return Message("agent", message.parts, metadata=metadata, extensions=message.extensions)
 
@@ -89,13 +89,13 @@ class Mirror:
             self._copied[artifact.id] = list(artifact.parts)
             if len(artifact.parts) > 1 and next(iter(self._copied)) == artifact.id:
                 artifact = replace(artifact, parts=text_first(artifact.parts))
-        self._job.out.emit(artifact, append=append, last=last)
+        self._job.output.emit(artifact, append=append, last=last)
 
     def _count(self, parts: Sequence[Part]) -> None:
         """Each response is capped as it is read. This caps what many of them add up to."""
         self._bytes += len(msgspec.json.encode(parts))
-        if self._bytes > (most := self._job.services.catalog.settings.limits.remote_bytes):
-            raise Stopped("error", f'"{self._job.card.name}" sent more than {most:,} bytes (limits.remote_bytes).')
+        if self._bytes > (most := self._job.info.catalog.settings.limits.remote_bytes):
+            raise Stopped("error", f'"{self._job.info.card.name}" sent more than {most:,} bytes (limits.remote_bytes).')
 
 
 def _assembled(outputs: Iterable[Output]) -> list[Artifact]:

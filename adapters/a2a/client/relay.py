@@ -34,16 +34,16 @@ class Relay:
 
     async def run(self) -> Answer:
         job, number = self._job, 0
-        while job.has(f"answer:{number + 1}"):
+        while job.steps.has(f"answer:{number + 1}"):
             number += 1
         last = await (self._answer(number) if number else self._open())
         while last.state and last.state.paused:
             number += 1
             need = "authorization" if last.state is State.AUTH_REQUIRED else "more input"
             question = last.message or said(f'"{self._card.name}" needs {need}, and did not say what.')
-            job.record(f"asked:{number}", last.stamp)
-            job.out.close()
-            await job.ask(f"answer:{number}", self._mirror.message(question), last.state)
+            job.steps.record(f"asked:{number}", last.stamp)
+            job.output.close()
+            await job.dialog.ask(f"answer:{number}", self._mirror.message(question), last.state)
             last = await self._answer(number)
         if last.state not in _ENDINGS:
             return self._mirror.answer(last.message)
@@ -64,7 +64,7 @@ class Relay:
             return found
         if card.safe_to_repeat or not delivery.begun:
             try:
-                link, first, stream = await delivery.send(job.message, None)
+                link, first, stream = await delivery.send(job.info.message, None)
             except Undelivered as undelivered:
                 failure = undelivered.failure
                 cause = explained(card, failure)
@@ -85,7 +85,7 @@ class Relay:
 
     async def _find(self) -> Update | None:
         """Takes up the remote task if its id is known. None if it is not, or if the agent never had it."""
-        link = Link.stored(self._job.steps)
+        link = Link.stored(self._job.steps.stored)
         if link is None or link.task_id is None:
             return None
         try:
@@ -98,10 +98,10 @@ class Relay:
 
     async def _answer(self, number: int) -> Update:
         job = self._job
-        link = Link.stored(job.steps)
+        link = Link.stored(job.steps.stored)
         assert link is not None, "a question is stored together with the task that asked it"
-        reply: Message = await job.ask(f"answer:{number}", said(""))
-        asked: str | None = job.recall(f"asked:{number}")
+        reply: Message = await job.dialog.ask(f"answer:{number}", said(""))
+        asked: str | None = job.steps.recall(f"asked:{number}")
         delivery = self._delivery(number)
         if not delivery.begun:
             try:

@@ -80,13 +80,13 @@ class Tracker:
             while update:
                 if self._link.task_id is None and update.task_id:
                     self._link = self._link.after(update)
-                    self._job.record(STEP, self._link)
+                    self._job.steps.record(STEP, self._link)
                 if self._settles(update):
                     if stream:
                         self._late_requests.drain(stream)
                     stream = None
                     return update
-                await self._job.run.journal.drain()
+                await self._job.output.drain()
                 update = await stream.next() if stream else None
         except REQUEST_FAILURES as failure:
             if isinstance(failure, TooLarge) or (isinstance(failure, HttpError) and failure.permanent):
@@ -149,7 +149,7 @@ class Tracker:
     async def _ask(self, request: Get | Subscribe) -> tuple[Update, Stream | None]:
         job, interface = self._job, self._link.route.interface
         replies = Replies(interface.protocol_version, self._remote.limits.json_depth)
-        return await self._remote.call(interface, request, replies, job.services.observer.traceparent(job.task))
+        return await self._remote.call(interface, request, replies, job.info.traceparent)
 
     def _task_id(self) -> str:
         if self._link.task_id is None:

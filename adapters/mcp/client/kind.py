@@ -66,17 +66,17 @@ class McpKind(Kind[McpCard]):
         return _routed(card, about, message, allows)
 
     async def perform(self, job: Job, card: McpCard) -> Answer:
-        if job.tool is None:
+        if job.info.tool is None:
             await self._explain_unrouted(job, card)
         asking: Asking | None = None
         replies: dict[str, Reply] = {}
         for number in range(MOST_ROUNDS):
             key = f"round:{number}"
-            if not job.has(key):
-                async with job.working():
-                    job.record(key, _let_out(job, await self._advance(job, card, key, asking, replies)))
-                    await job.flush()
-            outcome: Result | Asking = job.recall(key, Result | Asking)
+            if not job.steps.has(key):
+                async with job.steps.working():
+                    job.steps.record(key, _let_out(job, await self._advance(job, card, key, asking, replies)))
+                    await job.steps.flush()
+            outcome: Result | Asking = job.steps.recall(key, Result | Asking)
             if isinstance(outcome, Result):
                 if outcome.error:
                     raise Stopped("error", "\n\n".join(filter(None, (outcome.error, outcome.note))), ran=True)
@@ -85,8 +85,10 @@ class McpKind(Kind[McpCard]):
             for position, (name, question) in enumerate(asking.questions.items()):
                 replies[name] = await put(job, f"{key}:reply:{position}", question, pinned=asking.then == "answer")
                 if asking.then == "repeat" and replies[name].action != "accept":
-                    raise Stopped("error", f'"{job.task.agent}" cannot go on without the step that was declined.')
-        raise Stopped("run_limit", f'"{job.task.agent}" asked for more input {MOST_ROUNDS} times without finishing.')
+                    raise Stopped("error", f'"{job.info.task.agent}" cannot go on without the step that was declined.')
+        raise Stopped(
+            "run_limit", f'"{job.info.task.agent}" asked for more input {MOST_ROUNDS} times without finishing.'
+        )
 
     async def abandon(self, card: McpCard, task_id: str, steps: Mapping[str, Json]) -> None:
         self._open.drop(task_id)
@@ -97,15 +99,15 @@ class McpKind(Kind[McpCard]):
 
     async def _explain_unrouted(self, job: Job, card: McpCard) -> NoReturn:
         """The task passed the door as the whole card, so no tool's own policy has been applied to it."""
-        about, caller = await self.about(card, patient=False), job.task.caller
+        about, caller = await self.about(card, patient=False), job.info.task.caller
 
         def allows(agent: str) -> bool:
-            return bool(job.parent) or (
-                caller.in_scope(agent) and not job.services.catalog.policy(caller, (agent,)).denied
+            return bool(job.info.parent) or (
+                caller.in_scope(agent) and not job.info.catalog.policy(caller, (agent,)).denied
             )
 
         try:
-            _routed(card, about, job.message, allows)
+            _routed(card, about, job.info.message, allows)
         except Invalid as invalid:
             raise Stopped("error", str(invalid)) from None
         raise Stopped("error", f'The MCP server of "{card.name}" was not available in time. Send the task again.')
@@ -114,10 +116,10 @@ class McpKind(Kind[McpCard]):
         self, job: Job, card: McpCard, key: str, asking: Asking | None, replies: dict[str, Reply]
     ) -> Result | Asking:
         """Takes the call as far as its result or its next question."""
-        agent, stays_open = job.task.agent, False
+        agent, stays_open = job.info.task.agent, False
         try:
             if asking and asking.then == "answer":
-                if (call := self._open.get(job.task.id)) is None:
+                if (call := self._open.get(job.info.task.id)) is None:
                     text = f'The call to "{agent}" was lost: the process that held it open for the reply has stopped.'
                     raise Stopped("error", f"{text} It may have taken effect in part.", ran=True)
                 call.answer(replies[""])
@@ -129,16 +131,16 @@ class McpKind(Kind[McpCard]):
             raise _failure(job, broken, ran=True) from None
         finally:
             if not stays_open:
-                self._open.drop(job.task.id)
+                self._open.drop(job.info.task.id)
         return outcome
 
     async def _send(
         self, job: Job, card: McpCard, key: str, asking: Asking | None, replies: dict[str, Reply]
     ) -> Result | Asking:
-        tool, caller = job.tool or "", job.task.caller.name
+        tool, caller = job.info.tool or "", job.info.task.caller.name
         repeatable = fits([tool], card.safe_to_repeat)
-        if job.has(f"{key}:sent") and not repeatable:
-            text = f'The call to "{job.task.agent}" was interrupted, and may or may not have taken effect.'
+        if job.steps.has(f"{key}:sent") and not repeatable:
+            text = f'The call to "{job.info.task.agent}" was interrupted, and may or may not have taken effect.'
             raise Stopped("error", f"{text} It was not repeated: {card.file} does not list it in safe_to_repeat.")
         if asking and not asking.questions:
             await asyncio.sleep(POLL)
@@ -148,7 +150,7 @@ class McpKind(Kind[McpCard]):
                 tool,
                 given,
                 caller=caller,
-                trace=job.services.observer.traceparent(job.task),
+                trace=job.info.traceparent,
                 replies=replies if asking and asking.then == "continue" else {},
                 state=asking.state if asking else None,
             )
@@ -160,14 +162,14 @@ class McpKind(Kind[McpCard]):
 
         with self._remotes.using(card) as remote:
             about = await self.about(card)
-            if tool in about.suspects and job.policy.guard.injection.value == "block":
-                job.out.checkpoint.found(about.suspects[tool], f'The description of that tool of "{card.name}"')
+            if tool in about.suspects and job.info.policy.guard.injection.value == "block":
+                job.guard.found(about.suspects[tool], f'The description of that tool of "{card.name}"')
             try:
-                given = arguments(card.name, find(card.name, about.tools, tool), job.message.parts)
+                given = arguments(card.name, find(card.name, about.tools, tool), job.info.message.parts)
             except Invalid as invalid:
                 raise Stopped("error", str(invalid)) from None
-            await job.begin(f"{key}:sent")
-            ran, job.ran = job.ran, True
+            await job.steps.begin(f"{key}:sent")
+            ran, job.info.ran = job.info.ran, True
             try:
                 try:
                     return await attempt()
@@ -190,22 +192,24 @@ def _routed(card: McpCard, about: About, message: Message, allows: Callable[[str
 
 
 async def _follow(job: Job, call: Call) -> Result | Asking:
-    idle_seconds = job.services.catalog.settings.limits.remote_idle_seconds
-    return await call.follow(lambda text: job.announce(said(text)), idle_seconds)
+    idle_seconds = job.info.catalog.settings.limits.remote_idle_seconds
+    return await call.follow(lambda text: job.dialog.announce(said(text)), idle_seconds)
 
 
 def _failure(job: Job, broken: Broken, *, ran: bool) -> Stopped:
     doubt = " The call may or may not have taken effect." if broken.curable and not broken.unsent else ""
-    return Stopped("error", f'The call to "{job.task.agent}" failed. {broken}{doubt}', ran=ran or not broken.unsent)
+    return Stopped(
+        "error", f'The call to "{job.info.task.agent}" failed. {broken}{doubt}', ran=ran or not broken.unsent
+    )
 
 
 def _let_out(job: Job, outcome: Result | Asking) -> Result | Asking:
     """What is left to store as a step, with secrets redacted. A result's parts are stored once, as the answer."""
-    scrub = job.out.checkpoint.scrub
+    scrub = job.guard.scrub
     if isinstance(outcome, Asking):
         questions = [scrub(msgspec.to_builtins(question)) for question in outcome.questions.values()]
         return replace(
             outcome, questions=dict(zip(outcome.questions, msgspec.convert(questions, list[Question]), strict=True))
         )
-    job.out.answer(outcome.parts)
+    job.output.answer(outcome.parts)
     return Result(error=scrub(outcome.error), note=outcome.note)

@@ -2,13 +2,12 @@
 
 import asyncio
 import contextvars
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.gateway.background import cancel_and_wait
-from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.jobs.history import History
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.storage.tasks import TaskStore
 
 ROUND = 1.0
 """Seconds between looks for runs that were ended through another process."""
@@ -21,12 +20,12 @@ class OpenCalls:
 
     def keep(self, job: Job, call: Call, claim: AbstractContextManager[object]) -> None:
         """Holds `claim` until the call ends."""
-        self._calls[job.task.id] = (call, job.chain[0].task.id)
+        self._calls[job.info.task.id] = (call, job.info.chain[0].task.id)
         held = ExitStack()
         held.enter_context(claim)
         call.task.add_done_callback(lambda _: held.close())
         if self._watcher is None or self._watcher.done():
-            self._watcher = asyncio.create_task(self._watch(job.services.store), context=contextvars.Context())
+            self._watcher = asyncio.create_task(self._watch(job.history), context=contextvars.Context())
 
     def get(self, task_id: str) -> Call | None:
         return self._calls[task_id][0] if task_id in self._calls else None
@@ -41,12 +40,11 @@ class OpenCalls:
         self._calls.clear()
         await cancel_and_wait(*tasks, self._watcher)
 
-    async def _watch(self, store: TaskStore) -> None:
+    async def _watch(self, history: History) -> None:
         while self._calls:
             await asyncio.sleep(ROUND)
             roots = {task_id: root_id for task_id, (_, root_id) in self._calls.items()}
-            with suppress(Unavailable):
-                unfinished = await store.run_states(list(set(roots.values()))) if roots else {}
-                for task_id, root_id in roots.items():
-                    if root_id not in unfinished:
-                        self.drop(task_id)
+            unfinished = await history.unfinished(list(set(roots.values()))) if roots else ()
+            for task_id, root_id in roots.items():
+                if root_id not in unfinished:
+                    self.drop(task_id)

@@ -19,7 +19,7 @@ async def put(job: Job, key: str, question: Question, *, pinned: bool) -> Reply:
     state = State.AUTH_REQUIRED if question.url else State.INPUT_REQUIRED
     attempt, problem = 0, ""
     while True:
-        answer = await job.ask(f"{key}:{attempt}", shown(question, problem), state, pinned=pinned)
+        answer = await job.dialog.ask(f"{key}:{attempt}", shown(question, problem), state, pinned=pinned)
         try:
             return understood(question, answer.parts)
         except Invalid as misfit:

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.limits import take_turn
-from isthmus.gateway.jobs.meter import Quote, Reservation, paying
+from isthmus.gateway.jobs.meter import Quote, Reservation
 from isthmus.gateway.json import Json
 from isthmus.gateway.models.model import Endpoint, Model, ModelError, Prompt, Reply
 from isthmus.gateway.models.prices import Price
@@ -35,10 +34,10 @@ class Attempts:
     async def reply(self, key: str, prompt: Prompt, bound: int | None, max_tokens: int, *, turn: bool) -> Reply:
         """The stored reply under `key`, or a new one. `bound` is None if the input cannot be bounded by its size."""
         job = self._job
-        if not job.has(key):
+        if not job.steps.has(key):
             self._check_allowed(prompt.model)
             if turn:
-                await take_turn(job, f"~turn:{key}")
+                await job.meter.take_turn(f"~turn:{key}")
             await self._model.prepare(self._endpoint)
             quote = await self._quote(prompt, bound, max_tokens)
             for attempt in range(ATTEMPTS):
@@ -47,17 +46,15 @@ class Attempts:
                     break
                 except ModelError as error:
                     await self._back_off(error, attempt)
-            await job.flush()
-        reply: Reply = job.recall(key, Reply)
+            await job.steps.flush()
+        reply: Reply = job.steps.recall(key, Reply)
         return reply
 
     def _check_allowed(self, model: str) -> None:
         """Before each call, since an operator who shuts a caller out means its loop under way too."""
         job = self._job
-        for link in job.chain:
-            if source := link.policy.denied:
-                raise Stopped("denied", f'{job.task.caller.name} may no longer use "{link.task.agent}" ({source}).')
-        if source := job.policy.model_refused(model):
+        job.info.check_access()
+        if source := job.info.policy.model_refused(model):
             raise Stopped("denied", f'The model "{model}" is not allowed here ({source}).')
 
     async def _quote(self, prompt: Prompt, bound: int | None, max_tokens: int) -> Quote:
@@ -84,24 +81,24 @@ class Attempts:
 
     async def _attempt(self, key: str, prompt: Prompt, quote: Quote) -> None:
         job = self._job
-        job.out.checkpoint.check_canary()  # An attempt that broke off may have shown it.
-        async with paying(job, quote) as reservation:
-            job.out.retype()
+        job.guard.check_canary()  # An attempt that broke off may have shown it.
+        async with job.meter.paying(quote) as reservation:
+            job.output.retype()
             reply = await self._send(prompt, reservation)
             tokens = reply.tokens
             reservation.settle(Usage(self._price.cost(tokens), tokens.prompt, tokens.output))
             reply = replace(reply, content=self._guarded(reply))
-            job.out.checkpoint.check_canary()
+            job.guard.check_canary()
             if reply.stop_reason == "max_tokens" and reservation.squeezed:
-                job.out.answer(tuple(text_parts(reply)))
+                job.output.answer(tuple(text_parts(reply)))
                 await reservation.cut_short()
-            job.record(key, reply)
+            job.steps.record(key, reply)
 
     async def _send(self, prompt: Prompt, reservation: Reservation) -> Reply:
         job = self._job
-        with job.services.observer.model_call(job.task, prompt.model, reservation.max_tokens) as span:
+        with job.meter.span(prompt.model, reservation.max_tokens) as span:
             try:
-                reply = await self._model.complete(self._endpoint, prompt, reservation.max_tokens, job.out.type)
+                reply = await self._model.complete(self._endpoint, prompt, reservation.max_tokens, job.output.type)
             except ModelError as error:
                 if not error.billable:
                     reservation.release()
@@ -111,7 +108,7 @@ class Attempts:
 
     def _guarded(self, reply: Reply) -> list[Json]:
         """The reply as it may be stored and acted on. Thinking cannot be edited, and is kept only to be sent back."""
-        scrub, goes_on = self._job.out.checkpoint.scrub, reply.stop_reason in ("tool_use", "pause_turn")
+        scrub, goes_on = self._job.guard.scrub, reply.stop_reason in ("tool_use", "pause_turn")
         content = []
         for block in reply.content:
             if block["type"] == "text":
@@ -125,7 +122,7 @@ class Attempts:
         if not error.retryable or attempt == ATTEMPTS - 1 or delay > LONGEST_DELAY:
             tries = f" It was tried {attempt + 1} times." if attempt else ""
             raise Stopped("error", f"{context}{error}{tries}") from error
-        self._job.progress(said(f"{error} Trying again in {delay:.1f} s."))
+        self._job.dialog.progress(said(f"{error} Trying again in {delay:.1f} s."))
         await asyncio.sleep(delay)
 
 

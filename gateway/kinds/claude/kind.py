@@ -15,7 +15,6 @@ from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.guard.canary import make_canary
 from isthmus.gateway.guard.marking import guard_prompt, heading
-from isthmus.gateway.jobs.files import fetched
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.json import Json
@@ -67,7 +66,7 @@ class ClaudeKind(Kind[ClaudeCard]):
         await self._model.close()
 
     async def perform(self, job: Job, card: ClaudeCard) -> Answer:
-        if (price := price_of(card.model, job.services.catalog.settings.prices)) is None:
+        if (price := price_of(card.model, job.info.catalog.settings.prices)) is None:
             raise Stopped(
                 "error", f'"{card.model}" has no price, so it cannot be capped. Add it to `prices` in isthmus.yaml.'
             )
@@ -94,25 +93,25 @@ class ClaudeKind(Kind[ClaudeCard]):
 
     async def _prepare(self, job: Job, card: ClaudeCard) -> tuple[Prompt, Toolbox]:
         options, remembers = job.options, card.memory and not job.options.bare
-        if not job.has("~setup"):
-            guard = job.policy.guard
+        if not job.steps.has("~setup"):
+            guard = job.info.policy.guard
             # The same for every task of a card, so that its prompt is cached from one to the next.
             canary = make_canary(hashlib.sha256(self._salt + card.name.encode()).digest())
             offers = [] if options.bare else await self._tools_of(card.tools, guard)
             for offer in offers:
                 if offer.flagged:
-                    job.out.checkpoint.found(offer.flagged, f'The description of "{offer.agent}"')
+                    job.guard.found(offer.flagged, f'The description of "{offer.agent}"')
             notes = await self._memory.recalled(job) if remembers else []
-            job.record(
+            job.steps.record(
                 "~setup", Setup(canary, guard_prompt(canary, [each.value for each in guard.prompts]), offers, notes)
             )
-        setup: Setup = job.recall("~setup", Setup)
-        job.out.checkpoint.canary = setup.canary
+        setup: Setup = job.steps.recall("~setup", Setup)
+        job.guard.canary = setup.canary
         own = [*([ASK] if card.ask and not options.bare else []), *([self._memory.tool] if remembers else [])]
         toolbox = Toolbox(job, setup.offers, [*own, *options.tools])
-        parts = [await _whole(job, part) for part in job.message.parts]
+        parts = [await _whole(job, part) for part in job.info.message.parts]
         messages = [Message("user", tuple(setup.notes))] if setup.notes else []
-        messages += [*await job.history(), Message("user", tuple(parts))]
+        messages += [*await job.history.messages(), Message("user", tuple(parts))]
         system = (heading(setup.canary), card.system.strip(), options.instructions, setup.rules)
         prompt = Prompt(
             model=card.model,
@@ -128,11 +127,11 @@ class ClaudeKind(Kind[ClaudeCard]):
 async def _whole(job: Job, part: Part) -> Part:
     if not isinstance(part, File):
         return part
-    file = await fetched(job, part)
+    file = await job.fetch(part)
     if file.sender is None and not readable(file):
         name = file.name or file.media_type or "a file"
         raise Stopped(
-            "error", f'"{job.task.agent}" cannot read {name}. It takes text, PDF, PNG, JPEG, GIF and WebP files.'
+            "error", f'"{job.info.task.agent}" cannot read {name}. It takes text, PDF, PNG, JPEG, GIF and WebP files.'
         )
     return file
 
@@ -150,14 +149,14 @@ def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
     last = prompt.messages[-1]
     before = last["content"] if last["role"] == "assistant" else []
     parts = tuple(text_parts(replace(reply, content=before + reply.content)))
-    job.out.checkpoint.check_canary(text_of(parts))  # It may show only now that the blocks are joined.
+    job.guard.check_canary(text_of(parts))  # It may show only now that the blocks are joined.
     cut = f"The answer was cut off at the card's max_tokens of {card.max_tokens:,} ({card.file})."
     match reply.stop_reason:
         case "end_turn" | "stop_sequence" | "tool_use":
             if not prompt.output_schema:
                 return Answer(parts)
             structured = _structured(prompt.output_schema, text_of(parts))
-            job.out.checkpoint.check_canary(structured.data)
+            job.guard.check_canary(structured.data)
             return Answer((*parts, structured))
         case "max_tokens" if not prompt.output_schema:
             return Answer(parts, "truncated", cut)
@@ -168,11 +167,11 @@ def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
         case "model_context_window_exceeded":
             stop = Stopped("error", "The model's context window is full. Start a new context, or send less.")
         case "schema_enforcement_failed":
-            job.out.retype()
+            job.output.retype()
             raise Stopped("error", "The model could not produce an answer that fits the schema.")
         case other:
             stop = Stopped("error", f"The model stopped for a reason that the gateway does not know: {other[:50]!r}.")
-    job.out.answer(parts)
+    job.output.answer(parts)
     raise stop
 
 

@@ -8,8 +8,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import Tool
+from isthmus.gateway.jobs.job import Job, Tool
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import GATEWAY, Part, Text
 
@@ -48,19 +47,19 @@ class Memory:
     async def recalled(self, job: Job) -> list[Part]:
         notes = await self._read(job)
         if any(note.tainted for note in notes):
-            job.taint()
+            job.info.taint()
         heading = Text("Your notes from earlier work with this caller follow.", sender=GATEWAY)
         return [heading, *(Text(f"{note.title}: {note.text}", sender="memory") for note in notes)] if notes else []
 
     async def _read(self, job: Job) -> list[Note]:
-        return await job.run.read(lambda: self._notes.all(job.task.caller.name, job.card.name))
+        return await job.history.read(lambda: self._notes.all(job.info.task.caller.name, job.info.card.name))
 
     async def _remember(self, job: Job, key: str, arguments: Json) -> Sequence[Part]:
-        note = Note(arguments["title"], arguments["text"], job.chain[0].task.tainted)
+        note = Note(arguments["title"], arguments["text"], job.info.chain[0].task.tainted)
         if not note.title.isprintable():
             raise Invalid("A title must be one line of printable characters.")
         titles = {each.title for each in await self._read(job)}
         if note.text and note.title not in titles and len(titles) >= MOST_NOTES:
             raise Invalid(f"There are {MOST_NOTES} notes already. Replace or forget one.")
-        await job.run.read(lambda: self._notes.put(job.task.caller.name, job.card.name, note))
+        await job.history.read(lambda: self._notes.put(job.info.task.caller.name, job.info.card.name, note))
         return [Text("Kept." if note.text else "Forgotten.", sender=GATEWAY)]

@@ -11,8 +11,7 @@ from isthmus.gateway.agents.offers import Offer
 from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.errors import Invalid, Stopped
-from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import Tool
+from isthmus.gateway.jobs.job import Job, Tool
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.claude.transcript import blocks
 from isthmus.gateway.tasks.parts import GATEWAY, Part, Text, answer_of, said
@@ -20,7 +19,7 @@ from isthmus.gateway.tasks.states import State
 
 
 async def _ask(job: Job, key: str, arguments: Json) -> Sequence[Part]:
-    answer = await job.ask(f"{key}/answer", said(arguments["question"]))
+    answer = await job.dialog.ask(f"{key}/answer", said(arguments["question"]))
     return [part if part.sender else replace(part, sender="caller") for part in answer.parts]
 
 
@@ -72,7 +71,7 @@ class Toolbox:
     async def _call(self, key: str, offer: Offer, arguments: Json) -> tuple[Sequence[Part], bool]:
         job = self._job
         child = await job.call(key, offer.agent, offer.parts(arguments))
-        card = await job.run.read(lambda: job.services.card_versions.card(child.task.card))
+        card = await job.history.card_of(child.task)
         parts = child.parts
         if card.answer_only:
             # A conversation's transcript and trace are for people: they are long, and show private turns.
@@ -87,7 +86,7 @@ class Toolbox:
             unscreened = [*note, *unscreened]
         try:
             if unscreened:
-                await job.out.checkpoint.incoming(key, unscreened, f'The output of "{offer.agent}"')
+                await job.guard.incoming(key, unscreened, f'The output of "{offer.agent}"')
         except Stopped as stop:
             if stop.reason != "guard":
                 raise
@@ -98,12 +97,12 @@ class Toolbox:
 
     async def _apply(self, key: str, tool: Tool, arguments: Json) -> tuple[Sequence[Part], bool]:
         job = self._job
-        if not job.has(key):
+        if not job.steps.has(key):
             try:
                 if problem := violation(tool.input_schema, arguments):
                     raise Invalid(f"The arguments do not fit: {problem}.")
-                job.record(key, (list(await tool.use(job, key, arguments)), False))
+                job.steps.record(key, (list(await tool.use(job, key, arguments)), False))
             except Invalid as refusal:
-                job.record(key, ([Text(str(refusal))], True))
-        result: tuple[Sequence[Part], bool] = job.recall(key, tuple[list[Part], bool])
+                job.steps.record(key, ([Text(str(refusal))], True))
+        result: tuple[Sequence[Part], bool] = job.steps.recall(key, tuple[list[Part], bool])
         return result

@@ -5,14 +5,12 @@ from __future__ import annotations
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import msgspec
 from msgspec import Struct
 
 from isthmus.gateway.errors import Failure, Stopped
-from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import CallOptions
+from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import SPENT, Spent, signed
@@ -33,13 +31,13 @@ class CardSnapshot(Struct, frozen=True):
 
 
 def snapshot_of(job: Job, card: ConversationCard) -> CardSnapshot:
-    if not job.has("~cast"):
+    if not job.steps.has("~cast"):
         snapshot = CardSnapshot({}, {})
         for agent in card.callees:
-            callee = job.services.catalog.callee(agent)
+            callee = job.info.catalog.callee(agent)
             snapshot.kinds[agent], snapshot.descriptions[agent] = callee.kind, " ".join(callee.description.split())
-        job.record("~cast", snapshot)
-    kept: CardSnapshot = job.recall("~cast", CardSnapshot)
+        job.steps.record("~cast", snapshot)
+    kept: CardSnapshot = job.steps.recall("~cast", CardSnapshot)
     return kept
 
 
@@ -74,12 +72,14 @@ async def call(
 ) -> Response:
     """`duties` are what a remote agent is told, since it has no use for the brief."""
     if participant.kind.labels_senders:
-        works_alone = participant.role == "member" and isinstance(job.card, ConversationCard) and job.card.one_pass
+        works_alone = (
+            participant.role == "member" and isinstance(job.info.card, ConversationCard) and job.info.card.one_pass
+        )
         parts = for_remote(parts, duties, bare=works_alone)
     child = await job.call(key, participant.agent, parts, options)
     task = child.task
-    if not job.has(SPENT + key):
-        job.record(SPENT + key, Spent(participant.agent, participant.role, task.usage, task.worked))
+    if not job.steps.has(SPENT + key):
+        job.steps.record(SPENT + key, Spent(participant.agent, participant.role, task.usage, task.worked))
     reason = task.status.stop_reason
     said = () if reason == "guard" else signed(_output(child, participant), participant.agent)
     if task.state is not State.COMPLETED:
@@ -98,7 +98,7 @@ async def screened(job: Job, key: str, response: Response, parts: Sequence[Part]
     """`response`, or a failure with nothing in it if the guards block `parts`."""
     try:
         if parts:
-            await job.out.checkpoint.incoming(key, parts, f'The output of "{response.child.task.agent}"')
+            await job.guard.incoming(key, parts, f'The output of "{response.child.task.agent}"')
     except Stopped as stop:
         return replace(response, parts=(), binding="", failure=stop.reason, note=str(stop))
     return response
@@ -106,15 +106,15 @@ async def screened(job: Job, key: str, response: Response, parts: Sequence[Part]
 
 async def _asked(job: Job, child: TaskView) -> tuple[Part, ...]:
     """The questions that paused `child`, and the caller's answers, which its next turn must not have forgotten."""
-    store, task = job.services.store, child.task
+    task = child.task
     questions = {
         event.waiting: event.message
-        for entry in await job.run.read(partial(store.entries, task.id, 0, task.seq))
+        for entry in await job.history.log_of(task)
         if isinstance(event := entry.event, Status) and event.message and event.waiting and not event.waiting.approval
     }
     parts: list[Part] = []
     for waiting, question in questions.items():
-        if answer := (await job.run.read(partial(store.steps, waiting.task_id))).get(waiting.key):
+        if answer := (await job.history.steps_of(waiting.task_id)).get(waiting.key):
             parts += [*signed(question.parts, task.agent), *msgspec.convert(answer, Message).parts]
     return tuple(parts)
 

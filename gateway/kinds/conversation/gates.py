@@ -7,8 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from isthmus.gateway.errors import Stopped
-from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import CallOptions
+from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.kinds.conversation import prompts
 from isthmus.gateway.kinds.conversation.calls import Response, call, field_of
 from isthmus.gateway.kinds.conversation.card import ConversationCard
@@ -31,24 +30,24 @@ class Gates:
         return partial(self._hold, turn) if self._card.gates else None
 
     def _approvers(self, held: Job) -> list[str]:
-        names = (held.task.agent, held.card.name)
+        names = (held.info.task.agent, held.info.card.name)
         return list(dict.fromkeys(gate.approver for gate in self._card.gates if gate.tool in names))
 
     async def _hold(self, turn: int, held: Job) -> None:
         for approver in self._approvers(held):
             # Keyed by the held task, whose message is stored: the ruling fits no other call, and survives a restart.
-            key = f"{RULING}{held.task.id}:{approver}"
-            if not self._job.has(key):
-                self._job.record(key, made := await self._rule(turn, held, approver))
-                held.audit("decided", approved=made.approved, by=approver, subject="gate", call=made.tool)
-                await self._job.flush()
-            ruling: Ruling = self._job.recall(key, Ruling)
+            key = f"{RULING}{held.info.task.id}:{approver}"
+            if not self._job.steps.has(key):
+                self._job.steps.record(key, made := await self._rule(turn, held, approver))
+                held.info.audit("decided", approved=made.approved, by=approver, subject="gate", call=made.tool)
+                await self._job.steps.flush()
+            ruling: Ruling = self._job.steps.recall(key, Ruling)
             if not ruling.approved:
                 raise Stopped("denied", f'"{approver}" did not approve this call to "{ruling.tool}". {ruling.reason}')
 
     async def _rule(self, turn: int, held: Job, approver: str) -> Ruling:
-        through = held.path[len(self._job.path) :]
-        ruling = partial(Ruling, turn, held.task.agent, through[0], approver, task_id=held.task.id)
+        through = held.info.path[len(self._job.info.path) :]
+        ruling = partial(Ruling, turn, held.info.task.agent, through[0], approver, task_id=held.info.task.id)
         if approver in through:
             return ruling(False, "Nobody may approve their own call.")
         participant = self._participants.by_key[approver]
@@ -61,7 +60,7 @@ class Gates:
             bare=True,
             gate=self._shut,
         )
-        key, shown = f"gate:{held.task.id}:{approver}", _shown(held, through[0])
+        key, shown = f"gate:{held.info.task.id}:{approver}", _shown(held, through[0])
         response = await call(self._job, key, replace(participant, role="approver"), shown, options, prompts.GATE)
         if response.failure in LIMITS:
             raise Stopped(response.failure, f'"{approver}" could not rule on this call. {response.note}')
@@ -70,13 +69,13 @@ class Gates:
 
     async def _shut(self, held: Job) -> None:
         if self._approvers(held):
-            raise Stopped("denied", f'"{held.task.agent}" is gated, and cannot be called while ruling on a call.')
+            raise Stopped("denied", f'"{held.info.task.agent}" is gated, and cannot be called while ruling on a call.')
 
 
 def _shown(held: Job, member: str) -> Sequence[Part]:
     """Every part of the call. The first data is the arguments, where a function finds it as `run.data`."""
-    parts = list(held.message.parts)
-    heading = {"tool": held.task.agent, "requested_by": member, "arguments": data_of(parts)}
+    parts = list(held.info.message.parts)
+    heading = {"tool": held.info.task.agent, "requested_by": member, "arguments": data_of(parts)}
     first = next((at for at, part in enumerate(parts) if isinstance(part, Data)), None)
     return signed([Data(heading), *(part for at, part in enumerate(parts) if at != first)], member)
 

@@ -33,7 +33,7 @@ class ConversationKind(Kind[ConversationCard]):
             _attach_partial_result(job, turn_taker, Ending(stop.reason, detail=str(stop)))
             raise
         except asyncio.CancelledError:
-            if not job.suspending:
+            if not job.info.suspending:
                 _attach_partial_result(job, turn_taker, Ending("run_limit", detail="It was cut off."))
             raise
         _release(job, turn_taker, ending, parts)
@@ -62,7 +62,7 @@ async def _converse(turn_taker: TurnTaker) -> Ending:
 
 def _answer(job: Job, turn_taker: TurnTaker, ending: Ending) -> tuple[Part, ...]:
     # A pipeline inside another conversation hands on its output as it is, to be the next one's input.
-    inner = job.parent is not None and isinstance(job.parent.card, ConversationCard)
+    inner = job.info.parent is not None and isinstance(job.info.parent.card, ConversationCard)
     bare = inner and turn_taker.card.flow == "pipeline" and ending.reason == "done"
     lead = "" if bare else result.outcome(turn_taker.card, turn_taker.entries, ending)
     return result.answer(turn_taker.card, turn_taker.entries, lead)
@@ -70,13 +70,13 @@ def _answer(job: Job, turn_taker: TurnTaker, ending: Ending) -> tuple[Part, ...]
 
 async def _sign_off(job: Job, turn_taker: TurnTaker, ending: Ending, parts: tuple[Part, ...]) -> str:
     """Who approved it. They are shown the papers too, since those are released with the answer."""
-    reason = f'The result of "{job.task.agent}" needs a sign-off.'
+    reason = f'The result of "{job.info.task.agent}" needs a sign-off.'
     documents = (
         Text(f"# The {name}\n\n{text}", _MARKDOWN) for name, text in _documents(job, turn_taker, ending).items()
     )
-    held = job.out.checkpoint.outgoing((*parts, *documents))
-    approval = Approval(new_id(), "sign_off", job.task.agent, reason, held, job.policy.approvers)
-    decision = await job.approve("sign-off", approval)
+    held = job.guard.outgoing((*parts, *documents))
+    approval = Approval(new_id(), "sign_off", job.info.task.agent, reason, held, job.info.policy.approvers)
+    decision = await job.dialog.approve("sign-off", approval)
     if not decision.approved:
         raise Stopped("denied", f"The result was not signed off: {decision.refusal}")
     return decision.by
@@ -84,27 +84,27 @@ async def _sign_off(job: Job, turn_taker: TurnTaker, ending: Ending, parts: tupl
 
 def _attach_partial_result(job: Job, turn_taker: TurnTaker, ending: Ending) -> None:
     """Attaches the work so far. What needs a sign-off stays held, or a low cap would be a way round it."""
-    if turn_taker.card.sign_off and job.ran:
+    if turn_taker.card.sign_off and job.info.ran:
         _attach_trace(job, turn_taker, ending, withheld=True)
-    elif job.ran:
+    elif job.info.ran:
         _release(job, turn_taker, ending, _answer(job, turn_taker, ending))
 
 
 def _documents(job: Job, turn_taker: TurnTaker, ending: Ending) -> dict[str, str]:
     lead = result.outcome(turn_taker.card, turn_taker.entries, ending)
     texts = {
-        "transcript": result.transcript(turn_taker.entries, list(stored(job.steps, RULING, Ruling)), lead),
+        "transcript": result.transcript(turn_taker.entries, list(stored(job.steps.stored, RULING, Ruling)), lead),
         "scratchpad": result.scratchpad(turn_taker.participants.scratchpad.values()),
     }
     return {name: text for name, text in texts.items() if text}
 
 
 def _release(job: Job, turn_taker: TurnTaker, ending: Ending, parts: tuple[Part, ...]) -> None:
-    job.out.answer(parts)
+    job.output.answer(parts)
     for name, text in _documents(job, turn_taker, ending).items():
-        job.out.emit(Artifact(name, (Text(text, _MARKDOWN),), name))
+        job.output.emit(Artifact(name, (Text(text, _MARKDOWN),), name))
     _attach_trace(job, turn_taker, ending)
 
 
 def _attach_trace(job: Job, turn_taker: TurnTaker, ending: Ending, *, withheld: bool = False) -> None:
-    job.out.emit(Artifact("trace", (Data(trace(job, turn_taker, ending, withheld=withheld)),), "trace"))
+    job.output.emit(Artifact("trace", (Data(trace(job, turn_taker, ending, withheld=withheld)),), "trace"))

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import Tool
+from isthmus.gateway.jobs.job import Job, Tool
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import Effect, Post, Whisper, Write
@@ -33,7 +32,7 @@ class TurnTools:
         self._participant = participant
         self._prefix = f"effect:{number}:"
         self.effects: list[Effect] = []
-        while effect := job.recall(f"{self._prefix}{len(self.effects)}", Effect):
+        while effect := job.steps.recall(f"{self._prefix}{len(self.effects)}", Effect):
             self.effects.append(effect)
 
     @property
@@ -62,7 +61,7 @@ class TurnTools:
     def _keep(self, effect: Effect, receipt: str) -> Sequence[Part]:
         if len(self.effects) >= MOST_EFFECTS:
             raise Invalid(f"A turn may do this at most {MOST_EFFECTS} times.")
-        self._job.record(f"{self._prefix}{len(self.effects)}", effect)
+        self._job.steps.record(f"{self._prefix}{len(self.effects)}", effect)
         self.effects.append(effect)
         return [note(receipt)]
 

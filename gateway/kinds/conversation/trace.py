@@ -17,16 +17,16 @@ from isthmus.gateway.tasks.events import Usage
 def trace(job: Job, turn_taker: TurnTaker, ending: Ending, *, withheld: bool) -> dict[str, Json]:
     """`withheld` leaves out the reasons for rulings, which are members' own words."""
     turns = [entry for entry in turn_taker.entries if isinstance(entry, Turn)]
-    rulings = [replace(each, reason="") if withheld else each for each in stored(job.steps, RULING, Ruling)]
+    rulings = [replace(each, reason="") if withheld else each for each in stored(job.steps.stored, RULING, Ruling)]
     return {
         "flow": turn_taker.card.flow,
         "stop_reason": ending.reason,
         "ended_by": ending.by,
         "detail": ending.detail,
-        **job.task.usage.shown(),
-        "seconds": round(job.seconds_worked, 3),
-        "turns": [_row(turn, job.recall(f"{SPENT}turn:{turn.number}", Spent)) for turn in turns],
-        "members": _accounts(stored(job.steps, SPENT, Spent)),
+        **job.info.task.usage.shown(),
+        "seconds": round(job.info.seconds_worked, 3),
+        "turns": [_row(turn, job.steps.recall(f"{SPENT}turn:{turn.number}", Spent)) for turn in turns],
+        "members": _accounts(stored(job.steps.stored, SPENT, Spent)),
         "gates": msgspec.to_builtins(rulings),
         "warnings": turn_taker.warnings,
     }

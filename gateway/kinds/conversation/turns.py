@@ -6,17 +6,13 @@ import asyncio
 import dataclasses
 import uuid
 from collections.abc import Sequence
-from functools import partial
 
 from msgspec.structs import replace
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.errors import Stopped
-from isthmus.gateway.jobs.files import fetched
-from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.limits import limits
-from isthmus.gateway.jobs.options import CallOptions
+from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation import prompts
 from isthmus.gateway.kinds.conversation.calls import Response, call, context_of, field_of, screened, snapshot_of
@@ -52,7 +48,7 @@ class TurnTaker:
         self.card = card
         self._job = job
         self._snapshot = snapshot_of(job, card)
-        classes = job.services.catalog.kinds
+        classes = job.info.catalog.kinds
         self._kinds = {agent: classes.get(kind, Card) for agent, kind in self._snapshot.kinds.items()}
         self.participants = Participants(card, self._kinds)
         self.entries: list[Heard | Turn] = []
@@ -62,7 +58,7 @@ class TurnTaker:
         self._gates = Gates(job, card, self.participants)
         self._notes: dict[str, list[str]] = {}
         self._listened = 0
-        self._withheld = any(isinstance(link.card, ConversationCard) and link.card.sign_off for link in job.chain)
+        self._withheld = any(isinstance(link.card, ConversationCard) and link.card.sign_off for link in job.info.chain)
 
     @property
     def left(self) -> int:
@@ -75,39 +71,39 @@ class TurnTaker:
     def warn(self, text: str) -> None:
         key = f"~warned:{len(self.warnings)}"
         self.warnings.append(text)
-        if not self._job.has(key):
-            self._job.record(key)
-            self._job.announce(said(text))
+        if not self._job.steps.has(key):
+            self._job.steps.record(key)
+            self._job.dialog.announce(said(text))
 
     # The caller
 
     async def open(self, to: Audience) -> None:
         job, seed = self._job, str(uuid.uuid4())
-        for view in await job.earlier():
-            steps = await job.run.read(partial(job.services.store.steps, view.task.id))
+        for view in await job.history.earlier():
+            steps = await job.history.steps_of(view.task.id)
             seed = steps.get(_SEED, seed)
             for entry in stored(steps, ENTRY, ConversationEntry):
                 self.participants.apply(entry)
-        if not job.has(_SEED):
-            job.record(_SEED, seed)
-        await self._heard("opening", job.message, to, opening=True)
+        if not job.steps.has(_SEED):
+            job.steps.record(_SEED, seed)
+        await self._heard("opening", job.info.message, to, opening=True)
 
     async def listen(self, *, closing: bool) -> bool:
         """Lets in what the caller has sent since the last turn, and says whether there was any."""
         self._listened += 1
-        messages = await self._job.hear(f"~hear:{self._listened}", closing=closing)
+        messages = await self._job.dialog.hear(f"~hear:{self._listened}", closing=closing)
         for position, message in enumerate(messages):
             await self._heard(f"heard:{self._listened}.{position}", message, None)
         return bool(messages)
 
     async def _heard(self, key: str, message: Message, to: Audience, *, opening: bool = False) -> None:
         job = self._job
-        if not job.has(ENTRY + key):
+        if not job.steps.has(ENTRY + key):
             # A model is shown a file again in every turn, so one that came as a link is fetched once, here.
             fetch = any(participant.model for participant in self.participants.by_key.values())
-            parts = [await fetched(job, part) if fetch and isinstance(part, File) else part for part in message.parts]
-            job.record(ENTRY + key, Heard(tuple(parts), to, opening))
-        self._enter(job.recall(ENTRY + key, Heard))
+            parts = [await job.fetch(part) if fetch and isinstance(part, File) else part for part in message.parts]
+            job.steps.record(ENTRY + key, Heard(tuple(parts), to, opening))
+        self._enter(job.steps.recall(ENTRY + key, Heard))
 
     def _enter(self, entry: Heard | Turn) -> None:
         self.entries.append(entry)
@@ -143,11 +139,11 @@ class TurnTaker:
         """Asks a manager or a judge. Only a limit makes its failure the conversation's."""
         key = f"{participant.key}:{self.taken}"
         await self._summarise(participant, key)
-        if not self._job.has(ENTRY + key):
+        if not self._job.steps.has(ENTRY + key):
             options = CallOptions(output_schema=prompts.answer_shape(self.card, participant), bare=True)
             response = await self._call(key, participant, [], options, self.taken)
-            self._job.record(ENTRY + key, _turn_of(participant, response))
-        turn: Turn = self._job.recall(ENTRY + key, Turn)
+            self._job.steps.record(ENTRY + key, _turn_of(participant, response))
+        turn: Turn = self._job.steps.recall(ENTRY + key, Turn)
         if turn.failure in LIMITS:
             raise Stopped(turn.failure, f'The {participant.role} "{participant.agent}" could not be asked. {turn.note}')
         self.participants.apply(turn)
@@ -157,7 +153,7 @@ class TurnTaker:
         job, key = self._job, f"turn:{number}"
         notes = self._notes.pop(participant.key, [])
         await self._summarise(participant, key)
-        if not job.has(ENTRY + key):
+        if not job.steps.has(ENTRY + key):
             tools = TurnTools(job, self.card, self.participants, participant, number)
             options = CallOptions(turn=True, tools=tools.offered if participant.model else ())
             response = await self._call(key, participant, [*notes, *self._countdown(number)], options, number)
@@ -166,9 +162,9 @@ class TurnTaker:
             turn = replace(_turn_of(participant, response), number=number, to=to)
             if not turn.failure:
                 turn = self._completed(turn, participant, response, tools)
-            job.record(ENTRY + key, turn)
+            job.steps.record(ENTRY + key, turn)
             self._announce(turn, response)
-        stored_turn: Turn = job.recall(ENTRY + key, Turn)
+        stored_turn: Turn = job.steps.recall(ENTRY + key, Turn)
         return stored_turn
 
     def _completed(self, turn: Turn, participant: Participant, response: Response, tools: TurnTools) -> Turn:
@@ -186,7 +182,7 @@ class TurnTaker:
     def _countdown(self, number: int) -> list[str]:
         if self.card.one_pass:
             return []
-        allowed = (limit.left - 1 for limit in limits(self._job, "turns") if not limit.negotiable)
+        allowed = (limit.left - 1 for limit in self._job.meter.limits("turns") if not limit.negotiable)
         left = max(min([self.card.turn_limit - number, *allowed]), 0)
         return [prompts.ending_soon(left)] if left < len(self.card.members) else []
 
@@ -200,7 +196,7 @@ class TurnTaker:
         duties = prompts.duties(self.card, participant)
         options = dataclasses.replace(
             options,
-            context_id=context_of(self._job.recall(_SEED), participant),
+            context_id=context_of(self._job.steps.recall(_SEED), participant),
             history=participant.history if participant.kind.takes_history else None,
             instructions=prompts.instructions(self.card, participant, self._snapshot.descriptions),
             gate=self._gates.during(number),
@@ -210,20 +206,20 @@ class TurnTaker:
     def _announce(self, turn: Turn, response: Response) -> None:
         if turn.failure:
             if self.card.flow == "panel":
-                self._job.announce(said(f'"{turn.speaker}" failed ({turn.failure}).'))
+                self._job.dialog.announce(said(f'"{turn.speaker}" failed ({turn.failure}).'))
             return
         cost = usd(response.child.task.usage.cost)
         metadata: dict[str, Json] = {"speaker": turn.speaker, "turn": turn.number, "cost_usd": cost}
         if turn.whispered:
             metadata["to"] = list(turn.to or ())
         parts = (Text("(Held until the result is signed off.)"),) if self._withheld else turn.parts
-        self._job.announce(Message("agent", parts or (Text(""),), metadata=metadata))
+        self._job.dialog.announce(Message("agent", parts or (Text(""),), metadata=metadata))
 
     async def _summarise(self, participant: Participant, before: str) -> None:
         if not participant.outgrown(self.card.summarize_after_tokens):
             return
         job, key, agent = self._job, f"summary:{before}", self.card.summarizer or participant.agent
-        if not job.has(ENTRY + key):
+        if not job.steps.has(ENTRY + key):
             task = prompts.SUMMARISE.format(agent=participant.agent)
             gate = self._gates.during(self.taken)
             options = CallOptions(instructions=task, output_schema=prompts.SUMMARY, bare=True, gate=gate)
@@ -234,8 +230,8 @@ class TurnTaker:
                 raise Stopped(response.failure, f"Old turns could not be summarised. {response.note}")
             text = None if response.failure else field_of(response.parts, "summary") or response.binding
             parts = signed([Text(text)], agent) if text and isinstance(text, str) else ()
-            job.record(ENTRY + key, Summary(participant.key, parts))
-        summary: Summary = job.recall(ENTRY + key, Summary)
+            job.steps.record(ENTRY + key, Summary(participant.key, parts))
+        summary: Summary = job.steps.recall(ENTRY + key, Summary)
         if not summary.parts:
             self.warn(f'"{agent}" wrote no summary, so "{participant.agent}" goes on with its old turns whole.')
         self.participants.apply(summary)

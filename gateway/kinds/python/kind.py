@@ -32,7 +32,7 @@ class PythonKind(Kind[PythonCard]):
 
     async def perform(self, job: Job, card: PythonCard) -> Answer:
         agent = await self._agent(card)
-        job.ran = True
+        job.info.ran = True
         try:
             return Answer(parts_of(await agent(Run(job, card.options))))
         except SystemExit as error:

@@ -17,9 +17,7 @@ from msgspec.structs import replace
 from isthmus.gateway.agents.offers import named_file
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
-from isthmus.gateway.jobs.files import fetched
-from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.options import CallOptions
+from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import usd
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
@@ -95,44 +93,44 @@ class Run:
     """
 
     def __init__(self, job: Job, options: dict[str, Any]) -> None:
-        message = job.message
+        message = job.info.message
         self.text: str = message.text
         self.data: Json = copy.deepcopy(data_of(message.parts))
         self.files: tuple[File, ...] = files_of(message.parts)
         self.parts: tuple[Part, ...] = message.parts
         self.message_id: str = message.id
         self.options: dict[str, Any] = copy.deepcopy(options)
-        self.caller: str = job.task.caller.name
-        self.task_id: str = job.task.id
-        self.context_id: str = job.task.context_id
+        self.caller: str = job.info.task.caller.name
+        self.task_id: str = job.info.task.id
+        self.context_id: str = job.info.task.context_id
         self._job = job
         self._counts: Counter[str] = Counter()
         self._main = asyncio.current_task()
 
     async def history(self) -> list[Reply]:
         """What the caller (`user`) and this agent (`agent`) said earlier in the context."""
-        return [Reply(message.role, message.parts) for message in await self._job.history()]
+        return [Reply(message.role, message.parts) for message in await self._job.history.messages()]
 
     async def read(self, file: File) -> File:
         """The file with its content, which is downloaded if the caller sent only a URL."""
-        return await fetched(self._job, file)
+        return await self._job.fetch(file)
 
     async def progress(self, text: str) -> None:
-        self._job.progress(Message("agent", parts_of(str(text))))
-        await self._job.run.journal.drain()
+        self._job.dialog.progress(Message("agent", parts_of(str(text))))
+        await self._job.output.drain()
 
     async def emit(self, content: Content, *, name: str | None = None, append: bool = False, last: bool = True) -> None:
         """Adds an artifact. To stream one, give its chunks one `name`, and set `append` and `last` on each."""
         parts = parts_of(content)
         key = self._key(f"emit:{name or ''}", parts)
         artifact_id = name or ("output" if append or not last else f"output-{short_hash(key, 8)}")
-        self._job.out.emit(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
-        await self._job.run.journal.drain()
+        self._job.output.emit(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
+        await self._job.output.drain()
 
     async def ask(self, question: Content) -> Reply:
         """Pauses the task until its caller answers, for days if need be."""
         parts = parts_of(question)
-        answer = await self._job.ask(self._key("ask", parts), Message("agent", parts))
+        answer = await self._job.dialog.ask(self._key("ask", parts), Message("agent", parts))
         return Reply(answer.role, answer.parts)
 
     async def call(
@@ -168,7 +166,7 @@ class Run:
                 _scope.reset(token)
             return _plain(value, Any, f'The result of the step "{name}"')
 
-        return copy.deepcopy(await self._job.step(key, Any, work))
+        return copy.deepcopy(await self._job.steps.once(key, Any, work))
 
     def _key(self, name: str, content: object) -> str:
         """Names a step by its place in the function, so that it is found again even if a timestamp in it has changed.

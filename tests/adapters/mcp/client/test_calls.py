@@ -135,7 +135,7 @@ async def test_cancel_while_paused_reaches_a_server_that_is_waiting(gateway, rem
 
 async def test_a_new_tool_is_announced_and_can_be_called(gateway):
     changes = []
-    unsubscribe = gateway.gateway.services.kinds["mcp"].on_change(lambda: changes.append(1))
+    unsubscribe = gateway.gateway.kinds["mcp"].on_change(lambda: changes.append(1))
     await gateway.run("tools.grow", "sprout")
     await until(lambda: changes)
     unsubscribe()

@@ -106,7 +106,7 @@ async def test_a_slow_start_is_not_waited_for_by_a_list_and_is_announced(tmp_pat
     wait = f'until [ -e "{gate}" ]; do sleep 0.05; done; exec "$@"'
     card = {**program("sh", "-c", wait, "sh", *remote.command), "pass_env": ["PATH"]}
     async with core(tmp_path, {"tools": card}) as gateway:
-        gateway.gateway.services.kinds["mcp"].on_change(lambda: changes.append(1))
+        gateway.gateway.kinds["mcp"].on_change(lambda: changes.append(1))
         assert await gateway.gateway.directory.tools(ALICE) == []
         call = await gateway.start("tools.echo", "Patient")
         gate.touch()
@@ -145,7 +145,7 @@ async def test_an_edited_card_gets_a_new_child_and_the_old_one_goes_after_its_ca
 async def test_a_card_outside_the_home_can_be_asked_about_itself(tmp_path, remote):
     async with core(tmp_path, {"tools": remote.card()}) as gateway:
         card = gateway.gateway.catalog.card("tools").model_copy(update={"name": "other", "expose": ("e*",)})
-        about = await gateway.gateway.services.kinds["mcp"].about(card)
+        about = await gateway.gateway.kinds["mcp"].about(card)
     assert (about.name, about.instructions) == ("test-remote", "Tools for tests.")
     assert [tool.name for tool in about.tools] == ["echo"]
 

@@ -1,0 +1,176 @@
+"""One task's place in a run under way, as a stack frame is one call's place in a program."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+from isthmus.gateway.agents.card import Card
+from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.audit.records import RecordKind, about
+from isthmus.gateway.errors import Stopped
+from isthmus.gateway.jobs.control import RunControl
+from isthmus.gateway.json import Json
+from isthmus.gateway.names import tool_of
+from isthmus.gateway.policy.resolution import Effective
+from isthmus.gateway.tasks.events import Approval, Event, Received, Status, Usage, Waiting
+from isthmus.gateway.tasks.parts import Message, digest, said
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task, TaskView
+
+
+class TaskInfo(Protocol):
+    """As much of a `Frame` as a kind of agent may use."""
+
+    ran: bool
+    """Set it once work has been done. A task that is stopped before then is `rejected` rather than `failed`."""
+
+    @property
+    def task(self) -> Task: ...
+    @property
+    def view(self) -> TaskView: ...
+    @property
+    def card(self) -> Card: ...
+    @property
+    def message(self) -> Message: ...
+    @property
+    def tool(self) -> str | None: ...
+    @property
+    def parent(self) -> TaskInfo | None: ...
+    @property
+    def chain(self) -> Sequence[TaskInfo]: ...
+    @property
+    def path(self) -> tuple[str, ...]: ...
+    @property
+    def catalog(self) -> Catalog: ...
+    @property
+    def policy(self) -> Effective: ...
+    @property
+    def suspending(self) -> bool: ...
+    @property
+    def seconds_worked(self) -> float: ...
+    @property
+    def traceparent(self) -> str | None: ...
+    def check_access(self) -> None: ...
+    def taint(self) -> None: ...
+    def audit(self, kind: RecordKind, **detail: Json) -> None: ...
+
+
+class Frame:
+    """A task, its card, its stored steps and the tasks above it. All changes to the task go through here."""
+
+    def __init__(
+        self, run: RunControl, view: TaskView, card: Card, steps: dict[str, Json], parent: Frame | None
+    ) -> None:
+        self.run = run
+        self.view = view
+        self.task = view.task
+        self.card = card
+        self.steps = steps
+        self.parent = parent
+        self.chain: tuple[Frame, ...] = (*parent.chain, self) if parent else (self,)
+        """From the root down to this one."""
+        self.path = tuple(frame.task.agent for frame in self.chain)
+        self.reserved = Usage()
+        """What calls in flight, here and below, may yet use."""
+        self._started = time.monotonic() - self.task.worked / 1000
+
+    @property
+    def message(self) -> Message:
+        """The message that started the task."""
+        return self.view.history[0]
+
+    @property
+    def ran(self) -> bool:
+        return self.task.ran
+
+    @ran.setter
+    def ran(self, ran: bool) -> None:
+        self.task.ran = ran
+
+    @property
+    def tool(self) -> str | None:
+        """The tool in `card.tool`."""
+        return tool_of(self.task.agent)
+
+    @property
+    def catalog(self) -> Catalog:
+        return self.run.services.catalog
+
+    @property
+    def policy(self) -> Effective:
+        """The rules as they stand now: an edit applies to a run under way."""
+        return self.catalog.policy(self.task.caller, self.path)
+
+    @property
+    def suspending(self) -> bool:
+        """Whether the task is being stopped to be resumed later, rather than ended."""
+        return self.run.suspending
+
+    @property
+    def seconds_worked(self) -> float:
+        return time.monotonic() - self._started
+
+    @property
+    def traceparent(self) -> str | None:
+        """The W3C header for a request made now on the task's behalf."""
+        return self.run.services.observer.traceparent(self.task)
+
+    def check_access(self) -> None:
+        """Raises `Stopped` if a policy has shut the caller out of this task, or one above it, since it began."""
+        for frame in self.chain:
+            if source := frame.policy.denied:
+                raise Stopped("denied", f'{self.task.caller.name} may no longer use "{frame.task.agent}" ({source}).')
+
+    def log(self, event: Event) -> None:
+        self.task.worked = int(self.seconds_worked * 1000)
+        self.view.fold(self.run.journal.change.log(self.task, event))
+
+    def audit(self, kind: RecordKind, **detail: Json) -> None:
+        self.run.journal.change.records.append(about(self.task, kind, **detail))
+
+    def use(self, usage: Usage) -> None:
+        """Counts `usage` against this task and each one above it."""
+        for frame in self.chain:
+            frame.task.usage += usage
+            self.run.journal.change.tasks[frame.task.id] = frame.task
+
+    def taint(self) -> None:
+        """Marks the whole run as having read text that nobody vouches for."""
+        for frame in self.chain:
+            if not frame.task.tainted:
+                frame.task.tainted = True
+                self.run.journal.change.tasks[frame.task.id] = frame.task
+
+    def passed(self, message: Message) -> None:
+        """Lets later tasks of the context see a message. An answer to a child is in the root's history too."""
+        mark = digest(message)
+        for task in (self.task,) if message is self.message else (self.task, self.chain[0].task):
+            if mark not in task.passed:
+                task.passed += (mark,)
+
+    async def take_inbox(self, close: bool) -> list[Message]:
+        """Moves the messages that wait for a root into its log. If there are none, `close` stops it listening."""
+        run = self.run
+        waiting = await run.read(lambda: run.services.store.inbox(run.journal.lease, close))
+        for inbox_id, message in waiting:
+            self.log(Received(message))
+            run.journal.change.heard.append(inbox_id)
+        return [message for _, message in waiting]
+
+    def awaiting(self, key: str, approval: Approval) -> Status:
+        """The status of a task that waits for `approval`, whose decision is to be stored as the step `key`."""
+        who = approval.approvers
+        text = f"{approval.reason} This waits for {who}: `isthmus approvals approve {approval.id}`, or the console."
+        return Status(
+            State.INPUT_REQUIRED, said(text, {"approval_id": approval.id}), waiting=Waiting(self.task.id, key, approval)
+        )
+
+    def release(self) -> TaskView:
+        """Gives up what was said, once the agent has stopped.
+
+        A frame is in reference cycles, and the collector counts objects rather than bytes, so it can be long in coming.
+        """
+        view, self.view, self.steps = self.view, TaskView(self.task), {}
+        return view
