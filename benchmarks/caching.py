@@ -6,7 +6,7 @@ python -m benchmarks.caching
 import tempfile
 from pathlib import Path
 
-from tests.support.conversations import TaskService, models, served, talk
+from tests.support.conversations import Client, models, served, talk
 from tests.support.model_server import ModelServer, words
 from tests.support.model_server_billing import Usage
 
@@ -29,12 +29,12 @@ def cards(model: ModelServer) -> dict[str, object]:
 POLICIES = {"roomy": {"run": {"max_cost_usd": 5}}}
 
 
-def input_costs(desk: TaskService, model: ModelServer, name: str, turns: int) -> tuple[float, float]:
+def input_costs(client: Client, model: ModelServer, name: str, turns: int) -> tuple[float, float]:
     """Dollars of input from a cold cache: as billed, and for the very same requests with no cache."""
     model.reset()
     # Each turn has its own word, or the conversation would be stopped for repeating itself.
     model.respond = lambda _: words(TURN, "".join(chr(ord("a") + int(digit)) for digit in str(len(model.requests))))
-    task = desk.send(f"{name}-{turns}", words(OPENING))
+    task = client.send(f"{name}-{turns}", words(OPENING))
     if (task.outcome, len(model.requests)) != (("completed", "max_turns"), turns):
         raise RuntimeError(f"It ended as {task.outcome} after {len(model.requests)} model calls. {task.note}")
     billed = sum(each.billed - Usage(output=each.usage.output).cost(name) for each in model.requests)
@@ -47,11 +47,11 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as home,
         ModelServer() as model,
-        served(Path(home), model, cards(model), POLICIES) as desk,
+        served(Path(home), model, cards(model), POLICIES) as client,
     ):
         for name in MODELS:
             for turns in LENGTHS:
-                billed, uncached = input_costs(desk, model, name, turns)
+                billed, uncached = input_costs(client, model, name, turns)
                 print(f"{name}, {turns} turns: ${billed:.4f} against ${uncached:.4f}, {1 - billed / uncached:.0%} less")
 
 

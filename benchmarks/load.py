@@ -62,7 +62,7 @@ class A2A:
 
 
 class Mcp:
-    """`tools/call`. In the older era each caller has a session of its own."""
+    """`tools/call`. In the older revision each caller has a session of its own."""
 
     def __init__(self, url, token, revision, tool, argument):
         self.url, self.revision, self.tool, self.argument = url, revision, tool, argument

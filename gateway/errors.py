@@ -31,11 +31,15 @@ class Unknown(Refusal):
 
 
 class UnknownAgent(Unknown):
+    """No card has this name, or the caller may not use it."""
+
     def __init__(self, name: str) -> None:
         super().__init__(f'There is no agent named "{name[:100]}".')
 
 
 class UnknownTask(Unknown):
+    """No task has this id, or it is somebody else's."""
+
     def __init__(self, task_id: str) -> None:
         super().__init__(f'There is no task "{task_id[:100]}".')
 
@@ -49,6 +53,8 @@ class NotCancelable(WrongState):
 
 
 class RateLimited(Refusal):
+    """The caller has started too many runs."""
+
     def __init__(self, message: str, retry_after: int) -> None:
         super().__init__(f"{message} Try again in {retry_after} s.")
         self.retry_after = retry_after

@@ -22,6 +22,8 @@ from isthmus.gateway.service.tasks import TaskService
 
 
 class Gateway:
+    """The services that protocols call, and the background work behind them."""
+
     def __init__(
         self,
         services: Services,

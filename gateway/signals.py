@@ -11,6 +11,8 @@ P = ParamSpec("P")
 
 
 class Listeners(Generic[P]):
+    """Callbacks that are told of an event."""
+
     def __init__(self) -> None:
         self._listeners: dict[object, Callable[P, None]] = {}
 

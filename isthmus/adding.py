@@ -33,12 +33,16 @@ _LONGEST_NAME = 48
 
 
 class Added(NamedTuple):
+    """The card that was written, and what to tell the operator about it."""
+
     path: Path
     summary: str
     warnings: list[str]
 
 
 class _Introduction(NamedTuple):
+    """What a remote says about itself."""
+
     name: str
     description: str
     abilities: list[str]

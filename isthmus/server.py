@@ -22,6 +22,8 @@ from isthmus.wiring.web import App
 
 
 class _Server(uvicorn.Server):
+    """Uvicorn's server, which hands over the runs before it stops."""
+
     def __init__(self, app: App, gateway: Gateway) -> None:
         super().__init__(
             uvicorn.Config(

@@ -32,6 +32,8 @@ GRACE = 20.0
 
 
 class Worker:
+    """One server process."""
+
     def __init__(self, home: Path, listener: socket.socket, *, announces: bool = False) -> None:
         context = multiprocessing.get_context("spawn")
         self.pipe, theirs = context.Pipe()

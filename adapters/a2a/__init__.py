@@ -1,1 +1,1 @@
-"""A2A, served and called, in every generation."""
+"""A2A, served and called, in every version."""

@@ -18,6 +18,8 @@ _CONNECT_SECONDS = 10
 
 
 class Client:
+    """Sends requests to one endpoint with one key."""
+
     def __init__(self, endpoint: Endpoint, silence_seconds: float) -> None:
         url = _url(endpoint.base_url or _DEFAULT_URL)
         self._key = endpoint.api_key.strip()

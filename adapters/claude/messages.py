@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Claude:
+    """Keeps a client for each endpoint, made at its first use."""
+
     def __init__(self, silence_seconds: float = 300) -> None:
         """`silence_seconds` is how long the API may send nothing before the attempt fails."""
         self._silence_seconds = silence_seconds

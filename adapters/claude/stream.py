@@ -21,6 +21,8 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError
 
 
 class Assembly:
+    """A reply while its events are arriving."""
+
     def __init__(self, on_text: Callable[[str], None]) -> None:
         self._on_text = on_text
         self._blocks: dict[int, Json] = {}

@@ -9,6 +9,8 @@ GRID_LINES = 4
 
 @dataclass(frozen=True)
 class Series:
+    """One colour of the chart, with its amount in each column."""
+
     name: str
     colour: str
     amounts: Sequence[int]
@@ -17,6 +19,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Block:
+    """One rectangle of a bar."""
+
     series: Series
     column: int
     x: float
@@ -27,6 +31,8 @@ class Block:
 
 @dataclass(frozen=True)
 class Chart:
+    """All that the template draws."""
+
     blocks: list[Block]
     lines: list[tuple[float, int]]
     """Each grid line's place and amount."""

@@ -7,6 +7,8 @@ _SCHEMES = ("http://", "https://", "mailto:")
 
 
 class Markdown(MarkdownIt):
+    """The renderer for agents' text."""
+
     def __init__(self) -> None:
         super().__init__("commonmark", {"html": False, "breaks": True})
         # One long reference, used many times, would make a page a thousand times the size of its text.

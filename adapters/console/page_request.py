@@ -34,6 +34,8 @@ MOST_FIELDS = 20
 
 @dataclass
 class PageRequest:
+    """What a page's handler is given: the viewer, the form, and ways to answer."""
+
     access: PageAccess
     request: Request
     viewer: Caller
@@ -84,6 +86,8 @@ Handler = Callable[[PageRequest], Awaitable[Response]]
 
 
 class PageAccess:
+    """Wraps each page's handler in sign-in and the check against forged forms."""
+
     def __init__(self, gateway: Gateway, sessions: Sessions) -> None:
         self.gateway = gateway
         self.sessions = sessions

@@ -23,6 +23,8 @@ PAUSED_WAIT = 8
 
 @dataclass(frozen=True)
 class _Run:
+    """A run as it was read for one page."""
+
     view: TaskView
     """The task that the page is about."""
     root: TaskView

@@ -10,6 +10,8 @@ _BEARER = '"Authorization: Bearer $ISTHMUS_TOKEN"'
 
 
 class Snippet(NamedTuple):
+    """One line to copy, and the client that it is for."""
+
     client: str
     line: str
 

@@ -17,6 +17,8 @@ LONGEST = 30_000
 
 
 class Templates:
+    """The console's Jinja environment."""
+
     def __init__(self, shown: Callable[[str], str]) -> None:
         def clipped(text: str, most: int = LONGEST) -> str:
             # Redacted first: half a key would no longer be recognised.

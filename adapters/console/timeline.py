@@ -16,6 +16,8 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 @dataclass
 class Turn:
+    """One message as the page shows it."""
+
     speaker: str
     parts: tuple[Part, ...]
     place: tuple[str, int]
@@ -28,6 +30,8 @@ class Turn:
 
 @dataclass
 class Branch:
+    """A task and those under it."""
+
     task: Task
     before: int
     """What the run's earlier steps cost, which is where this one's bar starts."""

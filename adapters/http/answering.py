@@ -14,6 +14,8 @@ log = logging.getLogger(__name__)
 
 
 class Answering:
+    """ASGI middleware that turns exceptions into responses."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 

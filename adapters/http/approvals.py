@@ -17,6 +17,8 @@ from isthmus.gateway.json import loads
 
 
 class _Terms(msgspec.Struct, forbid_unknown_fields=True):
+    """The body of a decision."""
+
     note: str | None = None
     grant: float | None = None
 

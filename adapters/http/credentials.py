@@ -24,12 +24,16 @@ _SENDABLE = re.compile(r"[\x21-\x7e]+")
 
 @dataclass
 class _Held:
+    """A token from an OAuth server, and when to renew it."""
+
     token: str
     renew_at: float
     expires_at: float
 
 
 class Credentials:
+    """Gets and renews the Bearer tokens for remotes."""
+
     def __init__(self, outbound: Outbound) -> None:
         self._outbound = outbound
         self._held: dict[OAuth, _Held] = {}

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class Event(NamedTuple):
+    """One server-sent event."""
+
     data: bytes
     """Left undecoded, for the JSON reader."""
     name: str = "message"

@@ -31,6 +31,8 @@ _PROBES = ("/healthz", "/readyz")
 
 
 class Gate:
+    """ASGI middleware that admits or refuses each request before any route sees it."""
+
     def __init__(
         self,
         app: ASGIApp,

@@ -23,6 +23,8 @@ PATIENCE = 30.0
 
 @dataclass(slots=True)
 class _Credential:
+    """A credential in use, and the requests that rest on it."""
+
     check: Check
     good_at: float = field(default_factory=time.monotonic)
     open_requests: set[OpenRequest] = field(default_factory=set)

@@ -17,6 +17,8 @@ _KINDS = {401: "unauthenticated", 403: "forbidden", 413: "too_large", 429: "rate
 
 
 class Refusals:
+    """Writes audit records of refusals, and counts those past its rate."""
+
     def __init__(self, audit: Callable[[Record], None]) -> None:
         self._audit = audit
         self._minute_ends = 0.0

@@ -13,6 +13,8 @@ class NotPermitted(OSError):
 
 
 class GuardedResolver(ThreadedResolver):
+    """The resolver for requests to addresses that a caller chose."""
+
     def __init__(self, rule: AddressRule) -> None:
         super().__init__()
         self._rule = rule

@@ -8,6 +8,8 @@ from isthmus.gateway.identity.callers import Caller
 
 
 class Sessions(Protocol):
+    """What a page needs of browser sign-in."""
+
     async def caller(self, request: HTTPConnection) -> Caller | None:
         """The gate then ends this request, stream or not, if the session ends first."""
 

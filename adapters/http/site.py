@@ -24,6 +24,8 @@ class OpenRoute(Route):
 
 @dataclass(frozen=True)
 class Site:
+    """An adapter's routes, and what must run while they are served."""
+
     routes: list[Route]
     running: Callable[[], AbstractAsyncContextManager[object]] = nullcontext
     """Entered for as long as the server serves."""

@@ -1,1 +1,1 @@
-"""MCP, served and called, in both eras."""
+"""MCP, served and called, in both revisions."""

@@ -12,6 +12,8 @@ from isthmus.gateway.identity.tokens import PREFIX, Tokens
 
 
 class Bearers:
+    """Finds the caller behind a Bearer token of any kind."""
+
     def __init__(self, tokens: Tokens, grants: Grants, issuers: Issuers) -> None:
         self._tokens = tokens
         self._grants = grants

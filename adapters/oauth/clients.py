@@ -47,6 +47,8 @@ def described(client_id: str, metadata: Document, secret_hash: str | None = None
 
 
 class Clients:
+    """Registers OAuth clients, finds them and checks their secrets."""
+
     def __init__(self, store: ClientStore, outbound: Outbound, settings: Callable[[], Settings]) -> None:
         self._store = store
         self._outbound = outbound

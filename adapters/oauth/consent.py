@@ -40,6 +40,8 @@ def consent_for(asked: Form, client: Client, redirect_uri: str, base: str) -> Co
 
 
 class Authorization:
+    """The consent page and its form."""
+
     def __init__(self, grants: Grants, clients: Clients, sessions: CookieSessions) -> None:
         self._grants = grants
         self._clients = clients

@@ -33,6 +33,8 @@ _DEPTH = 8
 
 
 class Endpoints:
+    """The routes for registration, tokens and revocation."""
+
     def __init__(self, grants: Grants, clients: Clients, refusals: Refusals) -> None:
         self._grants = grants
         self._clients = clients

@@ -17,6 +17,8 @@ _MOST_FIELDS = 50
 
 
 class OAuthError(Invalid):
+    """A refusal with one of OAuth's error codes."""
+
     def __init__(self, code: str, message: str) -> None:
         super().__init__(message)
         self.code = code

@@ -28,6 +28,8 @@ _BEARER = re.compile(r"[A-Za-z0-9._~+/-]+=*")
 
 
 class Issuers:
+    """Verifies outside tokens, by signature or by introspection."""
+
     def __init__(self, outbound: Outbound, settings: Callable[[], Settings]) -> None:
         self._outbound = outbound
         self._settings = settings

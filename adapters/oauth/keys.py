@@ -25,6 +25,8 @@ FETCHES, PER_SECONDS = 3, 15.0
 
 
 class Keys:
+    """One issuer's key set."""
+
     def __init__(self, outbound: Outbound, issuer: str, jwks_url: str | None) -> None:
         self._outbound = outbound
         self._issuer = issuer

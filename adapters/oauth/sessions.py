@@ -26,6 +26,8 @@ SIGN_OUT = "/oauth/sign-out"
 
 
 class CookieSessions:
+    """Browser sessions, kept in cookies."""
+
     def __init__(self, grants: Grants, vault: Vault, settings: Callable[[], Settings]) -> None:
         self._grants = grants
         self._settings = settings

@@ -38,6 +38,8 @@ def local_path(asked: str | None) -> str:
 
 
 class SignIn:
+    """The routes for signing in, with a token or through an issuer, and out."""
+
     def __init__(
         self,
         gateway: Gateway,

@@ -46,6 +46,8 @@ def _bytes(body: bytes | str) -> bytes:
 
 
 class AuditRows:
+    """The `Trail` in the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -79,6 +79,8 @@ class Transaction:
 
 @dataclass(slots=True)
 class Write:
+    """One write that waits for its batch, and then its outcome."""
+
     work: Callable[[Transaction], Awaitable[Any]]
     locks: tuple[str, ...]
     outcome: asyncio.Future[Any]

@@ -88,6 +88,8 @@ def _balance(account: Account, tally: list[Row]) -> Balance:
 
 
 class LedgerRows:
+    """The `Ledger` in the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

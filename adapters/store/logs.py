@@ -28,6 +28,8 @@ def _awaits(task: Task, approval_id: str | None) -> bool:
 
 
 class TaskLogs:
+    """The reading half of the `TaskStore`."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -7,6 +7,8 @@ from isthmus.gateway.kinds.claude.memory import Note
 
 
 class NoteRows:
+    """The `Notes` in the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -25,6 +25,8 @@ def _keep(transaction: Transaction, grant: Grant, secrets: list[Secret]) -> None
 
 
 class GrantRows:
+    """The `GrantStore` in the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 
@@ -92,6 +94,8 @@ class GrantRows:
 
 
 class ClientRows:
+    """The `ClientStore` in the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -15,6 +15,8 @@ WARY = 2.0
 
 
 class Readiness:
+    """Tries a write, for the readiness route."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
         self._probe: asyncio.Task[str | None] | None = None

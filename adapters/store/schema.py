@@ -13,6 +13,8 @@ _CURRENT = "SELECT coalesce(max(version), 0) FROM migrations"
 
 
 class NewerFormat(Refusal):
+    """The database was written by a later release."""
+
     def __init__(self, found: int) -> None:
         super().__init__(
             f"The database is in format {found}, from a newer Isthmus; this one reads up to format {VERSION}. "

@@ -12,6 +12,8 @@ def _sum(column: str) -> str:
 
 
 class SpendRows:
+    """The `SpendReports` from the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -80,6 +80,8 @@ async def _patiently(attempt: Callable[[], T]) -> T:
 
 
 class SQLite(Database):
+    """The `Database` in a SQLite file."""
+
     shared = False
 
     def __init__(self, path: Path, writer: apsw.Connection, reader: apsw.Connection) -> None:

@@ -119,6 +119,8 @@ async def _check(transaction: Transaction, lease: Lease) -> int:
 
 
 class TaskRows(TaskLogs):
+    """The `TaskStore` in the database."""
+
     async def create(self, root: Task, change: Change, rates: tuple[Rate, ...], listening: bool) -> str:
         ownership = change.ownership
         assert ownership is not None

@@ -15,6 +15,8 @@ def _token(row: Row) -> Token:
 
 
 class TokenRows:
+    """The `TokenStore` in the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

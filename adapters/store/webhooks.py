@@ -13,6 +13,8 @@ _WEBHOOKS = "SELECT task_id, id, lane, body, delivered, attempts FROM webhooks W
 
 
 class WebhookRows:
+    """The `WebhookStore` in the database."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

@@ -23,6 +23,8 @@ current_task: ContextVar[str | None] = ContextVar("current_task", default=None)
 
 
 class Formatter(logging.Formatter):
+    """Formats and redacts each line by the home's current settings."""
+
     def __init__(self, home: Home) -> None:
         super().__init__()
         self._home = home

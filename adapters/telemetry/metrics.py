@@ -22,6 +22,8 @@ _OLD_SPEND_LASTS = 60.0
 
 
 class _Snapshot(Collector):
+    """Figures that were read for one scrape."""
+
     def __init__(self, families: Iterable[Metric]) -> None:
         self._families = families
 
@@ -30,6 +32,8 @@ class _Snapshot(Collector):
 
 
 class Metrics:
+    """Counts audit records, and writes the page that Prometheus scrapes."""
+
     def __init__(self, gateway: Gateway, workers_folder: str | None) -> None:
         """With `workers_folder`, every worker counts in files there, and any of them can report the sum."""
         self._gateway = gateway

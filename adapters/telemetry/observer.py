@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Telemetry:
+    """The core's `Observer`."""
+
     def __init__(self, spans: Spans | None) -> None:
         self.metrics: Metrics | None = None
         self._spans = spans

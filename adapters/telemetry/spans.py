@@ -46,6 +46,8 @@ def of_host() -> Spans | None:
 
 
 class Spans:
+    """Starts a span for each task and each model call."""
+
     def __init__(self, tracer: Tracer) -> None:
         self._tracer = tracer
 

@@ -17,6 +17,8 @@ _REMEMBERED = 4096
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
+    """Finds a card by name, and the rules for a call to it. It never changes: a reload makes a new one."""
+
     cards: Mapping[str, Card]
     policies: tuple[Policy, ...] = ()
     settings: Settings = field(default_factory=Settings)

@@ -40,6 +40,8 @@ class Ability(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Offer(Struct, frozen=True, kw_only=True):
+    """An agent, or one tool of a server, as it is listed to a model or an MCP client."""
+
     agent: str
     name: str = ""
     description: str

@@ -35,6 +35,8 @@ START = Link(0, "0" * 64)
 
 
 class Sealed(Struct, frozen=True):
+    """A stored record, with its place in the chain."""
+
     link: Link
     at: int
     body: bytes

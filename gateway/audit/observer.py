@@ -9,11 +9,13 @@ from isthmus.gateway.tasks.task import Task
 
 
 class Observer(Protocol):
+    """What the core tells telemetry."""
+
     def stored(self, record: Record) -> None:
         """Called once for each audit record, by the process that stored it."""
 
     def task(self, task: Task) -> AbstractContextManager[dict[str, Json]]:
-        """Surrounds a stretch of work on a task. The core puts `state` and `stop_reason` in the dict if it ends."""
+        """Surrounds one execution of a task. The core puts `state` and `stop_reason` in the dict if it ends."""
 
     def model_call(self, task: Task, model: str, max_tokens: int) -> AbstractContextManager[dict[str, Json]]:
         """Surrounds one attempt. The core puts `tokens` and `stop_reason` in the dict if it succeeds."""

@@ -16,6 +16,8 @@ RecordKind = Literal[
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
+    """One entry of the audit trail."""
+
     kind: RecordKind
     caller: str | None = None
     agent: str | None = None
@@ -51,5 +53,7 @@ def ending(task: Task, **detail: Json) -> Record:
 
 
 class Trail(Protocol):
+    """Where audit records are stored."""
+
     async def append(self, records: list[Record]) -> None:
         """Stores records that belong to no change of a task."""

@@ -13,6 +13,8 @@ Finding = tuple[Key, str, Severity]
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """One error or warning, at a line of a file."""
+
     file: str
     """Relative to the home, with forward slashes."""
     line: int | None

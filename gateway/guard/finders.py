@@ -13,14 +13,18 @@ CONTEXT = 1
 
 
 class Find(NamedTuple):
+    """Where a finder matched."""
+
     start: int
     end: int
     secret: tuple[int, int] | None
-    """The stretch to hide, or None if the find turned out to be a placeholder."""
+    """The span to hide, or None if the find turned out to be a placeholder."""
 
 
 @dataclass(frozen=True)
 class Literal:
+    """Finds one exact value."""
+
     kind: str
     value: str
 

@@ -43,6 +43,8 @@ _SYNTAX = (
 
 @dataclass
 class Document:
+    """A parsed file, which can say on what line each key is."""
+
     file: str
     text: str = ""
     data: Any = None
@@ -109,6 +111,8 @@ def _explained(document: Document, error: MarkedYAMLError) -> Unreadable:
 
 @dataclass(frozen=True, slots=True)
 class _Anchored:
+    """A value that aliases may repeat, and what each repeat counts against the limits."""
+
     value: Any
     values: int
     characters: int
@@ -116,6 +120,8 @@ class _Anchored:
 
 
 class _Builder:
+    """Builds a document's data from the parser's events."""
+
     def __init__(self, document: Document) -> None:
         self._document = document
         self._events = _events(document)

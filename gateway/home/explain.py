@@ -10,6 +10,8 @@ from isthmus.gateway.policy.resolution import BUILT_IN, Sourced
 
 
 class Row(NamedTuple):
+    """One value in force, and the line that sets it."""
+
     key: str
     value: str
     source: str

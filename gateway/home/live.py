@@ -22,6 +22,8 @@ _POLLS_BETWEEN_RETRIES = 10
 
 
 class Home:
+    """A folder of cards, policies and settings, and the latest good catalog of them."""
+
     def __init__(
         self,
         path: Path,

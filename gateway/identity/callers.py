@@ -11,6 +11,8 @@ LOCAL = "local"
 
 
 class Caller(Struct, frozen=True, omit_defaults=True):
+    """A person or program that has been authenticated."""
+
     name: str
     groups: tuple[str, ...] = ()
     admin: bool = False

@@ -22,6 +22,8 @@ _LONGEST = 2000
 
 
 class Client(Struct, frozen=True):
+    """A program that may ask a person for a grant."""
+
     id: str
     name: str
     redirect_uris: tuple[str, ...]
@@ -34,6 +36,8 @@ class Client(Struct, frozen=True):
 
 
 class ClientStore(Protocol):
+    """Where registered clients are stored."""
+
     async def add(self, client: Client, most: int) -> bool:
         """False if `most` are registered already, and none is unused and old enough to give way."""
 

@@ -47,6 +47,8 @@ class Consent(Struct, frozen=True):
 
 
 class Grant(Struct, frozen=True):
+    """One sign-in, or one consent to a client."""
+
     id: str
     caller: Caller
     basis: Basis
@@ -57,12 +59,16 @@ class Grant(Struct, frozen=True):
 
 
 class Secret(Struct, frozen=True):
+    """The hash of a code, token or cookie that stands for a grant."""
+
     hash: str
     use: Use
     expires_at: int
 
 
 class Found(Struct, frozen=True):
+    """The grant behind a secret, and whether the secret is still good."""
+
     grant: Grant
     expires_at: int
     spent: bool
@@ -71,12 +77,16 @@ class Found(Struct, frozen=True):
 
 
 class Issued(Struct, frozen=True):
+    """The tokens that a client is given."""
+
     access_token: str
     refresh_token: str
     expires_at: int
 
 
 class GrantStore(Protocol):
+    """Where grants and their secrets are stored."""
+
     async def add(self, grant: Grant, secret: Secret, parent_id: str | None) -> bool:
         """False if the parent has been revoked. It also drops what has expired."""
 
@@ -95,6 +105,8 @@ class GrantStore(Protocol):
 
 
 class Grants:
+    """Issues, verifies, refreshes and revokes grants."""
+
     def __init__(self, store: GrantStore, settings: Callable[[], Settings]) -> None:
         self._store = store
         self._settings = settings

@@ -20,6 +20,8 @@ _NAME = re.compile(r"\w[\w.@+-]{0,63}")
 
 
 class Token(Struct, frozen=True, omit_defaults=True):
+    """What is stored about one token."""
+
     id: str
     caller: Caller
     created_at: int
@@ -35,6 +37,8 @@ class Token(Struct, frozen=True, omit_defaults=True):
 
 
 class TokenStore(Protocol):
+    """Where tokens' hashes are stored."""
+
     async def add(self, token: Token, hashed: str, *, first: bool) -> bool:
         """With `first`, only if there has never been another."""
 
@@ -53,6 +57,8 @@ def hashed(secret: str) -> str:
 
 
 class Tokens:
+    """Creates, verifies and revokes tokens."""
+
     def __init__(self, store: TokenStore) -> None:
         self._store = store
         self._recent: Recent[Token] = Recent()

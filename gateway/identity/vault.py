@@ -17,6 +17,8 @@ _NONCE = 12
 
 
 class Vault:
+    """Derives keys from the home's secret, and encrypts what is stored."""
+
     def __init__(self, secret: str) -> None:
         self._secret = secret.encode()
 

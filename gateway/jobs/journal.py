@@ -32,6 +32,8 @@ async def retry_while_unavailable(attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 class Journal:
+    """Gathers one run's changes and commits them."""
+
     def __init__(
         self, store: TaskStore, lease: Lease, on_stored: Callable[[Change], None], on_lost: Callable[[], None]
     ) -> None:

@@ -63,7 +63,7 @@ class Kind(ABC, Generic[C]):
         return []
 
     async def abandon(self, card: C, task_id: str, steps: Mapping[str, Json]) -> None:
-        """Tells the far end that a task was canceled or cut off. It may be called twice, and in any process."""
+        """Tells the remote that a task was canceled or cut off. It may be called twice, and in any process."""
         return
 
     async def close(self) -> None:

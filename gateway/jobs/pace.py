@@ -1,4 +1,4 @@
-"""Lets a run finish the steps in hand and start no other: for a pause, a lost client or a shutdown."""
+"""Lets a run finish the steps in flight and start no other: for a pause, a lost client or a shutdown."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ _enclosing: ContextVar[tuple[object, ...]] = ContextVar("enclosing", default=())
 
 
 class Pace:
+    """Tracks a run's steps in flight, and says whether another may start."""
+
     def __init__(self, held: bool = False) -> None:
         self.held = held
         self.stopping = False
@@ -28,7 +30,7 @@ class Pace:
 
     @property
     def open(self) -> bool:
-        """Whether a new step may start. A step inside a step is part of the one in hand."""
+        """Whether a new step may start. A step inside a step is part of the one in flight."""
         return not (self.held or self.stopping) or not self._in_flight.isdisjoint(_enclosing.get())
 
     async def go_ahead(self) -> None:

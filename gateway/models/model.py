@@ -11,6 +11,8 @@ from isthmus.gateway.json import Json
 
 
 class Endpoint(Struct, frozen=True):
+    """Where a model is, and the key to it."""
+
     base_url: str | None
     api_key: str
 
@@ -19,6 +21,8 @@ class Endpoint(Struct, frozen=True):
 
 
 class Prompt(Struct, frozen=True, kw_only=True):
+    """All that one call to a model is given."""
+
     model: str
     system: str
     messages: list[Json]
@@ -45,6 +49,8 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
 
 
 class Reply(Struct, frozen=True, omit_defaults=True):
+    """What one call to a model returned."""
+
     content: list[Json]
     stop_reason: str
     tokens: Tokens
@@ -65,6 +71,8 @@ class ModelError(Exception):
 
 
 class Model(Protocol):
+    """A model API."""
+
     async def prepare(self, endpoint: Endpoint) -> None:
         """Does the slow part of a first call, so that no reservation is held, or forfeited, for it."""
 

@@ -42,6 +42,8 @@ class Rates(Struct, frozen=True):
 
 
 class Price(Struct, frozen=True):
+    """One model's rates."""
+
     base: Rates
     tiers: tuple[tuple[int, Rates], ...] = ()
     """In rising order: a prompt longer than the number pays those rates on all of its call's tokens."""

@@ -92,6 +92,8 @@ def period_around(period: str, at: int) -> tuple[int, int]:
 
 
 class Balance(Struct, frozen=True):
+    """What an account has spent, and what calls in flight have reserved."""
+
     spent: int = 0
     reserved: int = 0
 
@@ -125,5 +127,7 @@ def allot(least: int, most: int, budgets: list[tuple[int, Balance]]) -> Allotmen
 
 
 class Ledger(Protocol):
+    """Where reservations are stored."""
+
     async def reserve(self, lease: Lease, charge: Charge, least: int, budgets: list[tuple[int, Account]]) -> Allotment:
         """Stores `charge` as open, for as much of its amount as `allot` gives. Safe to repeat. Raises `Fenced`."""

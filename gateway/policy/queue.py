@@ -13,6 +13,8 @@ ELSEWHERE = 0.1
 
 
 class BudgetQueue:
+    """Orders this process's reservations on each crowded budget."""
+
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self._lines: WeakValueDictionary[tuple[Account, ...], asyncio.Lock] = WeakValueDictionary()

@@ -36,6 +36,8 @@ _DEFAULTS = {
 
 @dataclass(frozen=True, slots=True)
 class Source:
+    """The line of a policy that set a value."""
+
     file: str
     line: int
 
@@ -48,6 +50,8 @@ BUILT_IN = Source("", 0)
 
 @dataclass(frozen=True)
 class Sourced(Generic[T]):
+    """A value, with the line that set it."""
+
     value: T
     source: Source
 
@@ -73,6 +77,8 @@ class Selector(Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class RunLimits:
+    """The limits on a task and all the tasks under it."""
+
     cost: Sourced[int] | None
     """Billionths of a dollar."""
     tokens: Sourced[int] | None
@@ -83,6 +89,8 @@ class RunLimits:
 
 @dataclass(frozen=True, slots=True)
 class Guard:
+    """The guard settings in force."""
+
     injection: Sourced[str]
     secrets: Sourced[str]
     prompts: tuple[Sourced[str], ...]
@@ -91,6 +99,8 @@ class Guard:
 
 @dataclass(frozen=True, slots=True)
 class Budget:
+    """A limit on spending in a period."""
+
     policy: str
     selector: Selector
     per: Per
@@ -101,6 +111,8 @@ class Budget:
 
 @dataclass(frozen=True, slots=True)
 class Rate:
+    """One policy's limits on starting runs."""
+
     policy: str
     selector: Selector
     requests_per_minute: Sourced[int] | None
@@ -109,6 +121,8 @@ class Rate:
 
 @dataclass(frozen=True, slots=True)
 class ApprovalRule:
+    """When a call waits for approval, and whose."""
+
     when: Literal["always", "tainted"]
     by: tuple[str, ...]
     source: Source
@@ -116,6 +130,8 @@ class ApprovalRule:
 
 @dataclass(frozen=True, slots=True)
 class Effective:
+    """All the rules for one call, once the matching policies have been combined."""
+
     denied: Source | None
     """The `allow` or `deny` that shuts this caller out."""
     run: RunLimits

@@ -15,6 +15,8 @@ DIMENSIONS = ("day", "caller", "agent", "model")
 
 
 class Spend(Struct, frozen=True):
+    """One day's charges for one caller, agent and model."""
+
     day: str
     """UTC, as `2026-12-25`."""
     caller: str
@@ -29,12 +31,16 @@ class Spend(Struct, frozen=True):
 
 
 class BudgetUse(Struct, frozen=True):
+    """How much of one budget's account is used."""
+
     budget: Budget
     account: Account
     balance: Balance
 
 
 class SpendReports(Protocol):
+    """Reads the ledger."""
+
     async def spend(self, caller: str | None, since: int, until: int) -> list[Spend]:
         """Settled charges only."""
 

@@ -9,6 +9,8 @@ GRACE = 1500
 
 
 class LeaseGrace:
+    """Delays take-overs after an outage, so that live owners can renew their leases first."""
+
     def __init__(self, store: TaskStore) -> None:
         self._store = store
         self._looked = now()
@@ -23,7 +25,7 @@ class LeaseGrace:
         self._owed = True
 
     async def review(self, due: list[RunState], lease: int) -> None:
-        """Called at each look for due runs. A respite counts from when the store takes writes again."""
+        """Called at each look for due runs. The grace counts from when the store takes writes again."""
         lapsed = [Lease(seen.root_id, seen.fence) for seen in due if seen.ownership.owner is not None]
         if self._owed and lapsed:
             # A full disk still answers reads, so only a write can tell. This one leaves the leases lapsed.

@@ -1,4 +1,4 @@
-"""The runs in this process's hands: starting them, keeping their leases, and taking over those that nobody has."""
+"""The runs that this process works on: starting them, keeping their leases, and taking over those that nobody has."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ ROUND = 0.5
 MIN_INTERVAL = 0.02
 """The least time between two reactions to other processes' writes."""
 GRACE = 1.0
-"""Seconds that a step in hand gets to finish at shutdown."""
+"""Seconds that a step in flight gets to finish at shutdown."""
 TIDY = 60 * SECOND
 
 

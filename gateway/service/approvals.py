@@ -21,11 +21,15 @@ from isthmus.gateway.tasks.task import Task
 
 
 class UnknownApproval(Unknown):
+    """No such request waits, or this approver may not decide it."""
+
     def __init__(self, approval_id: str) -> None:
         super().__init__(f'Nothing waits for your approval under "{approval_id[:100]}". It may have been decided.')
 
 
 class Pending(Struct, frozen=True):
+    """A request that waits for an approver."""
+
     task: Task
     """The root of the run that waits."""
     approval: Approval
@@ -56,6 +60,8 @@ def _pending(task: Task, approver: Caller) -> Pending | None:
 
 
 class Approvals:
+    """Lists and decides requests for approval."""
+
     def __init__(self, store: TaskStore, scheduler: Scheduler) -> None:
         self._store = store
         self._scheduler = scheduler

@@ -24,6 +24,8 @@ ANYONE = Caller("")
 
 
 class Directory:
+    """Lists cards and tools, as far as a caller may see them."""
+
     def __init__(self, services: Services, kinds: KindRegistry) -> None:
         self._kinds = kinds
         self._services = services

@@ -24,6 +24,8 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Oversight:
+    """Reads runs and spend for the console and the command line."""
+
     def __init__(self, services: Services, tasks: TaskService, reports: SpendReports) -> None:
         self._services = services
         self._store = services.store

@@ -51,6 +51,8 @@ Tasks = list[Task]
 
 
 class Request(Struct, frozen=True, kw_only=True):
+    """A message, and the agent or task that it is for."""
+
     agent: str | None
     """None only for a message to a task that exists, sent where no agent is named."""
     message: Message
@@ -73,6 +75,8 @@ class Request(Struct, frozen=True, kw_only=True):
 
 
 class TaskService:
+    """Starts, answers, reads, follows and cancels a caller's tasks."""
+
     def __init__(self, services: Services, kinds: KindRegistry, directory: Directory, scheduler: Scheduler) -> None:
         self._services = services
         self._kinds = kinds

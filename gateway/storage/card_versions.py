@@ -9,6 +9,8 @@ from isthmus.gateway.storage.tasks import TaskStore
 
 
 class CardVersions:
+    """Stores cards by digest, and reads them back."""
+
     def __init__(self, store: TaskStore, home: Path, kinds: CardClasses) -> None:
         self._kinds = kinds
         self._home = home

@@ -21,6 +21,8 @@ PAGE = 500
 
 
 class Feed:
+    """The latest entries of one task's log, and the readers that wait for more."""
+
     __slots__ = ("head", "recent", "sleepers", "users")
 
     def __init__(self) -> None:
@@ -45,6 +47,8 @@ def _rouse(sleeper: asyncio.Future[None]) -> None:
 
 
 class Feeds:
+    """The feeds of the tasks that this process is working on or watching."""
+
     def __init__(self, store: TaskStore) -> None:
         self.store = store
         self.closed = False

@@ -89,6 +89,8 @@ class Query(Struct, frozen=True, kw_only=True):
 
 
 class TaskStore(Protocol):
+    """Where tasks, their logs and their leases are stored."""
+
     async def create(self, root: Task, change: Change, rates: tuple[Rate, ...], listening: bool) -> str:
         """Starts a run at fence 1 and returns its id, or that of the task that one of `change.keys` already names.
 

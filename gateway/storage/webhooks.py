@@ -16,6 +16,8 @@ def too_many() -> Invalid:
 
 
 class Webhook(Struct, frozen=True):
+    """One registered webhook, and how far it has been told."""
+
     task_id: str
     id: str
     lane: str
@@ -30,6 +32,8 @@ class Webhook(Struct, frozen=True):
 
 
 class Due(Struct, frozen=True):
+    """A webhook that has something to be told, and when."""
+
     task_id: str
     id: str
     lane: str
@@ -37,6 +41,8 @@ class Due(Struct, frozen=True):
 
 
 class WebhookStore(Protocol):
+    """Where webhooks are stored."""
+
     async def put(self, webhook: Webhook) -> None:
         """Adds or replaces one, and makes it due. What the old one had not been told is kept. Raises `too_many()`."""
 

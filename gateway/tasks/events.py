@@ -58,6 +58,8 @@ class Approval(Struct, frozen=True, omit_defaults=True):
 
 
 class Decision(Struct, frozen=True, omit_defaults=True):
+    """An approver's answer."""
+
     approved: bool
     by: str
     note: str | None = None
@@ -83,7 +85,7 @@ class Waiting(Struct, frozen=True, omit_defaults=True):
 
 
 class _Event(Struct, frozen=True, omit_defaults=True):
-    pass
+    """The base of the events, which are stored by their tags."""
 
 
 class Received(_Event, frozen=True, tag="received"):

@@ -4,6 +4,8 @@ from msgspec import Struct
 
 
 class Lease(Struct, frozen=True):
+    """One process's right to write to a run."""
+
     root_id: str
     fence: int
     """Raised whenever the run changes hands, so that the store can refuse an owner that has been replaced."""
@@ -27,6 +29,8 @@ class Ownership(Struct, frozen=True, kw_only=True):
 
 
 class RunState(Struct, frozen=True):
+    """An unfinished run as the scheduler sees it."""
+
     root_id: str
     agent: str
     fence: int

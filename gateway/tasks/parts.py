@@ -25,17 +25,23 @@ def new_id() -> str:
 
 
 class _Part(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The base of the parts, which are stored by their tags."""
+
     metadata: dict[str, Json] | None = None
     sender: str | None = None
     """The card that wrote this part, if not the caller. Only the core sets it: no codec may read it off the wire."""
 
 
 class Text(_Part, frozen=True, tag="text"):
+    """A piece of text."""
+
     text: str
     media_type: str | None = None
 
 
 class Data(_Part, frozen=True, tag="data"):
+    """A JSON value."""
+
     data: Json
     media_type: str | None = None
 
@@ -64,6 +70,8 @@ Part = Text | Data | File
 
 
 class Message(Struct, frozen=True, omit_defaults=True):
+    """Something that a caller or an agent says."""
+
     role: Literal["user", "agent"]
     parts: tuple[Part, ...]
     id: str = field(default_factory=new_id)
@@ -89,6 +97,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
 
 
 class Artifact(Struct, frozen=True, omit_defaults=True):
+    """One output of a task."""
+
     id: str
     parts: tuple[Part, ...]
     name: str | None = None

@@ -7,6 +7,8 @@ from isthmus.gateway.errors import Failure
 
 
 class State(StrEnum):
+    """The states of A2A, which the gateway uses for every task."""
+
     SUBMITTED = "submitted"
     WORKING = "working"
     INPUT_REQUIRED = "input-required"

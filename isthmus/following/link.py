@@ -1,4 +1,4 @@
-"""What the terminal needs of a gateway, near or far."""
+"""What the terminal needs of a gateway, local or remote."""
 
 from __future__ import annotations
 
@@ -19,6 +19,8 @@ OnProgress = Callable[[Message, Json], None]
 
 @dataclass(frozen=True)
 class Snapshot:
+    """A task at one moment, as the terminal shows it."""
+
     task_id: str
     context_id: str
     state: State
@@ -54,6 +56,8 @@ class Snapshot:
 
 
 class Link(Protocol):
+    """Sends to a task and cancels it, wherever the gateway is."""
+
     async def send(self, parts: tuple[Part, ...], on_progress: OnProgress) -> Snapshot:
         """Starts the task, or answers it, and follows it until it ends or pauses."""
 

@@ -22,6 +22,8 @@ FIRST_REFUSAL = 1.5
 
 
 class LocalLink:
+    """The `Link` to a gateway in this process."""
+
     def __init__(self, gateway: Gateway, caller: Caller, request: Request) -> None:
         """`request` is all but the message."""
         self._gateway = gateway

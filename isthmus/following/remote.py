@@ -27,6 +27,8 @@ RETRIES = 30
 
 
 class RemoteLink:
+    """The `Link` to a gateway at a URL."""
+
     def __init__(self, outbound: Outbound, url: str, token: str, request: Request) -> None:
         """`url` ends in `/mcp`, and may have been copied from an Agent Card."""
         base = re.sub(r"(/a2a/[^/]+)?/mcp$", "", url)

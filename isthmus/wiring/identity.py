@@ -24,6 +24,8 @@ from isthmus.wiring.parts import Parts
 
 
 class Identity:
+    """Sign-in, the OAuth server and the gate, put together."""
+
     def __init__(self, parts: Parts) -> None:
         gateway = self._gateway = parts.gateway
 

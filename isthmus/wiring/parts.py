@@ -11,6 +11,8 @@ from isthmus.gateway.identity.vault import Vault
 
 @dataclass(frozen=True)
 class Parts:
+    """The core, and the adapters that several sites share."""
+
     gateway: Gateway
     database: Database
     outbound: Outbound

@@ -84,7 +84,7 @@ class Task:
         return part["text"] if "text" in part else part["data"]
 
 
-class TaskService:
+class Client:
     """The SDK's client is async, so it runs on the `portal`'s thread."""
 
     def __init__(self, server, portal, http):
@@ -141,4 +141,4 @@ def served(path, model, cards=(), policies=(), settings=None, env=None):
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(httpx2.AsyncClient(**_PLAIN)) as http,
     ):
-        yield TaskService(server, portal, http)
+        yield Client(server, portal, http)

@@ -16,7 +16,7 @@ With `token=`, HTTP wants that Bearer token. `stop()` and `start()` restart an H
     media()                    text, an image (PNG), audio, a text file, a binary file, a link, and data (DATA)
     progress(text)             reports "step 1" to "step 3", then gives the text
     ask(text, schema?, times?) asks the text (by default for a `name`); gives "Hello, NAME", and the replies as data
-    sign_in(text, error?)      asks for LINK to be visited, by a question or (old era) by an error the first time
+    sign_in(text, error?)      asks for LINK to be visited, by a question or (old revision) by an error the first time
     fail(text)                 `isError` with the text
     work(text)                 reports "working", waits for `release(text)`, then gives "released TEXT"
     big(size), surroundings(), grow(text), crash(), refuse(text), complain(text): see `Tools`
@@ -256,10 +256,10 @@ class Tools:
 
 async def _serve_stdio(server, options):
     from mcp.server import NotificationOptions
-    from mcp.server.runner import serve_dual_era_loop, serve_loop
+    from mcp.server.runner import serve_dual_revision_loop, serve_loop
     from mcp.server.stdio import stdio_server
 
-    serve = serve_loop if options.revision == "old" else serve_dual_era_loop
+    serve = serve_loop if options.revision == "old" else serve_dual_revision_loop
     initial = server.create_initialization_options(NotificationOptions(tools_changed=True))
     async with stdio_server() as streams:
         _record(options.folder, "up")

@@ -1,4 +1,4 @@
-"""One behaviour for agents of every kind and generation. It imports nothing of the project's, so old SDKs can run it.
+"""One behaviour for agents of every kind and version. It imports nothing of the project's, so old SDKs can run it.
 
 A message gives an order, `do:VERB` or `do:VERB(ARGUMENT)`, anywhere in its text. `carry_out` yields what to do about
 it, and each agent says that in its own protocol.

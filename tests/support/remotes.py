@@ -33,7 +33,7 @@ class Seen(NamedTuple):
 
 
 class Remote:
-    """0.3 and 1.0 are served by the A2A SDK, and the older generations by `old_remote`. Or give any ASGI `app`."""
+    """0.3 and 1.0 are served by the A2A SDK, and the older versions by `old_remote`. Or give any ASGI `app`."""
 
     def __init__(self, protocol_version="1.0", streaming=True, *, app=None, port=0):
         self._socket = socket.create_server(("127.0.0.1", port))
@@ -125,7 +125,7 @@ class Remote:
 
 @contextmanager
 def remotes():
-    """One of each generation, by names such as `v0-3` and `v0-3-polled`."""
+    """One of each version, by names such as `v0-3` and `v0-3-polled`."""
     with ExitStack() as stack:
         started = {
             remote_name(protocol_version, streaming): stack.enter_context(Remote(protocol_version, streaming))

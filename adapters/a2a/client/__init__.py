@@ -1,1 +1,1 @@
-"""The `a2a` kind of card: calling a remote agent of any generation."""
+"""The `a2a` kind of card: calling a remote agent of any version."""

@@ -9,7 +9,7 @@ from isthmus.gateway.config.values import Flag, Url
 
 
 class A2ACard(CardWithCredential):
-    """A remote A2A agent of any generation."""
+    """A remote A2A agent of any version."""
 
     labels_senders = True
 

@@ -32,12 +32,16 @@ def sent(number: int) -> str:
 
 
 class Delivered(NamedTuple):
+    """A message that the agent took, with its first reply and any stream that follows."""
+
     link: Link
     first: Update
     stream: Stream | None
 
 
 class Undelivered(Exception):
+    """A message that the agent is not known to have taken."""
+
     def __init__(self, failure: RequestFailure, *, certainly: bool) -> None:
         self.failure = failure
         self.certainly = certainly
@@ -162,7 +166,7 @@ class Delivery:
 
 
 def _misunderstood(error: RemoteError, route: Route) -> bool:
-    """Whether this may be how an agent turns away a generation, or a stream, that it does not have."""
+    """Whether this may be how an agent turns away a version, or a stream, that it does not have."""
     if error.fault is Fault.UNSUPPORTED_OPERATION:
         return route.streaming
     return error.fault is Fault.INVALID_REQUEST or (error.fault is None and error.status in (400, 415, 422, 501))

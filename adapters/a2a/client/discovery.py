@@ -24,11 +24,15 @@ _CARD_BYTES = 1024 * 1024
 
 
 class Route(Struct, frozen=True, omit_defaults=True):
+    """One way of reaching an agent."""
+
     interface: Interface
     streaming: bool = False
 
 
 class Discovery:
+    """Caches one remote's Agent Card and the route that last worked."""
+
     def __init__(self, remote: Remote) -> None:
         self.proven: Route | None = None
         """The route on which the agent last took a message, until its card changes."""

@@ -35,6 +35,8 @@ PATIENCE_SECONDS = 5
 
 
 class A2AKind(Kind[A2ACard]):
+    """Performs a task by relaying it to a remote agent."""
+
     def __init__(self, home: Home, outbound: Outbound, credentials: Credentials) -> None:
         self._home = home
         self._outbound = outbound

@@ -18,6 +18,8 @@ _KEPT_SECONDS = 60
 
 
 class LateRequests:
+    """Keeps requests going in the background after their task has stopped waiting."""
+
     def __init__(self) -> None:
         self._background = BackgroundTasks()
         self._sends: dict[str, asyncio.Task[Link | None]] = {}

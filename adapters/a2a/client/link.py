@@ -19,6 +19,8 @@ STEP = "remote"
 
 
 class Link(Struct, frozen=True, omit_defaults=True):
+    """The remote task that one of ours stands for, and the route to it."""
+
     route: Route
     task_id: str | None = None
     context_id: str | None = None

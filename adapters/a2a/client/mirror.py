@@ -17,6 +17,8 @@ from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, n
 
 
 class Mirror:
+    """Writes a remote task's artifacts and progress to our task."""
+
     def __init__(self, job: Job) -> None:
         self._job = job
         self._copied: dict[str, list[Part]] = {each.id: list(each.parts) for each in job.info.view.artifacts}

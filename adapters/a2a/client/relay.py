@@ -24,6 +24,8 @@ _ENDINGS = {State.FAILED: "failed", State.REJECTED: "rejected the task", State.C
 
 
 class Relay:
+    """Takes one task through its remote's questions to its ending."""
+
     def __init__(self, job: Job, remote: Remote, discovery: Discovery, late_requests: LateRequests) -> None:
         self._job = job
         self._remote = remote

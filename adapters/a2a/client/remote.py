@@ -59,6 +59,8 @@ class Stream:
 
 
 class Remote:
+    """The HTTP client for one card's agent."""
+
     def __init__(self, card: A2ACard, home: Home, outbound: Outbound, credentials: Credentials) -> None:
         self.card = card
         self._home = home

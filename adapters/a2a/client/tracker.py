@@ -32,6 +32,8 @@ class Forgotten(Stopped):
 
 
 class Tracker:
+    """Waits for one remote task, by stream or by polling."""
+
     def __init__(
         self, job: Job, remote: Remote, late_requests: LateRequests, mirror: Mirror, link: Link, answered: str | None
     ) -> None:

@@ -1,1 +1,1 @@
-"""Serving A2A. `routes` takes requests, `operations` carries them out, and `courier` posts to webhooks."""
+"""Serving A2A. `routes` takes requests, `operations` carries them out, and `webhook_sender` pushes."""

@@ -1,4 +1,4 @@
-"""Carrying out a decoded request, whatever its generation and binding."""
+"""Carrying out a decoded request, whatever its version and binding."""
 
 from __future__ import annotations
 
@@ -31,6 +31,8 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Asker(NamedTuple):
+    """Who made a request, and to which agent."""
+
     http: Request
     caller: Caller
     agent: str | None
@@ -39,6 +41,8 @@ class Asker(NamedTuple):
 
 
 class Operations:
+    """Turns each A2A request into calls to the core."""
+
     def __init__(self, gateway: Gateway, profiles: Profiles, webhooks: WebhookRegistry) -> None:
         self._gateway = gateway
         self._tasks = gateway.tasks

@@ -33,6 +33,8 @@ def unsealed(vault: Vault, webhook: Webhook) -> PushConfig | None:
 
 
 class WebhookRegistry:
+    """Checks, seals and stores the webhooks of a task."""
+
     def __init__(self, services: Services, store: WebhookStore, vault: Vault, outbound: Outbound) -> None:
         self._services = services
         self._store = store
@@ -61,7 +63,7 @@ class WebhookRegistry:
             sealed = self._vault.seal(_PURPOSE, msgspec.json.encode(config))
             lane = digest(task.caller.name, urlsplit(config.url).netloc.lower())
             await self._store.put(Webhook(task.id, webhook_id, lane, sealed, task.seq - 1))
-            # The store tells only other processes of a write, and this one has a courier too.
+            # The store tells only other processes of a write, and this one has a sender too.
             self._services.stored(Change())
         return config
 

@@ -41,6 +41,8 @@ _GONE = 410
 
 
 class _Undelivered(Exception):
+    """A post that the receiver did not take."""
+
     def __init__(self, cause: str, *, permanent: bool, retry_after: int | None = None) -> None:
         super().__init__(cause)
         self.permanent = permanent
@@ -48,6 +50,8 @@ class _Undelivered(Exception):
 
 
 class WebhookSender:
+    """Claims the webhooks that are behind their tasks' logs, and posts what they have missed."""
+
     def __init__(self, services: Services, webhooks: WebhookStore, vault: Vault, outbound: Outbound) -> None:
         self._services = services
         self._webhooks = webhooks

@@ -1,5 +1,5 @@
-"""A2A on the wire, in every generation. Nothing here does I/O.
+"""A2A on the wire, in every version. Nothing here does I/O.
 
 To serve, start at `serving`; to call, at `remote_cards`, `calling` and `replies`. Both speak in the structs of
-`requests`. What differs between generations is in `v01`, `plain`, `v03`, `v10` and `merged`.
+`requests`. What differs between versions is in `v01`, `plain`, `v03`, `v10` and `merged`.
 """

@@ -35,6 +35,8 @@ class Interface(Struct, frozen=True):
 
 
 class HttpRequest(NamedTuple):
+    """A request, encoded and ready to send."""
+
     method: str
     url: str
     headers: dict[str, str]

@@ -14,6 +14,8 @@ CARD_FILES = ("agent-card.json", "agent.json")
 
 
 class Skill(Struct, frozen=True):
+    """One skill in an Agent Card."""
+
     id: str
     name: str
     description: str
@@ -70,7 +72,7 @@ def pure_card(profile: Profile) -> Object:
 
 
 def merged_card(profile: Profile) -> Object:
-    """A card with the fields of every generation."""
+    """A card with the fields of every version."""
     card = pure_card(profile)
     card["securitySchemes"]["bearer"] |= {"type": "http", "scheme": "bearer"}
     return card | {

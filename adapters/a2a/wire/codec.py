@@ -1,4 +1,4 @@
-"""What a generation of A2A must be able to read and write, and the writing that they share."""
+"""What a version of A2A must be able to read and write, and the writing that they share."""
 
 from __future__ import annotations
 
@@ -31,9 +31,9 @@ Object = dict[str, Json]
 
 
 class Codec(ABC):
-    """One generation. Its results are plain JSON, which `Call.reply` puts in the binding's envelope.
+    """One version. Its results are plain JSON, which `Call.reply` puts in the binding's envelope.
 
-    A server needs `task`, `sent`, `push_config` and, for the operations that only some generations have,
+    A server needs `task`, `sent`, `push_config` and, for the operations that only some versions have,
     `push_configs`, `deleted` and `v10.task_page`. `Stream` and `notification` call the rest.
     """
 
@@ -145,7 +145,7 @@ def tagged_part(part: Part, tags: tuple[str, ...]) -> Object:
 
 
 def message_fields(message: Message, task_id: str | None, context_id: str | None, **own: Json) -> Object:
-    """A message of 0.2 or later, with the generation's `own` fields."""
+    """A message of 0.2 or later, with the version's `own` fields."""
     return present(
         **own,
         messageId=message.id,

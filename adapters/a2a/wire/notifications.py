@@ -8,7 +8,7 @@ from isthmus.gateway.tasks.task import TaskView
 
 
 def notification(config: PushConfig, view: TaskView) -> tuple[dict[str, str], bytes]:
-    """The headers and body that tell a webhook how the task stands, in the generation that registered it.
+    """The headers and body that tell a webhook how the task stands, in the version that registered it.
 
     It is the whole task, less its history, so a receiver that misses or repeats one has lost nothing.
     """

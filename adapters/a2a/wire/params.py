@@ -1,4 +1,4 @@
-"""Reading the parameters that the generations share."""
+"""Reading the parameters that the versions share."""
 
 from urllib.parse import urlsplit
 

@@ -13,6 +13,8 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class Plain(V01):
+    """The codec of the plain dialect."""
+
     protocol_version: ClassVar[ProtocolVersion] = "plain"
 
     def request(self, operation: Operation, params: Fields) -> Request:

@@ -1,4 +1,4 @@
-"""Reading a remote agent's card, of any generation and however wrong its URLs."""
+"""Reading a remote agent's card, of any version and however wrong its URLs."""
 
 from urllib.parse import SplitResult, urljoin, urlsplit
 
@@ -18,6 +18,8 @@ _MAX_DECLARED = 8
 
 
 class RemoteCard(Struct, frozen=True):
+    """What the gateway uses of a remote's Agent Card."""
+
     name: str
     description: str
     streaming: bool

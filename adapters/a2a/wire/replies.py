@@ -1,4 +1,4 @@
-"""What a remote agent sends back, in any generation and binding."""
+"""What a remote agent sends back, in any version and binding."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What can be asked of an A2A agent, whatever the generation."""
+"""What can be asked of an A2A agent, whatever the version."""
 
 from typing import Literal
 
@@ -35,6 +35,8 @@ class PushConfig(Struct, frozen=True, omit_defaults=True):
 
 
 class Send(Struct, frozen=True):
+    """Starts a task, or replies to one."""
+
     message: Message
     stream: bool = False
     task_id: str | None = None
@@ -56,20 +58,28 @@ class Send(Struct, frozen=True):
 
 
 class Get(Struct, frozen=True):
+    """Reads a task."""
+
     task_id: str
     """Here and below, an id or an alias."""
     history_length: int | None = None
 
 
 class Cancel(Struct, frozen=True):
+    """Cancels a task."""
+
     task_id: str
 
 
 class Subscribe(Struct, frozen=True):
+    """Streams a task that exists."""
+
     task_id: str
 
 
 class ListTasks(Struct, frozen=True):
+    """Reads a page of the caller's tasks."""
+
     context_id: str | None = None
     state: State | None = None
     page_size: int = 50
@@ -81,21 +91,29 @@ class ListTasks(Struct, frozen=True):
 
 
 class SetPush(Struct, frozen=True):
+    """Registers a webhook on a task."""
+
     task_id: str
     config: PushConfig
 
 
 class GetPush(Struct, frozen=True):
+    """Reads one of a task's webhooks."""
+
     task_id: str
     config_id: str | None
     """Before 1.0 it may be left out, which asks for the task's first."""
 
 
 class ListPush(Struct, frozen=True):
+    """Reads all of a task's webhooks."""
+
     task_id: str
 
 
 class DeletePush(Struct, frozen=True):
+    """Removes one of a task's webhooks."""
+
     task_id: str
     config_id: str
 

@@ -38,6 +38,8 @@ _HTTP_FAULTS = frozenset(
 
 
 class Failure(NamedTuple):
+    """An error as an HTTP response."""
+
     status: int
     headers: dict[str, str]
     """`Retry-After`, where it applies. `WWW-Authenticate` is the server's to add."""
@@ -49,7 +51,7 @@ class Call(ABC):
     """One request. Every body is `application/json`, on one line. `failure` works before `read`, too."""
 
     codec: Codec
-    """Writes results in the generation that asked. Known once `read` has returned."""
+    """Writes results in the version that asked. Known once `read` has returned."""
 
     @abstractmethod
     def read(self, body: bytes, max_depth: int) -> Request:
@@ -68,7 +70,7 @@ class Call(ABC):
 
 
 class JsonRpcCall(Call):
-    """JSON-RPC of any generation. `version` is the `A2A-Version` header or query parameter."""
+    """JSON-RPC of any version. `version` is the `A2A-Version` header or query parameter."""
 
     def __init__(self, version: str | None = None) -> None:
         self._version = version

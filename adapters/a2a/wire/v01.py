@@ -26,6 +26,8 @@ _CODES = {
 
 
 class V01(Codec):
+    """The codec of 0.1."""
+
     protocol_version: ClassVar[ProtocolVersion] = "0.1"
     methods: ClassVar[Mapping[str, Operation]] = {
         "tasks/send": "send",

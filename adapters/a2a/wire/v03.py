@@ -24,6 +24,8 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 
 class V03(Codec):
+    """The codec of 0.2 and 0.3."""
+
     protocol_version: ClassVar[ProtocolVersion] = "0.3"
     methods: ClassVar[Mapping[str, Operation]] = {
         "message/send": "send",

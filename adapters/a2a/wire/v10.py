@@ -34,6 +34,8 @@ _MAX_PAGE_TOKEN = 2048
 
 
 class V10(Codec):
+    """The codec of 1.0."""
+
     protocol_version: ClassVar[ProtocolVersion] = "1.0"
     methods: ClassVar[Mapping[str, Operation]] = {
         "SendMessage": "send",

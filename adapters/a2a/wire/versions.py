@@ -1,4 +1,4 @@
-"""The codec of each generation, and of each JSON-RPC method."""
+"""The codec of each version, and of each JSON-RPC method."""
 
 from collections.abc import Mapping
 
@@ -12,7 +12,7 @@ from isthmus.adapters.a2a.wire.v10 import V10
 
 CODECS: Mapping[ProtocolVersion, Codec] = {codec.protocol_version: codec for codec in (V01(), Plain(), V03(), V10())}
 
-# `Merged` comes last, so that it takes the names that two generations share.
+# `Merged` comes last, so that it takes the names that two versions share.
 METHODS: Mapping[str, tuple[Codec, Operation]] = {
     method: (codec, operation)
     for codec in (CODECS["0.1"], CODECS["0.3"], CODECS["1.0"], Merged())
@@ -23,5 +23,5 @@ _VERSIONS: Mapping[str, ProtocolVersion] = {"0.1": "0.1", "0.2": "0.3", "0.3": "
 
 
 def supported_version(version: str) -> ProtocolVersion | None:
-    """The generation of a protocol version such as `0.2.6`, if it is one that is spoken here."""
+    """The version that serves one such as `0.2.6`, if any that is spoken here does."""
     return _VERSIONS.get(".".join(version.strip().removeprefix("v").split(".")[:2]))

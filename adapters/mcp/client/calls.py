@@ -19,6 +19,8 @@ BURST = 10
 
 
 class Call:
+    """Passes progress and questions from a server to a task, and replies back."""
+
     def __init__(self, tool: str, caller: str, work: Callable[[Call], Coroutine[Any, Any, Result | Asking]]) -> None:
         self.tool = tool
         self.caller = caller

@@ -42,6 +42,8 @@ Transport = Callable[[Callable[[str], None]], AbstractAsyncContextManager[tuple[
 
 
 class Connection:
+    """Opens a session, keeps its list of tools, and makes calls on it."""
+
     def __init__(
         self, name: str, transport: Transport, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]
     ) -> None:

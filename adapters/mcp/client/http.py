@@ -78,6 +78,8 @@ async def _on_the_wire() -> AsyncIterator[None]:
 
 
 class _Body(httpx2.AsyncByteStream):
+    """A response's body, in the form that the SDK reads."""
+
     def __init__(self, response: Response, held: AsyncExitStack) -> None:
         self._response = response
         self._held = held
@@ -95,6 +97,8 @@ class _Body(httpx2.AsyncByteStream):
 
 
 class _Transport(httpx2.AsyncBaseTransport):
+    """Sends the SDK's requests through the gateway's own client."""
+
     def __init__(self, card: McpCard, home: Home, outbound: Outbound, credentials: Credentials) -> None:
         self._card = card
         self._home = home

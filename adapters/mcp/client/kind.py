@@ -35,6 +35,8 @@ POLL = 0.25
 
 
 class McpKind(Kind[McpCard]):
+    """Performs a task by calling one tool of a server."""
+
     def __init__(self, home: Home, credentials: Credentials) -> None:
         self._credentials = credentials
         self._remotes = Remotes(home, credentials)
@@ -98,7 +100,7 @@ class McpKind(Kind[McpCard]):
         await self._remotes.close()
 
     async def _explain_unrouted(self, job: Job, card: McpCard) -> NoReturn:
-        """The task passed the door as the whole card, so no tool's own policy has been applied to it."""
+        """The task was admitted as the whole card, so no tool's own policy has been applied to it."""
         about, caller = await self.about(card, patient=False), job.info.task.caller
 
         def allows(agent: str) -> bool:

@@ -14,6 +14,8 @@ ROUND = 1.0
 
 
 class OpenCalls:
+    """Keeps calls open while their tasks wait for a reply, and stops those whose runs have ended."""
+
     def __init__(self) -> None:
         self._calls: dict[str, tuple[Call, str]] = {}
         self._watcher: asyncio.Task[None] | None = None

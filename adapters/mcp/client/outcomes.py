@@ -29,11 +29,15 @@ class Question(Struct, frozen=True):
 
 
 class Reply(Struct, frozen=True):
+    """The caller's answer to a server's question."""
+
     action: Literal["accept", "decline", "cancel"]
     content: dict[str, Json] | None = None
 
 
 class Asking(Struct, frozen=True, tag="asking"):
+    """A call that cannot go on until its questions are answered."""
+
     questions: dict[str, Question]
     then: Literal["answer", "continue", "repeat"]
     """`answer` on the call, which is still open; `continue` in a new call that has the replies; `repeat` the call."""
@@ -41,6 +45,8 @@ class Asking(Struct, frozen=True, tag="asking"):
 
 
 class Result(Struct, frozen=True, tag="result"):
+    """A call that has ended, well or not."""
+
     parts: tuple[Part, ...] = ()
     error: str | None = None
     note: str | None = None

@@ -26,6 +26,8 @@ UNPLACED = (
 
 
 class QuestionRouter:
+    """Tracks one connection's calls, to tell which of them a question is for."""
+
     def __init__(self, on_loose: Callable[[set[str]], None]) -> None:
         """`on_loose` is told which tools may have asked a question that came with no call."""
         self.calls: set[Call] = set()

@@ -32,6 +32,8 @@ Connect = Callable[[McpCard, Callable[[About], None], Callable[[set[str]], None]
 
 
 class Remote:
+    """One server and the connections to it."""
+
     def __init__(self, card: McpCard, connect: Connect, changed: Callable[[], None]) -> None:
         self.card = card
         self.users = 0

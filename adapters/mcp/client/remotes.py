@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 
 
 class Remotes:
+    """Opens each server at its first use, and closes it when it is no longer needed."""
+
     def __init__(self, home: Home, credentials: Credentials) -> None:
         self._home = home
         self._credentials = credentials

@@ -34,6 +34,8 @@ _MOST_LISTED = 30
 
 
 class Calls:
+    """Handles `tools/call`."""
+
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._tasks = gateway.tasks

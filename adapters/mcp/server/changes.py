@@ -1,4 +1,4 @@
-"""Telling clients of either era that the list of tools has changed."""
+"""Telling clients of either revision that the list of tools has changed."""
 
 from __future__ import annotations
 

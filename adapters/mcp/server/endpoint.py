@@ -30,6 +30,8 @@ _CONNECTED = "mcp.connected"
 
 
 class Endpoint:
+    """The ASGI application behind `/mcp`."""
+
     def __init__(self, server: GatewayServer, *, sessions: bool) -> None:
         self._server = server
         self._transport = StreamableHTTPSessionManager(
@@ -40,7 +42,7 @@ class Endpoint:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        # Left on, it cuts the older era's streams at the signal, before open calls can give out their task ids.
+        # Left on, it cuts the older revision's streams at the signal, before open calls can give out their task ids.
         AppStatus.enable_automatic_graceful_drain = False
         async with self._transport.run():
             yield
@@ -77,7 +79,7 @@ class Endpoint:
 
 
 async def _while_connected(ctx: Context, call_next: CallNext) -> HandlerResult:
-    """In the older era the SDK lets a call outlive its stream, though its result can then reach nobody."""
+    """In the older revision the SDK lets a call outlive its stream, though its result can then reach nobody."""
     if ctx.method != "tools/call" or ctx.request is None or (connected := ctx.request.scope.get(_CONNECTED)) is None:
         return await call_next(ctx)
     with connected:

@@ -17,6 +17,8 @@ TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
 
 
 class Exchange:
+    """A request's caller, its client's capabilities, and a way to report progress."""
+
     def __init__(self, context: Context, caller: Caller) -> None:
         self.context = context
         self.caller = caller

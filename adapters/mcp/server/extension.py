@@ -29,6 +29,8 @@ def created(view: TaskView) -> dict[str, Json]:
 
 
 class TaskMethods:
+    """Handles the extension's methods."""
+
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
         self._tasks = gateway.tasks

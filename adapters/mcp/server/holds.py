@@ -21,6 +21,8 @@ _STORING_SECONDS = 5
 
 @dataclass(eq=False)
 class _OpenCall:
+    """A call whose client does not have the task's id yet."""
+
     since: float
     over: asyncio.Future[None]
     """Done once it has been answered, or its hold has been stored."""
@@ -28,6 +30,8 @@ class _OpenCall:
 
 
 class Holds:
+    """Holds a task whose client has left, and gives it to the same call if that is made again."""
+
     def __init__(self, gateway: Gateway) -> None:
         self._tasks = gateway.tasks
         self._in_background = gateway.services.in_background

@@ -1,4 +1,4 @@
-"""MCP on stdio, passed to a running gateway message by message, so that nothing of either era is lost on the way."""
+"""MCP on stdio, passed to a running gateway message by message, so that nothing of either revision is lost."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ _DEEPEST = 500
 
 
 class Relay:
+    """Copies messages between a client's pipes and a gateway."""
+
     def __init__(self, client: RelayClient, pipes: Pipes) -> None:
         self._client = client
         self._pipes = pipes
@@ -64,7 +66,7 @@ class Relay:
             )
             self._requests[key].add_done_callback(lambda _: self._requests.pop(key, None))
         else:
-            # Dropping its request is how a call is canceled in 2026, and in any era where there is no session.
+            # Dropping its request is how a call is canceled in 2026, and in any revision where there is no session.
             if method == "notifications/cancelled" and (
                 request := self._requests.get(json_text(params_of(frame).get("requestId")))
             ):

@@ -34,7 +34,7 @@ class Undelivered(Exception):
 
 
 class _SessionLost(Undelivered):
-    pass
+    """The gateway no longer knows the session."""
 
 
 def params_of(frame: Frame) -> Frame:
@@ -49,6 +49,8 @@ def revision_of(frame: Frame) -> str | None:
 
 
 class RelayClient:
+    """Posts the relay's messages, and opens its session again when that is lost."""
+
     def __init__(self, outbound: Outbound, url: str, token: str) -> None:
         self._outbound = outbound
         self._url = url

@@ -24,9 +24,9 @@ TEMPLATE = {
 }
 
 
-async def list_resources(desk: TaskService, caller: Caller, cursor: str | None) -> dict[str, Json]:
+async def list_resources(tasks: TaskService, caller: Caller, cursor: str | None) -> dict[str, Json]:
     before = position_of(cursor, "The cursor is not one that this server gave.")
-    views, following = await desk.list(caller, Query(before=before, limit=_TASKS_A_PAGE))
+    views, following = await tasks.list(caller, Query(before=before, limit=_TASKS_A_PAGE))
     resources = [
         {"uri": uri_of(view, output), "name": output.name, "title": f"{view.task.agent}: {output.name}"}
         | ({"mimeType": media_type(output.parts[0])} if len(output.parts) == 1 else {})
@@ -36,12 +36,12 @@ async def list_resources(desk: TaskService, caller: Caller, cursor: str | None) 
     return {"resources": resources} | ({"nextCursor": cursor_of(following)} if following else {})
 
 
-async def read_resource(desk: TaskService, caller: Caller, uri: str, *, modern: bool) -> dict[str, Json]:
+async def read_resource(tasks: TaskService, caller: Caller, uri: str, *, modern: bool) -> dict[str, Json]:
     task_id, _, key = uri.removeprefix(TASKS_URI).partition("/")
     try:
         if not uri.startswith(TASKS_URI):
             raise Unknown(f"There is no such resource. Each URI here begins with {TASKS_URI}.")
-        view = await desk.get(caller, task_id)
+        view = await tasks.get(caller, task_id)
         output = find(view, key)
     except Unknown as unknown:
         raise MCPError(INVALID_PARAMS if modern else _NOT_FOUND_BEFORE_2026, str(unknown), {"uri": uri}) from None

@@ -39,18 +39,26 @@ _STATE_SECONDS = 365 * 24 * 3600
 
 
 class _TaskParams(types.RequestParams):
+    """The parameters of a method that names a task."""
+
     task_id: str
 
 
 class _UpdateParams(_TaskParams):
+    """The parameters of a reply to a task."""
+
     input_responses: dict[str, Any] = Field(default_factory=dict)
 
 
 class _AnyResult(types.Result):
+    """A result that the gateway has already shaped."""
+
     model_config = ConfigDict(extra="allow")
 
 
 class GatewayServer(Server[Any]):
+    """The SDK's server, with the gateway's handlers."""
+
     def __init__(self, gateway: Gateway, state_key: bytes, *, sessions: bool = True) -> None:
         """Replicas share `state_key`. Without `sessions`, an older client cannot be told of changes."""
         super().__init__(

@@ -23,6 +23,8 @@ log = logging.getLogger(__name__)
 
 
 class _LazyEndpoint:
+    """Starts the real endpoint at the first request."""
+
     def __init__(self, gateway: Gateway, state_key: bytes, sources: Sequence[Subscribe], sessions: bool) -> None:
         self._gateway = gateway
         self._state_key = state_key

@@ -11,6 +11,8 @@ from isthmus.adapters.mcp.server.server import GatewayServer
 
 
 class _Output:
+    """The pipe to the client, in the form that the SDK writes to."""
+
     def __init__(self, pipes: Pipes) -> None:
         self._pipes = pipes
 

@@ -22,6 +22,8 @@ def _named(sql: str) -> frozenset[str]:
 
 @dataclass(slots=True)
 class Group:
+    """Uses of one statement that are sent together."""
+
     sql: str
     tables: frozenset[str]
     locks: set[object]
@@ -32,6 +34,8 @@ class Group:
 
 
 class Backlog:
+    """The groups that wait, in an order that keeps each write's statements in theirs."""
+
     def __init__(self) -> None:
         self.groups: list[Group] = []
 

@@ -20,6 +20,8 @@ LOCKS = 4096
 
 
 class Batch:
+    """Runs one transaction's writes."""
+
     def __init__(self, writes: list[Write]) -> None:
         self._writes = writes
         self.committing = False

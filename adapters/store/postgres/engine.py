@@ -19,6 +19,8 @@ READERS = 6
 
 
 class Postgres(Database):
+    """The `Database` on a PostgreSQL server."""
+
     shared = True
 
     def __init__(self, url: str, writers: asyncpg.Pool[Any], readers: asyncpg.Pool[Any]) -> None:

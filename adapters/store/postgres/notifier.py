@@ -23,6 +23,8 @@ CHANNEL = "isthmus"
 
 
 class ChangeNotifier:
+    """Sends `NOTIFY` and listens for it, on a connection of its own."""
+
     def __init__(self, url: str, on_news: Callable[[], None]) -> None:
         self._url = url
         self._on_news = on_news

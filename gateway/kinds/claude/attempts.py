@@ -25,6 +25,8 @@ COUNT_ALLOWANCE = 64
 
 
 class Attempts:
+    """Makes one task's model calls."""
+
     def __init__(self, job: Job, model: Model, endpoint: Endpoint, price: Price) -> None:
         self._job = job
         self._model = model

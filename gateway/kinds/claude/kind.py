@@ -45,6 +45,8 @@ class Setup(Struct, frozen=True):
 
 
 class ClaudeKind(Kind[ClaudeCard]):
+    """Performs a task by calling a model, and its tools, until it answers."""
+
     def __init__(
         self,
         model: Model,

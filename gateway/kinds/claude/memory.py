@@ -25,6 +25,8 @@ _ARGUMENTS = {
 
 
 class Note(Struct, frozen=True):
+    """One thing that a model chose to remember."""
+
     title: str
     text: str
     tainted: bool = False
@@ -32,6 +34,8 @@ class Note(Struct, frozen=True):
 
 
 class Notes(Protocol):
+    """Where notes are stored."""
+
     async def all(self, caller: str, card: str) -> list[Note]: ...
 
     async def put(self, caller: str, card: str, note: Note) -> None:
@@ -39,6 +43,8 @@ class Notes(Protocol):
 
 
 class Memory:
+    """Shows a model its notes, and gives it the tool that writes them."""
+
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
         description = "Keeps a note for your later work with this caller. A note with the same title is replaced."

@@ -32,6 +32,8 @@ ASK = Tool(
 
 
 class Toolbox:
+    """Describes one task's tools to its model, and runs those that it calls."""
+
     def __init__(self, job: Job, offers: Sequence[Offer], tools: Sequence[Tool]) -> None:
         self._job = job
         everything: list[Offer | Tool] = [*offers, *tools]

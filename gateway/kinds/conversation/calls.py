@@ -43,6 +43,8 @@ def snapshot_of(job: Job, card: ConversationCard) -> CardSnapshot:
 
 @dataclass(frozen=True)
 class Response:
+    """What a participant's task came to."""
+
     child: TaskView
     parts: tuple[Part, ...] = ()
     binding: str = ""
@@ -63,14 +65,14 @@ def field_of(parts: Sequence[Part], name: str) -> Json:
 
 
 def context_of(seed: str, participant: Participant) -> str:
-    """The same for every turn and follow-up, so that a seat that keeps its own memory finds it."""
+    """The same for every turn and follow-up, so that a participant that keeps its own memory finds it."""
     return str(uuid.uuid5(uuid.UUID(seed), participant.key))
 
 
 async def call(
     job: Job, key: str, participant: Participant, parts: Sequence[Part], options: CallOptions, duties: str = ""
 ) -> Response:
-    """`duties` are what a remote agent is told, since it has no use for the brief."""
+    """`duties` are what a remote agent is told, since it has no use for the options."""
     if participant.kind.labels_senders:
         works_alone = (
             participant.role == "member" and isinstance(job.info.card, ConversationCard) and job.info.card.one_pass

@@ -1,4 +1,4 @@
-"""What happened in a conversation. Each minute is a step of its task, and all else is derived from them."""
+"""What happened in a conversation. Each entry is a step of its task, and all else is derived from them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ RULING = "ruling:"
 
 
 class _Stored(Struct, frozen=True, omit_defaults=True, kw_only=True):
-    pass
+    """The base of what a conversation stores as steps."""
 
 
 class Heard(_Stored, frozen=True, tag="heard"):
@@ -32,11 +32,13 @@ class Heard(_Stored, frozen=True, tag="heard"):
 
     parts: tuple[Part, ...]
     to: tuple[str, ...] | None = None
-    """Seats, or None for all."""
+    """Participants, or None for all."""
     opening: bool = False
 
 
 class Post(_Stored, frozen=True, tag="post"):
+    """A message published on a topic."""
+
     topic: str
     parts: tuple[Part, ...]
 
@@ -50,6 +52,8 @@ class Write(_Stored, frozen=True, tag="write"):
 
 
 class Whisper(_Stored, frozen=True, tag="whisper"):
+    """Limits who hears a turn."""
+
     to: tuple[str, ...]
 
 
@@ -57,7 +61,7 @@ Effect = Post | Write | Whisper
 
 
 class Turn(_Stored, frozen=True, tag="turn"):
-    """One call to a seat. Those to a manager or a judge have no number, and nobody else hears them."""
+    """One call to a participant. Those to a manager or a judge have no number, and nobody else hears them."""
 
     participant: str = field(name="seat")
     speaker: str
@@ -72,14 +76,14 @@ class Turn(_Stored, frozen=True, tag="turn"):
     posts: tuple[Post, ...] = ()
     writes: tuple[Write, ...] = ()
     verdicts: tuple[str, ...] = ()
-    """The keywords, of those that count from this seat, that it gave."""
+    """The keywords, of those that count from this participant, that it gave."""
     failure: Failure | None = None
     note: str = ""
     """Why it failed, or was cut short."""
 
 
 class Summary(_Stored, frozen=True, tag="summary"):
-    """Stands for a seat's old turns from here on. With no parts, none could be had."""
+    """Stands for a participant's old turns from here on. With no parts, none could be had."""
 
     participant: str = field(name="seat")
     parts: tuple[Part, ...] = ()
@@ -101,6 +105,8 @@ class Ruling(_Stored, frozen=True):
 
 
 class Spent(_Stored, frozen=True):
+    """What one call used."""
+
     agent: str
     role: Role
     usage: Usage
@@ -108,6 +114,8 @@ class Spent(_Stored, frozen=True):
 
 
 class Ending(Struct, frozen=True):
+    """Why a conversation ended, and who ended it."""
+
     reason: Completion | Failure
     by: str | None = None
     detail: str = ""

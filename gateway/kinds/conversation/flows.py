@@ -14,6 +14,8 @@ from isthmus.gateway.tasks.parts import text_of
 
 
 class Flow(ABC):
+    """The order of a conversation's turns."""
+
     def __init__(self, turn_taker: TurnTaker) -> None:
         self.turn_taker = turn_taker
         self.card = turn_taker.card
@@ -37,11 +39,15 @@ class Flow(ABC):
 
 
 class RoundRobin(Flow):
+    """The members speak in turn."""
+
     async def advance(self) -> Turn:
         return await self.turn_taker.take(self.members[self.turn_taker.taken % len(self.members)])
 
 
 class Selector(Flow):
+    """A manager picks each speaker."""
+
     _last = -1
 
     async def advance(self) -> Turn:
@@ -61,6 +67,8 @@ class Selector(Flow):
 
 
 class Panel(Flow):
+    """The members answer at once, and an aggregator merges their answers."""
+
     @property
     def finished(self) -> bool:
         return self.turn_taker.taken > len(self.members)
@@ -79,6 +87,8 @@ class Panel(Flow):
 
 
 class Pipeline(Flow):
+    """Each member works on the output of the one before."""
+
     _done = 0
 
     @property
@@ -102,6 +112,8 @@ class Pipeline(Flow):
 
 
 class Events(Flow):
+    """A member speaks when something is published on one of its topics."""
+
     def __init__(self, turn_taker: TurnTaker) -> None:
         super().__init__(turn_taker)
         self._waiting: dict[str, Participant] = {}

@@ -21,6 +21,8 @@ _LONGEST_REASON = 2000
 
 
 class Gates:
+    """Asks a gate's approver about each call to its tool."""
+
     def __init__(self, job: Job, card: ConversationCard, participants: Participants) -> None:
         self._job = job
         self._card = card

@@ -23,6 +23,8 @@ _MARKDOWN = "text/markdown"
 
 
 class ConversationKind(Kind[ConversationCard]):
+    """Performs a task by having other cards take turns."""
+
     async def perform(self, job: Job, card: ConversationCard) -> Answer:
         turn_taker = TurnTaker(job, card)
         try:
@@ -69,7 +71,7 @@ def _answer(job: Job, turn_taker: TurnTaker, ending: Ending) -> tuple[Part, ...]
 
 
 async def _sign_off(job: Job, turn_taker: TurnTaker, ending: Ending, parts: tuple[Part, ...]) -> str:
-    """Who approved it. They are shown the papers too, since those are released with the answer."""
+    """Who approved it. They are shown the documents too, since those are released with the answer."""
     reason = f'The result of "{job.info.task.agent}" needs a sign-off.'
     documents = (
         Text(f"# The {name}\n\n{text}", _MARKDOWN) for name, text in _documents(job, turn_taker, ending).items()

@@ -47,6 +47,8 @@ def for_remote(parts: Sequence[Part], duties: str, *, bare: bool) -> list[Part]:
 
 @dataclass
 class Participant:
+    """One card in one role, with what it has heard and said."""
+
     agent: str
     role: Role
     kind: type[Card]
@@ -122,7 +124,7 @@ def _size(parts: Sequence[Part]) -> int:
 
 
 class Participants:
-    """The seats and the scratchpad, as the minutes so far leave them."""
+    """The participants and the scratchpad, as the entries so far leave them."""
 
     def __init__(self, card: ConversationCard, kinds: dict[str, type[Card]]) -> None:
         roles: list[tuple[Role, str | None]] = [("member", member) for member in card.members]

@@ -49,7 +49,7 @@ def answer_shape(card: ConversationCard, participant: Participant) -> Json:
 
 
 def keywords(card: ConversationCard, participant: Participant) -> list[str]:
-    """Those that count from this seat."""
+    """Those that count from this participant."""
     if participant.role != "member":
         return []
     own = [rule.keyword for rule in card.keywords if rule.member == participant.agent]
@@ -57,7 +57,7 @@ def keywords(card: ConversationCard, participant: Participant) -> list[str]:
 
 
 def duties(card: ConversationCard, participant: Participant) -> str:
-    """What a seat must know to do its part. A remote agent is told this much too."""
+    """What a participant must know to do its part. A remote agent is told this much too."""
     if participant.role == "manager":
         return (
             f"Choose who speaks next, out of {', '.join(card.members)}: whoever can best move the caller's request "

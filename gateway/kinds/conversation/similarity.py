@@ -38,7 +38,7 @@ def similarity(one: Phrases, other: Phrases) -> float:
 
 
 def defers(text: str) -> bool:
-    """Whether a turn only thanks, agrees or hands the floor on. It knows English and some Chinese."""
+    """Whether a turn only thanks, agrees or passes the turn on. It knows English and some Chinese."""
     if len(text) > _LONGEST_YIELD or _OBJECTION.search(text := text.casefold()):
         return False
     rest, yields = _YIELDING.subn(" ", text)

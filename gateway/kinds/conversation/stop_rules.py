@@ -23,6 +23,8 @@ _FEWEST_PHRASES = 8
 
 
 class StopRules:
+    """Applies a card's `stop` rules, and detects stalls."""
+
     def __init__(self, turn_taker: TurnTaker) -> None:
         self._turn_taker = turn_taker
         self._card = turn_taker.card

@@ -1,4 +1,4 @@
-"""Gives seats the floor, and keeps the minutes. A minute that is already stored is read back, not made again."""
+"""Has participants speak, and stores an entry for each turn. One that is stored is read back, not made again."""
 
 from __future__ import annotations
 
@@ -44,6 +44,8 @@ _SEED = "~seed"
 
 
 class TurnTaker:
+    """Takes the turns that a flow asks for."""
+
     def __init__(self, job: Job, card: ConversationCard) -> None:
         self.card = card
         self._job = job

@@ -25,6 +25,8 @@ Agent = Callable[[Run], Awaitable[Any]]
 
 
 class PythonKind(Kind[PythonCard]):
+    """Performs a task by calling the card's function in the gateway's own process."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._modules: dict[object, tuple[object, ModuleType]] = {}

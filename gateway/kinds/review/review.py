@@ -23,11 +23,15 @@ _HOW = "Send TypeScript, JavaScript or Python: bare, in a fenced block that name
 
 
 class Review(NamedTuple):
+    """The report for people, and the same findings as data."""
+
     report: str
     data: dict[str, Json]
 
 
 class _Source(NamedTuple):
+    """One piece of code to review."""
+
     name: str
     code: str
     label: str = ""

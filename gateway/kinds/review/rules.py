@@ -26,6 +26,8 @@ _GLOBALS = ("window", "globalThis", "global", "self")
 
 
 class Issue(NamedTuple):
+    """One finding, at a line."""
+
     line: int
     severity: Literal["error", "warning", "info"]
     message: str

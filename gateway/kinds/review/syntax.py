@@ -42,6 +42,8 @@ _NEWER_PYTHON = ("type_parameter", "type_alias_statement", "interpolation", "exc
 
 @dataclass(frozen=True)
 class Parsed:
+    """A syntax tree and its errors."""
+
     family: Family
     source: bytes
     root: Node

@@ -1,4 +1,4 @@
-"""A context must not be a way round the door."""
+"""A context must not be a way round admission."""
 
 import asyncio
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""What must hold for a remote of every generation, whether it streams or is polled."""
+"""What must hold for a remote of every version, whether it streams or is polled."""
 
 from pathlib import Path
 

@@ -65,7 +65,7 @@ def test_the_root_card_has_a_skill_for_each_public_card(server, nobody, name):
     assert [skill["id"] for skill in card["skills"]] == ["echo", "greeter"]
 
 
-def test_the_extended_card_in_each_generation(alice, nobody):
+def test_the_extended_card_in_each_version(alice, nobody):
     old = result(alice.get("/a2a/asker/agent/authenticatedExtendedCard"))
     assert rpc(alice, "/a2a/asker/", "agent/getAuthenticatedExtendedCard") == old
     assert rpc(alice, "/a2a/asker/", "GetExtendedAgentCard") == result(alice.get("/a2a/asker/rest/extendedAgentCard"))

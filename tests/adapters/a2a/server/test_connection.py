@@ -87,7 +87,7 @@ async def test_only_a_valid_traceparent_is_kept(served, header, kept):
     assert (await parts.gateway.tasks.task(ALICE, task["id"])).trace == kept
 
 
-async def test_the_audit_trail_is_told_the_generation(served):
+async def test_the_audit_trail_is_told_the_version(served):
     parts, request = served
     changes = []
     parts.gateway.services.listeners.append(changes.append)

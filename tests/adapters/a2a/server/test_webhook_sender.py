@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from isthmus.adapters.a2a.server import courier
+from isthmus.adapters.a2a.server import webhook_sender
 from isthmus.adapters.a2a.server.webhook_registry import WebhookRegistry
 from isthmus.adapters.a2a.wire.requests import PushConfig
 from isthmus.adapters.store.webhooks import WebhookRows
@@ -54,8 +54,8 @@ async def test_two_gateways_deliver_every_ending_once_however_it_races_with_a_de
 
 
 async def test_a_notification_is_given_up_and_the_next_is_still_sent(tmp_path, receiver, monkeypatch):
-    monkeypatch.setattr(courier, "back_off", lambda attempts: 0)
-    monkeypatch.setattr(courier, "ATTEMPTS", 3)
+    monkeypatch.setattr(webhook_sender, "back_off", lambda attempts: 0)
+    monkeypatch.setattr(webhook_sender, "ATTEMPTS", 3)
     hook = receiver.hook(500, 404, 500)
     async with core(tmp_path, *HOME) as gateway:
         asked = await gateway.run("asker")
@@ -95,4 +95,4 @@ async def test_a_claim_is_given_once_and_one_that_lapsed_cannot_undo_its_success
 
 def test_back_off_doubles_from_a_second_to_an_hour():
     for attempts, wait in ((1, SECOND), (2, 2 * SECOND), (5, 16 * SECOND), (15, HOUR)):
-        assert 0.8 * wait <= courier.back_off(attempts) <= 1.2 * wait
+        assert 0.8 * wait <= webhook_sender.back_off(attempts) <= 1.2 * wait

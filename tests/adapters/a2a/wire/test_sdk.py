@@ -99,7 +99,7 @@ def test_a_client_that_names_1_0_gets_a_pure_card():
 
 
 @pytest.mark.parametrize(("name", "version"), [("agent-card.json", None), ("agent.json", "1.0")])
-def test_any_other_client_gets_a_card_for_every_generation(name, version):
+def test_any_other_client_gets_a_card_for_every_version(name, version):
     card = card_for(PROFILE, name, version)
     assert old.AgentCard.model_validate(card).security_schemes["bearer"].root.scheme == "bearer"
     parsed = ParseDict(card, new.AgentCard(), ignore_unknown_fields=True)

@@ -151,7 +151,7 @@ def test_a_query_is_read_and_the_path_has_the_last_word():
         (errors.Unavailable("x"), -32011, -32603, 503, 503),
     ],
 )
-def test_each_refusal_in_each_generation(refusal, old_code, code, rpc_status, status):
+def test_each_refusal_in_each_version(refusal, old_code, code, rpc_status, status):
     assert [CODECS[name].error(refusal)["code"] for name in ("0.1", "0.3", "1.0")] == [old_code, code, code]
     failures = [call.failure(refusal) for call in (JsonRpcCall(), PlainCall("send"), RestCall("send", {}, {}))]
     assert [failure.status for failure in failures] == [rpc_status, status, status]

@@ -1,4 +1,4 @@
-"""Calls to real servers, over each transport and in each era."""
+"""Calls to real servers, over each transport and in each revision."""
 
 import asyncio
 import base64

@@ -21,7 +21,7 @@ def new(tmp_path_factory):
         yield remote
 
 
-async def test_a_new_era_question_survives_a_restart_and_an_old_one_fails_clearly(tmp_path, old, new):
+async def test_a_new_revision_question_survives_a_restart_and_an_old_one_fails_clearly(tmp_path, old, new):
     async with core(tmp_path, {"old": old.card(), "new": new.card()}, settings={"lease_seconds": 2}) as gateway:
         kept, lost = [await gateway.run(f"{revision}.ask", "Who?") for revision in ("new", "old")]
     async with core(tmp_path) as gateway:

@@ -1,4 +1,4 @@
-"""The life of a tool call, over each transport in each era."""
+"""The life of a tool call, over each transport in each revision."""
 
 import asyncio
 import base64

@@ -136,7 +136,7 @@ async def test_an_older_client_that_only_drops_its_stream_has_left_too(server, t
     assert Path(f"{gate}.one").read_text().split() == [done["task_id"]]
 
 
-async def test_workers_share_the_older_era_without_sessions_and_forms_without_routing(tmp_path):
+async def test_workers_share_the_older_revision_without_sessions_and_forms_without_routing(tmp_path):
     home = write_home(tmp_path, gateway_cards(), settings={"mcp": {"elicit": True}})
     with Server(home, env={"ISTHMUS_WORKERS": "2"}) as one, Server(home, env={"ISTHMUS_WORKERS": "2"}) as two:
         opened = post(one, opening())
@@ -154,7 +154,7 @@ async def test_workers_share_the_older_era_without_sessions_and_forms_without_ro
         assert reply_in(post(two, *again))["result"]["structuredContent"]["text"] == "Hello, Ada."
 
 
-async def test_an_edit_is_announced_in_every_era_and_on_every_transport(tmp_path):
+async def test_an_edit_is_announced_in_every_revision_and_on_every_transport(tmp_path):
     told = set()
 
     async def follow(transport, revision, ready):

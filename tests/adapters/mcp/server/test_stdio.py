@@ -134,7 +134,7 @@ def test_the_relay_says_what_is_wrong_with_the_token_the_url_or_the_gateway(serv
             assert token not in err
 
 
-async def test_the_relay_outlives_a_restart_in_both_eras(home, tmp_path):
+async def test_the_relay_outlives_a_restart_in_both_revisions(home, tmp_path):
     told = []
 
     async def note(message):

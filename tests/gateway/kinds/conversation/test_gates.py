@@ -41,7 +41,7 @@ def placed(log):
 
 
 @pytest.fixture(scope="module")
-def desk(tmp_path_factory, model_server, log):
+def client(tmp_path_factory, model_server, log):
     inside = {"visibility": "internal", "tools": ["broker"]}
     answers = {str(shares): answer for shares, (answer, _) in RULINGS.items()} | {"11": "ask"}
     cards = {
@@ -62,10 +62,10 @@ def desk(tmp_path_factory, model_server, log):
         yield running
 
 
-def test_the_approver_is_shown_the_exact_call_and_each_approval_is_for_one(desk, model, placed):
+def test_the_approver_is_shown_the_exact_call_and_each_approval_is_for_one(client, model, placed):
     yes, no = Say({"reason": "Small.", "approved": True}), Say({"reason": "One was enough.", "approved": False})
     cast(model, trader=[order(100), order(100)], officer=[yes, no])
-    task = desk.send("floor", "Buy 100.")
+    task = client.send("floor", "Buy 100.")
     assert placed() == [100]
     asked = to(model, "officer")[0]
     request, call = heard(asked.last_text)
@@ -78,58 +78,58 @@ def test_the_approver_is_shown_the_exact_call_and_each_approval_is_for_one(desk,
     ]
     assert "officer refused a call:\n\n> broker: One was enough." in task["transcript"]
 
-    trail = (json.loads(line)["record"] for line in isthmus(desk.server.home, "audit", "export").stdout.splitlines())
+    trail = (json.loads(line)["record"] for line in isthmus(client.server.home, "audit", "export").stdout.splitlines())
     assert [each["detail"] for each in trail if (each["kind"], each.get("root_id")) == ("decided", task.id)] == [
         {"approved": approved, "by": "officer", "subject": "gate", "call": "broker"} for approved in (True, False)
     ]
 
 
-def test_parallel_calls_are_each_ruled_on(desk, model, placed):
+def test_parallel_calls_are_each_ruled_on(client, model, placed):
     model.script(order(5, 5000, 7))
     model.respond = lambda request: (
         Say({"reason": "By size.", "approved": "5000" not in request.last_text}) if request.output_schema else "Done."
     )
-    desk.send("floor")
+    client.send("floor")
     assert (sorted(placed()), len(to(model, "officer"))) == ([5, 7], 3)
 
 
 @pytest.mark.parametrize("agent", ["coded", "nested"])
 @pytest.mark.parametrize("shares", RULINGS)
-def test_anything_but_a_clear_approval_refuses(desk, placed, agent, shares):
-    task = desk.send(agent, str(shares))
+def test_anything_but_a_clear_approval_refuses(client, placed, agent, shares):
+    task = client.send(agent, str(shares))
     expected = (("completed", "max_turns"), [shares]) if RULINGS[shares][1] else (("failed", "denied"), [])
     assert (task.outcome, placed()) == expected
 
 
-def test_a_models_ruling_that_is_not_the_json_asked_for_refuses(desk, model, placed):
+def test_a_models_ruling_that_is_not_the_json_asked_for_refuses(client, model, placed):
     cast(model, trader=[order(1)], officer=["Sure."])
-    desk.send("floor")
+    client.send("floor")
     assert placed() == []
     assert "gave no ruling" in to(model, "trader")[1].tool_results[0]
 
 
-def test_nobody_approves_their_own_call(desk, model, placed):
+def test_nobody_approves_their_own_call(client, model, placed):
     cast(model, trader=[order(1)])
-    desk.send("own")
+    client.send("own")
     assert placed() == []
     assert "their own call" in model.requests[1].tool_results[0]
 
 
-def test_a_managers_call_is_held_like_a_members(desk, placed):
-    task = desk.send("managed", "3")
+def test_a_managers_call_is_held_like_a_members(client, placed):
+    task = client.send("managed", "3")
     assert (placed(), [each["requested_by"] for each in task["trace"]["gates"]]) == ([], ["clerk"])
 
 
-def test_the_reason_for_a_ruling_is_withheld_with_a_refused_result(desk, model):
+def test_the_reason_for_a_ruling_is_withheld_with_a_refused_result(client, model):
     cast(model, trader=[order(1)], officer=[Say({"reason": "We are short of it.", "approved": False})])
-    desk.decide(held := desk.send("signed"), "refuse")
-    task = desk.settled("signed", held)
+    client.decide(held := client.send("signed"), "refuse")
+    task = client.settled("signed", held)
     assert [each["approved"] for each in task["trace"]["gates"]] == [False]
     assert "short of it" not in json.dumps(task.wire)
 
 
-def test_a_held_call_outlasts_a_pause_and_runs_once(desk, placed):
-    asked = desk.send("nested", "11")
+def test_a_held_call_outlasts_a_pause_and_runs_once(client, placed):
+    asked = client.send("nested", "11")
     assert (asked.note, placed()) == ("Shall I?", [])
-    task = desk.send("nested", "APPROVED", task=asked.id)
+    task = client.send("nested", "APPROVED", task=asked.id)
     assert (task.state, placed(), len(task["trace"]["gates"])) == ("completed", [11], 1)
