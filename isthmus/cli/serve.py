@@ -19,7 +19,7 @@ def serve(
     """Serve A2A, MCP and the console."""
     loaded, listener = load(home), _listen(host, port)
     if workers > 1:
-        from isthmus.workers import supervise
+        from isthmus.cli.workers import supervise
 
         raise typer.Exit(supervise(loaded.path, listener, workers))
 
