@@ -1,15 +1,8 @@
 """A file's bytes as text, however an editor saved them, and the slips that editors and keyboards leave in it."""
 
-import codecs
+import json
 import re
 
-# UTF-32 comes first because its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
 _SLIPS = (
     (r"^ *\t", "This line is indented with a tab. YAML needs spaces."),
     (r"^(<{7}|={7}|>{7})", "This line is a merge conflict marker."),
@@ -37,23 +30,13 @@ class Unreadable(Exception):
 
 def decode(content: bytes) -> str:
     """The text, with no byte order mark and with every line ended by a line feed."""
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None) or _unmarked(content)
     try:
-        text = content.decode(encoding)
+        # YAML tells its encodings apart just as JSON does.
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
-        line = content[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise Unreadable(line, f"this is not valid {encoding.upper()} text. Save the file as UTF-8.") from None
+        line = error.object[: error.start].decode(error.encoding, "replace").count("\n") + 1
+        raise Unreadable(line, f"this is not valid {error.encoding.upper()} text. Save the file as UTF-8.") from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _unmarked(content: bytes) -> str:
-    """A file starts with an ASCII character, so a zero beside it shows UTF-16."""
-    match tuple(map(bool, content[:2])):
-        case (True, False):
-            return "utf-16-le"
-        case (False, True):
-            return "utf-16-be"
-    return "utf-8"
 
 
 def slip(line: str) -> str | None:
