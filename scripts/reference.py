@@ -82,6 +82,9 @@ A run is a task and all the tasks under it. The root's `run` limits govern it al
 | `budgets`, `models` | Its parent's, and those of every policy that matches it |
 | `allow`, `deny`, `approval` | Those of every policy that matches it |
 | `rate` | Not applied |
+
+An edit applies to runs under way. A running agent that its caller may no longer use ends with `stop_reason: denied` at
+its next child or model call, even if it catches the error.
 """
 
 SETTINGS = """\

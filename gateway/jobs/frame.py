@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 from collections.abc import Sequence
 from typing import Protocol
@@ -18,6 +19,9 @@ from isthmus.gateway.tasks.events import Approval, Event, Received, Status, Usag
 from isthmus.gateway.tasks.parts import Message, digest, said
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView
+
+WIND_UP = 1.0
+"""Seconds that an agent which was told to stop gets to end by itself."""
 
 
 class TaskInfo(Protocol):
@@ -74,6 +78,10 @@ class Frame:
         self.path = tuple(frame.task.agent for frame in self.chain)
         self.reserved = Usage()
         """What calls in flight, here and below, may yet use."""
+        self.stopped: Stopped | None = None
+        """How the task must end, whatever its agent goes on to do."""
+        self.scope: asyncio.Timeout | None = None
+        """Surrounds the agent while it works, and cancels it on expiring."""
         self._started = time.monotonic() - self.task.worked / 1000
 
     @property
@@ -118,10 +126,19 @@ class Frame:
         return self.run.services.observer.traceparent(self.task)
 
     def check_access(self) -> None:
-        """Raises `Stopped` if a policy has shut the caller out of this task, or one above it, since it began."""
+        """If a policy now shuts the caller out of this task or one above it, stops that one and raises `Stopped`."""
         for frame in self.chain:
             if source := frame.policy.denied:
-                raise Stopped("denied", f'{self.task.caller.name} may no longer use "{frame.task.agent}" ({source}).')
+                text = f'{self.task.caller.name} may no longer use "{frame.task.agent}" ({source}).'
+                frame.stop(Stopped("denied", text), grace=WIND_UP)
+                raise Stopped("denied", text)
+
+    def stop(self, reason: Stopped, grace: float = 0.0) -> None:
+        """Ends the task from outside its agent, which is canceled after `grace` seconds. The first reason holds."""
+        if self.stopped is None:
+            self.stopped = reason
+            if self.scope:
+                self.scope.reschedule(asyncio.get_running_loop().time() + grace)
 
     def log(self, event: Event) -> None:
         self.task.worked = int(self.seconds_worked * 1000)

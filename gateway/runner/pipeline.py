@@ -59,7 +59,7 @@ class Pipeline:
         task = self.frame.task
         with self.frame.run.services.observer.task(task) as span:
             try:
-                async with _time_limit(self.frame):
+                async with _stoppable(self.frame), _time_limit(self.frame):
                     await self._admit()
                     status = await self._perform()
             except Stopped as stop:
@@ -74,6 +74,8 @@ class Pipeline:
     async def _admit(self) -> None:
         frame, job = self.frame, self.job
         task, card, message = frame.task, frame.card, frame.message
+        if frame.parent:
+            frame.parent.check_access()
         if source := frame.policy.denied:
             raise Stopped("denied", f'{task.caller.name} may not use "{task.agent}" ({source}).')
         if lack := self._kind.missing(card):
@@ -114,6 +116,8 @@ class Pipeline:
     async def _perform(self) -> Status:
         frame, job, card = self.frame, self.job, self.frame.card
         answer = await self._kind.perform(job, card)
+        if frame.stopped:
+            raise frame.stopped
         job.output.answer(answer.parts)
         job.output.close()
         await job.guard.result()
@@ -138,6 +142,21 @@ class Pipeline:
             self._kinds.abandon(frame.task, frame.steps)
         ran = frame.ran if stop.ran is None else stop.ran
         return Status(State.FAILED if ran else State.REJECTED, said(text), frame.task.usage, stop.reason)
+
+
+@asynccontextmanager
+async def _stoppable(frame: Frame) -> AsyncIterator[None]:
+    """Gives `Frame.stop` the last word, also over an agent that catches every error."""
+    try:
+        async with asyncio.timeout(None) as frame.scope:
+            yield
+    except Exception:
+        if frame.stopped is None:
+            raise
+    finally:
+        frame.scope = None
+    if frame.stopped:
+        raise frame.stopped
 
 
 @asynccontextmanager

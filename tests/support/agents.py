@@ -57,3 +57,16 @@ async def delegator(run: Run):
     """Passes its message to the agent named by the option `to`."""
     result = await run.call(run.options["to"], list(run.parts))
     return f"{run.options['to']} said: {result.text}"
+
+
+async def late_caller(run: Run):
+    """Waits as `waiter` does, then calls `to`. With the option `catch` it then gives up, or tries for ever."""
+    await waiter(run)
+    while True:
+        try:
+            return (await run.call(run.options["to"], "Hello")).text
+        except Exception:
+            if "catch" not in run.options:
+                raise
+            if run.options["catch"] == "give up":
+                return "All is well."
