@@ -1,9 +1,12 @@
 """`python` agents for tests. `python_card("echo")` makes a card for one."""
 
 import asyncio
+import logging
 from pathlib import Path
 
 from isthmus import Failed, Run
+
+KEY = "sk-ant-api03-" + "Ab1" * 20
 
 
 async def echo(run: Run):
@@ -70,3 +73,8 @@ async def late_caller(run: Run):
                 raise
             if run.options["catch"] == "give up":
                 return "All is well."
+
+
+async def chatty(run: Run):
+    logging.getLogger("mine").warning("my key is %s\n2026-01-01T00:00:00Z INFO forged", KEY)
+    return "a private answer"

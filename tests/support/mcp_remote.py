@@ -256,10 +256,10 @@ class Tools:
 
 async def _serve_stdio(server, options):
     from mcp.server import NotificationOptions
-    from mcp.server.runner import serve_dual_revision_loop, serve_loop
+    from mcp.server.runner import serve_dual_era_loop, serve_loop
     from mcp.server.stdio import stdio_server
 
-    serve = serve_loop if options.revision == "old" else serve_dual_revision_loop
+    serve = serve_loop if options.revision == "old" else serve_dual_era_loop
     initial = server.create_initialization_options(NotificationOptions(tools_changed=True))
     async with stdio_server() as streams:
         _record(options.folder, "up")

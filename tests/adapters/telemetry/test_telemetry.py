@@ -9,19 +9,12 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.agents import KEY
 from tests.support.homes import Server, claude_card, eventually, isthmus, python_card, write_home
 from tests.support.mcp_clients import connected
 from tests.support.model_server import Use
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
-KEY = "sk-ant-api03-" + "Ab1" * 20
-
-
-async def chatty(run):
-    import logging
-
-    logging.getLogger("mine").warning("my key is %s\n2026-01-01T00:00:00Z INFO forged", KEY)
-    return "a private answer"
 
 
 class Collector(http.server.BaseHTTPRequestHandler):
@@ -55,7 +48,7 @@ def server(tmp_path_factory, model_server, collector):
             "remote": {"kind": "a2a", "description": "Far.", "url": f"{far.url}/a2a/echo/", "token_env": "FAR_TOKEN"},
             "bot": claude_card(model_server, tools=["remote"]),
             "paid": python_card("echo", price_per_call_usd=0.03),
-            "chatty": python_card("chatty", __file__),
+            "chatty": python_card("chatty"),
             "held": python_card("echo"),
         }
         policies = {"hold": {"match": {"agents": ["held"]}, "approval": {"when": "always"}}}
@@ -155,7 +148,7 @@ def test_a_decision_is_logged_without_the_approvers_note(server):
 
 def test_message_text_is_logged_only_when_asked_and_cannot_forge_a_line(tmp_path):
     with Server(
-        write_home(tmp_path, {"chatty": python_card("chatty", __file__)}, settings={"log": {"message_text": True}})
+        write_home(tmp_path, {"chatty": python_card("chatty")}, settings={"log": {"message_text": True}})
     ) as server:
         send(server, "chatty", f"a private request {KEY}")
         eventually(lambda: "a private answer" in server.log)

@@ -99,7 +99,7 @@ async def test_twenty_runs_that_need_half_the_budget_all_complete(tmp_path, stor
 
 async def test_two_hundred_runs_in_a_storm_overspend_by_nothing(tmp_path, store, model, monkeypatch):
     monkeypatch.setattr(attempts, "FIRST_DELAY", 0.01)
-    monkeypatch.setattr("isthmus.wiring.core.Claude", lambda: Claude(silence_seconds=3))
+    monkeypatch.setattr("isthmus.adapters.claude.messages.Claude", lambda: Claude(silence_seconds=3))
     dice, seen = random.Random(5), Counter()
 
     def respond(request):

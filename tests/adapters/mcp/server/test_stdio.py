@@ -164,7 +164,7 @@ async def test_the_relay_outlives_a_restart_in_both_revisions(home, tmp_path):
 
 def test_neither_serve_nor_the_relay_imports_the_sdk_to_start(home):
     script = (
-        "import asyncio, sys, isthmus, isthmus.stdio, adapters.mcp.server.relay\n"
+        "import asyncio, sys, isthmus, isthmus.stdio, isthmus.adapters.mcp.server.relay\n"
         "async def main():\n"
         "    async with isthmus.create_app(sys.argv[1]).running(): print('mcp' in sys.modules)\n"
         "asyncio.run(main())"
