@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.conversations import Client, models, served, talk
 from tests.support.model_server import ModelServer, words
-from tests.support.model_server_billing import Usage
+from tests.support.model_server.billing import Usage
 
 OPENING = 2500
 TURN = 600

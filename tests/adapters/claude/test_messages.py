@@ -27,7 +27,7 @@ from tests.support.model_server import (
     Use,
     words,
 )
-from tests.support.model_server_billing import MODELS
+from tests.support.model_server.billing import MODELS
 
 pytestmark = pytest.mark.anyio
 

@@ -1,18 +1,38 @@
-"""What the model server refuses."""
+"""What the Messages API refuses."""
 
 import base64
 import binascii
 import hashlib
 import re
+from bisect import bisect
 from itertools import pairwise
 
-from tests.support.model_server_billing import MODELS, blocks_of, canonical, prefixes
+from tests.support.model_server.checks import Rejected, fields, need
+from tests.support.model_server.tokenizer import blocks_of, canonical, prefixes
 
 CONTEXT_WINDOW, MAX_OUTPUT = 1_000_000, 128_000
 AFTER_THINKING = "toolu_thought"
 
 _COUNTED = {"model", "messages", "system", "tools", "tool_choice", "thinking", "output_config", "cache_control"}
 _FIELDS = _COUNTED | {"max_tokens", "stream", "metadata", "stop_sequences", "service_tier", "inference_geo"}
+_FIELDS |= {"speed", "container", "diagnostics"}
+# What a beta unlocks, and how the names of such betas start.
+_BETAS = {
+    "context_management": ("context-management-", "compact-"),
+    "compaction": "compact-",
+    "mcp_servers": "mcp-client-",
+    "thread": "message-threads-",
+    "fallbacks": "server-side-fallback-",
+    "fallback_credit_token": "fallback-credit-",
+    "resumption": "resumption-",
+    "task_budget": "task-budgets-",
+    "turn_config": ("per-turn-control-", "mid-conversation-output-config-"),
+}
+# These still take sampling settings, a thinking budget and a forced tool.
+_OLDER = ("claude-sonnet-4-6", "claude-haiku-4-5")
+_TOOL_OPTIONS = (
+    "description strict cache_control type input_examples defer_loading eager_input_streaming allowed_callers"
+)
 # For each kind of block: the roles that may send it, its required fields and its optional ones.
 _BLOCKS = {
     "text": ("user assistant system result", "text", "cache_control citations"),
@@ -22,6 +42,9 @@ _BLOCKS = {
     "tool_result": ("user", "tool_use_id", "cache_control content is_error"),
     "thinking": ("assistant", "thinking signature", ""),
     "redacted_thinking": ("assistant", "data", ""),
+    "tool_reference": ("result", "tool_name", "cache_control"),
+    "tool_addition": ("system", "tool", "cache_control"),
+    "tool_removal": ("system", "tool", "cache_control"),
 }
 _MEDIA = {
     ("image", "image/png"): b"\x89PNG",
@@ -36,64 +59,69 @@ _SCHEMA_WORDS = (
 )
 
 
-class Rejected(Exception):
-    def __init__(self, message, status=400):
-        super().__init__(message)
-        self.status = status
-
-
-def need(condition, message, status=400):
-    if not condition:
-        raise Rejected(message, status)
-
-
 def sign(thinking, prefix):
     """Vouches for the thinking and for what came before it, and grows with it as a real signature does."""
     seal = hashlib.sha256(thinking.encode()).hexdigest()[:32]
     return f"{seal}.{prefix[:32]}.{'A' * len(thinking.encode())}"
 
 
-def check(body, paused, counting=False):
+def check(body, model, betas, paused, *, counting, alternating):
     """Returns the prompt's prefixes. `paused` holds the last block of each reply that stopped with `pause_turn`."""
-    required = "model messages" if counting else "model messages max_tokens"
-    _fields(body, "request", required, " ".join(_COUNTED if counting else _FIELDS))
-    need(body["model"] in MODELS, f"model: {body['model']}", 404)
-    limit = body.get("max_tokens", 1)
+    older = model in _OLDER
+    unlocked = {name for name, starts in _BETAS.items() if any(beta.startswith(starts) for beta in betas)}
+    allowed = (_COUNTED if counting else _FIELDS) | (unlocked - {"task_budget", "turn_config"})
+    if older and not counting:
+        allowed |= {"temperature", "top_p", "top_k"}
+    fields(body, "request", "model messages" if counting else "model messages max_tokens", " ".join(allowed))
+    limit = body.get("max_tokens", MAX_OUTPUT)
     need(type(limit) is int and 1 <= limit <= MAX_OUTPUT, f"max_tokens: must be from 1 to {MAX_OUTPUT}")
-    need(body.get("thinking", {"type": "adaptive"})["type"] == "adaptive", "thinking: only adaptive is supported")
-    need(body.get("tool_choice", {"type": "auto"})["type"] in ("auto", "none"), "tool_choice: cannot be forced")
-    _output_config(body.get("output_config", {}))
+    need(type(body.get("stream", False)) is bool, "stream: must be a boolean")
+    if older:
+        _older_controls(body, limit)
+    else:
+        need(body.get("thinking", {"type": "adaptive"})["type"] == "adaptive", "thinking: only adaptive is supported")
+        need(body.get("tool_choice", {"type": "auto"})["type"] in ("auto", "none"), "tool_choice: cannot be forced")
+    _output_config(body.get("output_config", {}), "task_budget" if "task_budget" in unlocked else "")
     _tools(body.get("tools", []))
     for block in blocks_of(body.get("system") or []):
         _block(block, "system", "system")
-    _messages(body["messages"], paused)
+    turns = _turns(body["messages"], model, "turn_config" in unlocked, alternating)
+    _order(turns, paused, alternating, prefill=model == "claude-haiku-4-5" and not alternating)
     chain = prefixes(body)
     marks = sum(bool(holder.get("cache_control")) for holder in (body, *(prefix.block for prefix in chain)))
     need(marks <= 4, f"at most 4 blocks may have cache_control, and {marks} do")
     need(counting or chain[-1].tokens <= CONTEXT_WINDOW, f"prompt is too long: {chain[-1].tokens} tokens")
-    _thinking(body["messages"], chain)
+    _thinking(turns, chain)
     return chain
 
 
-def _fields(value, where, required, optional=""):
-    need(isinstance(value, dict), f"{where}: must be an object")
-    for name in required.split():
-        need(name in value, f"{where}.{name}: field required")
-    for name in value:
-        need(name in f"{required} {optional}".split(), f"{where}.{name}: extra inputs are not permitted")
+def _older_controls(body, limit):
+    thinking, choice = body.get("thinking", {"type": "disabled"}), body.get("tool_choice", {"type": "auto"})
+    need(thinking["type"] in ("adaptive", "enabled", "disabled"), "thinking.type: unknown")
+    need(choice["type"] in ("auto", "none", "any", "tool"), "tool_choice.type: unknown")
+    need(0 <= body.get("temperature", 1) <= 1, "temperature: must be from 0 to 1")
+    need(not {"temperature", "top_p"} <= body.keys(), "temperature and top_p cannot both be given")
+    if thinking["type"] == "enabled":
+        need(1024 <= thinking["budget_tokens"] < limit, "thinking.budget_tokens: must be from 1024 to below max_tokens")
+    if thinking["type"] != "disabled":
+        need(body.get("temperature", 1) == 1, "temperature: must be 1 when thinking is on")
+    if choice["type"] in ("any", "tool"):
+        names = [tool.get("name") for tool in body.get("tools", [])]
+        need(thinking["type"] == "disabled", "tool_choice: cannot be forced when thinking is on")
+        need(names and (choice["type"] == "any" or choice["name"] in names), "tool_choice: no such tool")
 
 
-def _output_config(config):
-    _fields(config, "output_config", "", "effort format")
+def _output_config(config, unlocked):
+    fields(config, "output_config", "", f"effort format {unlocked}")
     need(config.get("effort") in (None, "low", "medium", "high", "xhigh", "max"), "output_config.effort: unknown")
     if form := config.get("format"):
-        _fields(form, "output_config.format", "type schema")
+        fields(form, "output_config.format", "type schema")
         need(form["type"] == "json_schema", "output_config.format.type: must be json_schema")
         _strict(form["schema"], "output_config.format.schema", form["schema"])
 
 
 def _strict(schema, where, root):
-    _fields(schema, where, "", _SCHEMA_WORDS)
+    fields(schema, where, "", _SCHEMA_WORDS)
     need(schema.keys() & {"type", "enum", "const", "anyOf", "allOf", "$ref"}, f"{where}: needs a type")
     if "object" in schema.get("type", ""):
         need(schema.get("additionalProperties") is False, f"{where}: additionalProperties must be false")
@@ -110,7 +138,10 @@ def _strict(schema, where, root):
 def _tools(tools):
     for number, tool in enumerate(tools):
         where = f"tools.{number}"
-        _fields(tool, where, "name input_schema", "description strict cache_control type input_examples")
+        if tool.get("type") not in (None, "custom"):
+            need(re.fullmatch(r"[a-z_0-9]+_20[0-9]{6}|mcp_toolset", tool["type"]), f"{where}.type: unknown")
+            continue
+        fields(tool, where, "name input_schema", _TOOL_OPTIONS)
         need(re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", tool["name"]), f"{where}.name: must match [a-zA-Z0-9_-]{{1,128}}")
         need(isinstance(tool.get("description", ""), str), f"{where}.description: must be a string")
         schema = tool["input_schema"]
@@ -118,7 +149,8 @@ def _tools(tools):
         need(schema.get("type") == "object", f"{where}.input_schema.type: must be object")
         if tool.get("strict"):
             _strict(schema, f"{where}.input_schema", schema)
-    need(len({tool["name"] for tool in tools}) == len(tools), "tools: names must be unique")
+    names = [tool["name"] for tool in tools if "name" in tool]
+    need(len(set(names)) == len(names), "tools: names must be unique")
 
 
 def _block(block, role, where):
@@ -126,7 +158,7 @@ def _block(block, role, where):
     kind = block["type"]
     roles, required, optional = _BLOCKS[kind]
     need(role in roles.split(), f"{where}: a {kind} block is not allowed here")
-    _fields(block, f"{where}.{kind}", f"type {required}", optional)
+    fields(block, f"{where}.{kind}", f"type {required}", optional)
     if kind == "text":
         need(block["text"].strip(), f"{where}: text blocks must not be empty")
     elif kind == "tool_use":
@@ -141,9 +173,12 @@ def _block(block, role, where):
 
 def _source(kind, source, where):
     if source["type"] == "url":
-        _fields(source, where, "type url")
+        fields(source, where, "type url")
         return
-    _fields(source, where, "type media_type data")
+    if source["type"] == "file":
+        fields(source, where, "type file_id")
+        return
+    fields(source, where, "type media_type data")
     if (kind, source["type"], source["media_type"]) == ("document", "text", "text/plain"):
         return
     magic = _MEDIA.get((kind, source["media_type"]))
@@ -155,17 +190,33 @@ def _source(kind, source, where):
     need(data.startswith(magic), f"{where}: the data does not match its media_type")
 
 
-def _messages(messages, paused):
+def _turns(messages, model, turn_config, alternating):
+    """The number, role and blocks of each turn. System messages are none, and neighbours of one role may be joined."""
     need(isinstance(messages, list) and messages, "messages: at least one is required")
-    expected, resumable, calls, seen = "user", False, [], set()
+    turns = []
     for number, message in enumerate(messages):
         where = f"messages.{number}"
-        _fields(message, where, "role content")
+        fields(message, where, "role content", "output_config" if turn_config else "")
         role, blocks = message["role"], blocks_of(message["content"])
-        need(role == expected or (resumable and role == "assistant"), f"{where}: roles must alternate, from user")
-        need(isinstance(blocks, list) and blocks, f"{where}: content must not be empty")
+        need(role in ("user", "assistant", "system"), f"{where}.role: unknown")
+        need(isinstance(blocks, list) and (blocks or "output_config" in message), f"{where}: content must not be empty")
         for block in blocks:
             _block(block, role, where)
+        if role == "system":
+            need(turns and "-4-" not in model, f"{where}: use the top-level system field, not this role")
+        elif not alternating and turns and turns[-1][1] == role:
+            turns[-1][2].extend(blocks)
+        else:
+            turns.append((number, role, list(blocks)))
+    return turns
+
+
+def _order(turns, paused, alternating, prefill):
+    expected, resumable, calls, seen = "user", False, [], set()
+    for number, role, blocks in turns:
+        where = f"messages.{number}"
+        in_turn = role == expected or (resumable and role == "assistant")
+        need(in_turn or not alternating, f"{where}: roles must alternate, from user")
         results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
         need(sorted(results) == sorted(calls), f"{where}: each tool_use needs one tool_result in the next message")
         need(all(block["type"] == "tool_result" for block in blocks[: len(calls)]), f"{where}: tool_result goes first")
@@ -174,22 +225,20 @@ def _messages(messages, paused):
         seen.update(calls)
         expected = "assistant" if role == "user" else "user"
         resumable = role == "assistant" and canonical(blocks[-1]) in paused
-    need(expected == "assistant" or resumable, "messages: prefill is not supported; end with a user message")
+    need(expected == "assistant" or resumable or prefill, "messages: prefill is not supported; end with a user message")
 
 
-def _thinking(messages, chain):
-    loop_start = max(
-        number
-        for number, message in enumerate(messages)
-        if message["role"] == "user" and blocks_of(message["content"])[0]["type"] != "tool_result"
-    )
+def _thinking(turns, chain):
+    asked = (number for number, role, blocks in turns if role == "user" and blocks[0]["type"] != "tool_result")
+    loop_start, starts = max(asked, default=0), [number for number, _, _ in turns]
     thought = set()
     for before, prefix in pairwise(chain):
         block, where = prefix.block, f"messages.{prefix.message}"
         if block.get("type") == "thinking":
-            thought.add(prefix.message)
+            thought.add(bisect(starts, prefix.message))
             due = sign(block["thinking"], before.digest)
             need(block["signature"].split(".")[::2] == due.split(".")[::2], f"{where}: thinking was modified")
             need(prefix.message < loop_start or block["signature"] == due, f"{where}: thinking has another prefix")
         elif block.get("type") == "tool_use" and block["id"].startswith(AFTER_THINKING):
-            need(prefix.message < loop_start or prefix.message in thought, f"{where}: thinking was left out")
+            kept = bisect(starts, prefix.message) in thought
+            need(prefix.message < loop_start or kept, f"{where}: thinking was left out")

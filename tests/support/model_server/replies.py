@@ -2,11 +2,12 @@
 
 import json
 import threading
-import uuid
 from dataclasses import KW_ONLY, dataclass
+from itertools import accumulate
 
-from tests.support.model_server_billing import pieces, weight
-from tests.support.model_server_rules import AFTER_THINKING, sign
+from tests.support.model_server.tokenizer import pieces, tokens, weight
+
+SPEND_LIMIT = "enforced_spend_limit_reached"
 
 
 @dataclass
@@ -35,6 +36,7 @@ def Use(*calls, text="", **options):
 
 
 def Refuse(category="general_harms", text="", **options):
+    """On OpenAI's APIs the text comes as a `refusal`; with no text, the content filter stops the reply."""
     return Say(text, stop_reason="refusal", category=category, **options)
 
 
@@ -43,12 +45,15 @@ def Pause(text="Still working.", **options):
 
 
 def Cut(text="This answer stops in the", *, abruptly=False, **options):
-    """The stream ends after this text with no stop reason: cleanly, or by dropping the connection."""
+    """The stream ends after this text with no stop reason: cleanly, or by dropping the connection.
+
+    Without a stream, half of the body is sent.
+    """
     return Say(text, ending="drop" if abruptly else "cut", **options)
 
 
 def Overload(text="This answer stops in the", **options):
-    """An `overloaded_error` event follows this text."""
+    """An error event follows this text. Without a stream it is an HTTP error, and is not billed."""
     return Say(text, ending="overload", **options)
 
 
@@ -59,7 +64,7 @@ def Hang(text="", **options):
 
 @dataclass
 class Fail:
-    """An HTTP error instead of a stream. It is not billed."""
+    """An HTTP error instead of an answer. It is not billed. 529 is 503 where the API has no such status."""
 
     status: int = 529
     message: str = "The request failed."
@@ -69,7 +74,8 @@ class Fail:
 
 
 def SpendLimit():
-    return Fail(429, "The monthly limit is used up.", code="enforced_spend_limit_reached")
+    """OpenAI's code for it is `insufficient_quota`."""
+    return Fail(429, "The monthly limit is used up.", code=SPEND_LIMIT)
 
 
 @dataclass
@@ -80,34 +86,47 @@ class Raw:
     content_type: str = "text/event-stream"
 
 
-def play(reply, max_tokens, prefix):
-    """The content events of a reply, each with the output tokens that it adds, and the stop reason."""
-    events, left = [], max_tokens
-    for index, (start, kind, field, deltas) in enumerate(_blocks(reply)):
-        events.append(({"type": "content_block_start", "index": index, "content_block": start}, 0))
-        cut = False
+@dataclass
+class BadGateway:
+    """The reply is produced and billed in full, and the client gets a proxy's page of HTML, with no request id."""
+
+    reply: Say | str = "OK"
+    status: int = 502
+
+
+@dataclass
+class Block:
+    kind: str
+    """`thinking`, `text` or `call`."""
+    deltas: list
+    """Each a text and its tokens."""
+    name: str = ""
+    cut: bool = False
+
+    @property
+    def text(self):
+        return "".join(text for text, _ in self.deltas)
+
+
+def play(reply, left):
+    """The blocks of a reply that fit in `left` tokens, and the stop reason in the words of the Messages API."""
+    blocks = []
+    for kind, name, deltas in _blocks(reply):
+        blocks.append(block := Block(kind, [], name))
         for delta in deltas:
-            kept, spent = [], 0
-            for piece in pieces(delta):
-                if cut := spent + weight(piece) > left:
-                    break
-                kept.append(piece)
-                spent += weight(piece)
-            spent = left if cut else spent
+            spent = tokens(delta)
+            if spent > left:
+                block.deltas.append((_beginning(delta, left), left))
+                block.cut = True
+                return blocks, "max_tokens"
+            block.deltas.append((delta, spent))
             left -= spent
-            events.append((_delta(index, kind, field, "".join(kept)), spent))
-            if cut:
-                break
-        if field == "thinking" and not cut:
-            events.append((_delta(index, "signature_delta", "signature", sign(reply.thinking, prefix)), 0))
-        events.append(({"type": "content_block_stop", "index": index}, 0))
-        if cut:
-            return events, "max_tokens"
-    return events, reply.stop_reason or ("tool_use" if reply.calls else "end_turn")
+    return blocks, reply.stop_reason or ("tool_use" if reply.calls else "end_turn")
 
 
-def _delta(index, kind, field, value):
-    return {"type": "content_block_delta", "index": index, "delta": {"type": kind, field: value}}
+def _beginning(text, count):
+    parts = pieces(text)
+    return "".join(part for part, total in zip(parts, accumulate(map(weight, parts)), strict=True) if total <= count)
 
 
 def _blocks(reply):
@@ -119,11 +138,9 @@ def _blocks(reply):
         return ["".join(parts[len(parts) * n // count : len(parts) * (n + 1) // count]) for n in range(count)]
 
     if reply.thinking is not None:
-        yield {"type": "thinking", "thinking": "", "signature": ""}, "thinking_delta", "thinking", split(reply.thinking)
+        yield "thinking", "", split(reply.thinking)
     text = reply.text if isinstance(reply.text, str) else json.dumps(reply.text, ensure_ascii=False)
     if deltas := reply.chunks if exact else split(text):
-        yield {"type": "text", "text": "", "citations": None}, "text_delta", "text", deltas
+        yield "text", "", deltas
     for name, arguments in reply.calls:
-        call = f"{'toolu' if reply.thinking is None else AFTER_THINKING}_{uuid.uuid4().hex[:20]}"
-        start = {"type": "tool_use", "id": call, "name": name, "input": {}}
-        yield start, "input_json_delta", "partial_json", split(json.dumps(arguments, ensure_ascii=False))
+        yield "call", name, split(json.dumps(arguments, ensure_ascii=False))
