@@ -68,9 +68,8 @@ class Messages(Call):
         return {"input_tokens": self.chain[-1].tokens * percent // 100}
 
     def models(self):
-        data = [
-            {"type": "model", "id": name, "display_name": name, "created_at": "2026-01-01T00:00:00Z"} for name in MODELS
-        ]
+        facts = {"type": "model", "created_at": "2026-01-01T00:00:00Z", "lifecycle": "active"}
+        data = [{"id": name, "display_name": name, **facts} for name in MODELS]
         return {"data": data, "has_more": False, "first_id": data[0]["id"], "last_id": data[-1]["id"]}
 
     def error(self, fail):

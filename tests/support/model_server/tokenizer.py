@@ -70,7 +70,10 @@ class Prefix:
 
 
 def prefixes(body, tool_preamble=TOOL_PREAMBLE):
-    """Every prefix in the API's order (tools, system, messages), after the empty one."""
+    """Every prefix in the API's order (tools, system, messages), after the empty one.
+
+    A deferred tool joins the prompt where a message first refers to it, so adding one changes no earlier prefix.
+    """
     hidden = tool_preamble * bool(body.get("tools"))
     if form := body.get("output_config", {}).get("format"):
         hidden += FORMAT_PREAMBLE + tokens(canonical(form))
@@ -80,13 +83,25 @@ def prefixes(body, tool_preamble=TOOL_PREAMBLE):
         digest = hashlib.sha256(f"{found[-1].digest}{role}{canonical(block)}".encode()).hexdigest()
         found.append(Prefix(digest, found[-1].tokens + extra + _block_tokens(block), block, message))
 
+    deferred = {}
     for tool in body.get("tools", []):
-        add("tool", tool)
+        if tool.get("defer_loading") and "input_schema" in tool:
+            deferred[tool["name"]] = tool
+        else:
+            add("tool", tool)
     for block in blocks_of(body.get("system") or []):
         # Claude Code's attribution line changes between calls, and is not part of the prompt.
         if not block["text"].startswith("x-anthropic-billing-header:"):
             add("system", block)
     for number, message in enumerate(body["messages"]):
         for index, block in enumerate(blocks_of(message["content"])):
-            add(message["role"], block, TURN * (index == 0), number)
+            loaded = sum(_block_tokens(deferred.pop(name)) for name in _references(block) if name in deferred)
+            add(message["role"], block, TURN * (index == 0) + loaded, number)
     return found
+
+
+def _references(block):
+    if block.get("type") == "tool_addition":
+        return [block["tool"].get("name")]
+    inner = blocks_of(block.get("content") or []) if block.get("type") == "tool_result" else []
+    return [each["tool_name"] for each in inner if each["type"] == "tool_reference"]
