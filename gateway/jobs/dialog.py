@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from isthmus.gateway.jobs.checkpoint import Checkpoint
 from isthmus.gateway.jobs.frame import Frame
+from isthmus.gateway.jobs.guards import TaskGuard
 from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.tasks.events import Approval, Decision, Status, Waiting
 from isthmus.gateway.tasks.parts import Message
@@ -15,7 +15,7 @@ from isthmus.gateway.tasks.states import State
 class Dialog:
     """One task's exchanges with the root's caller and with approvers. All of them pass the guards."""
 
-    def __init__(self, frame: Frame, steps: Steps, guard: Checkpoint) -> None:
+    def __init__(self, frame: Frame, steps: Steps, guard: TaskGuard) -> None:
         self._frame = frame
         self._steps = steps
         self._guard = guard

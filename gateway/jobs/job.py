@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
-from isthmus.gateway.jobs.checkpoint import SCREEN_INSTRUCTIONS, VERDICT, Checkpoint
 from isthmus.gateway.jobs.dialog import Dialog
 from isthmus.gateway.jobs.frame import Frame, TaskInfo
+from isthmus.gateway.jobs.guards import SCREEN_INSTRUCTIONS, VERDICT, TaskGuard
 from isthmus.gateway.jobs.history import History
 from isthmus.gateway.jobs.meter import Meter
 from isthmus.gateway.jobs.output import OutputWriter
@@ -71,7 +71,7 @@ class Job:
         self.options = options
         self.steps = steps
         self.meter = Meter(frame, steps)
-        self.guard: Checkpoint = Checkpoint(frame, parent.guard if parent else None, options.screening, self._screen)
+        self.guard: TaskGuard = TaskGuard(frame, parent.guard if parent else None, options.screening, self._screen)
         self.output = OutputWriter(frame, self.guard)
         self.history = History(frame, options.history)
         self.dialog = Dialog(frame, steps, self.guard)

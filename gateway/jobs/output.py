@@ -6,8 +6,8 @@ import asyncio
 
 from msgspec.structs import replace
 
-from isthmus.gateway.jobs.checkpoint import Checkpoint, GuardedStream
 from isthmus.gateway.jobs.frame import Frame
+from isthmus.gateway.jobs.guards import GuardedStream, TaskGuard
 from isthmus.gateway.tasks.events import Output
 from isthmus.gateway.tasks.parts import ANSWER, Artifact, Part, Text
 
@@ -18,7 +18,7 @@ GATHER = 0.04
 class OutputWriter:
     """Writes one task's artifacts, whole or as they are streamed."""
 
-    def __init__(self, frame: Frame, guard: Checkpoint) -> None:
+    def __init__(self, frame: Frame, guard: TaskGuard) -> None:
         self._guard = guard
         self._frame = frame
         self._open: dict[str, tuple[Artifact, GuardedStream, bool]] = {}

@@ -25,7 +25,7 @@ from isthmus.gateway.errors import (
     WrongState,
 )
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.jobs.checkpoint import blocked, suspect
+from isthmus.gateway.jobs.guards import blocked, suspect
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd

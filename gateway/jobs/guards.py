@@ -60,10 +60,10 @@ AskScreen = Callable[[str, str, Sequence[Part]], Awaitable[TaskView]]
 """Takes a step's key, a card and the parts to judge, and returns the screen's task once it has ended."""
 
 
-class Checkpoint:
+class TaskGuard:
     """One task's guards: it screens what comes in, and screens and redacts what goes out."""
 
-    def __init__(self, frame: Frame, parent: Checkpoint | None, is_screen: bool, ask_screen: AskScreen) -> None:
+    def __init__(self, frame: Frame, parent: TaskGuard | None, is_screen: bool, ask_screen: AskScreen) -> None:
         """A screen, and each task under one, must be shown the very text that others are spared."""
         self._parent = parent
         self._ask_screen = ask_screen
@@ -193,43 +193,43 @@ class Checkpoint:
 class GuardedStream:
     """Guards an artifact that comes in chunks, whose text may break anywhere."""
 
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint = checkpoint
+    def __init__(self, guard: TaskGuard) -> None:
+        self._guard = guard
         self._leaked = False
         self._start()
 
     def _start(self) -> None:
-        checkpoint = self._checkpoint
-        self._stream = checkpoint.redactor.stream()
+        guard = self._guard
+        self._stream = guard.redactor.stream()
         # Where secrets are only flagged, one stream finds them and another, which knows just the canary, lets text out.
-        flagging = checkpoint.rules.secrets.value == "flag"
+        flagging = guard.rules.secrets.value == "flag"
         self._finder = self._stream if flagging else None
         if flagging:
-            self._stream = _redactor((), checkpoint.canary, False).stream()
+            self._stream = _redactor((), guard.canary, False).stream()
 
     def feed(self, parts: Sequence[Part], last: bool) -> tuple[Part, ...]:
         """What may go out now. Text continues from one chunk's last part into the next chunk's first."""
-        checkpoint = self._checkpoint
-        checkpoint.vet(parts)
+        guard = self._guard
+        guard.vet(parts)
         out: list[Part] = []
         for position, part in enumerate(parts):
             if isinstance(part, Text):
                 out += self._text(part, close=last or position < len(parts) - 1)
             else:
-                out += [*self._text(Text(""), close=True), *checkpoint.outgoing([part])]
+                out += [*self._text(Text(""), close=True), *guard.outgoing([part])]
         if last and not parts:
             out += self._text(Text(""), close=True)
         return tuple(out)
 
     def _text(self, part: Text, *, close: bool) -> list[Part]:
-        checkpoint, stream, finder = self._checkpoint, self._stream, self._finder
+        guard, stream, finder = self._guard, self._stream, self._finder
         text = (stream.close if close else stream.feed)(part.text)
         if finder:
             (finder.close if close else finder.feed)(part.text)
-        checkpoint.redacts((finder or stream).kinds)
+        guard.redacts((finder or stream).kinds)
         if close:
             self._start()
         # What follows a canary is the rest of the prompt.
         if "canary" in stream.kinds or self._leaked:
             self._leaked, text = True, ""
-        return [Text(text, part.media_type, metadata=checkpoint.scrub(part.metadata))] if text else []
+        return [Text(text, part.media_type, metadata=guard.scrub(part.metadata))] if text else []
