@@ -84,7 +84,7 @@ A run is a task and all the tasks under it. The root's `run` limits govern it al
 | `rate` | Not applied |
 
 An edit applies to runs under way. A running agent that its caller may no longer use ends with `stop_reason: denied` at
-its next child or model call, even if it catches the error.
+its next child or model call, even if it catches the error. An agent that called it sees a child that failed so.
 """
 
 SETTINGS = """\

@@ -7,6 +7,7 @@ import math
 from collections.abc import Awaitable, Callable
 from typing import NoReturn, TypeVar
 
+from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.journal import Journal, retry_while_unavailable
 from isthmus.gateway.jobs.pace import Pace
 from isthmus.gateway.jobs.services import Services
@@ -31,6 +32,8 @@ class RunControl:
         """Whether its tasks are being stopped to be resumed later, rather than ended."""
         self.pausing: tuple[Task, Status] | None = None
         """The task that asked to pause, and what it waits for."""
+        self.failure: Stopped | None = None
+        """Why the run must end although its agent has not."""
         self.deadline = math.inf
         """When the steps in flight are no longer waited for, on the event loop's clock."""
         self.interrupted = asyncio.Event()
@@ -57,6 +60,10 @@ class RunControl:
         self.deadline = min(self.deadline, asyncio.get_running_loop().time() + grace)
         self.pace.stop()
         self.interrupted.set()
+
+    def fail(self, reason: Stopped) -> None:
+        self.failure = reason
+        self.hand_over(0)
 
     def lose(self) -> None:
         """The run has been canceled or taken over."""

@@ -42,6 +42,7 @@ class Dialog:
         """
         frame = self._frame
         if not self._steps.has(key):
+            await frame.unless_stopped()
             waiting = Waiting(frame.task.id, key, process=frame.run.services.process if pinned else None)
             shown = self._attributed(self._guard.message(question))
             await frame.run.pause(frame.task, Status(state, shown, waiting=waiting))
@@ -54,6 +55,7 @@ class Dialog:
         """An approver's decision. Until there is one, this pauses the whole run and does not return."""
         frame = self._frame
         if not self._steps.has(key):
+            await frame.unless_stopped()
             await frame.run.pause(frame.task, frame.awaiting(key, approval))
         decision: Decision = self._steps.recall(key, Decision)
         return decision

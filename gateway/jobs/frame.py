@@ -21,7 +21,7 @@ from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView
 
 WIND_UP = 1.0
-"""Seconds that an agent which was told to stop gets to end by itself."""
+"""Seconds that an agent which was told to stop gets to end by itself, and then to obey being canceled."""
 
 
 class TaskInfo(Protocol):
@@ -133,12 +133,28 @@ class Frame:
                 frame.stop(Stopped("denied", text), grace=WIND_UP)
                 raise Stopped("denied", text)
 
-    def stop(self, reason: Stopped, grace: float = 0.0) -> None:
-        """Ends the task from outside its agent, which is canceled after `grace` seconds. The first reason holds."""
-        if self.stopped is None:
-            self.stopped = reason
-            if self.scope:
-                self.scope.reschedule(asyncio.get_running_loop().time() + grace)
+    def stop(self, reason: Stopped, grace: float | None = 0.0) -> None:
+        """Ends the task from outside its agent, which starts no more work and is canceled after `grace` seconds.
+
+        The first reason holds, and the first deadline. With no `grace`, a later call must set one.
+        """
+        self.stopped = self.stopped or reason
+        if self.scope and self.scope.when() is None and grace is not None:
+            loop = asyncio.get_running_loop()
+            self.scope.reschedule(loop.time() + grace)
+            loop.call_later(grace + 2 * WIND_UP, self._end_run_if_stuck)
+
+    def _end_run_if_stuck(self) -> None:
+        """An agent can swallow its cancellation, and whatever called it is then stuck too."""
+        if self.scope and self.stopped:
+            self.run.fail(self.stopped)
+
+    async def unless_stopped(self) -> None:
+        """Comes before any new work or question. It takes a moment to raise, since the agent may try in a loop."""
+        for frame in self.chain:
+            if frame.stopped:
+                await asyncio.sleep(WIND_UP / 20)
+                raise Stopped(frame.stopped.reason, str(frame.stopped))
 
     def log(self, event: Event) -> None:
         self.task.worked = int(self.seconds_worked * 1000)

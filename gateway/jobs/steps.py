@@ -69,6 +69,7 @@ class Steps:
     async def once(self, key: str, shape: type[T] | Any, work: Callable[[], Awaitable[T]]) -> T:
         """Does `work` unless it has been done. A crash in the middle of it repeats it."""
         if not self.has(key):
+            await self._frame.unless_stopped()
             async with self.working():
                 self.record(key, await work())
                 await self.flush()

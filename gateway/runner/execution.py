@@ -68,7 +68,7 @@ class Execution:
                 await self._let_steps_finish(main)
             if self._journal.closed:
                 await self._let_go(root.frame)
-            elif main.done():
+            elif main.done() or self.control.failure:
                 await self._finish(root.frame, main)
             else:
                 await self._suspend(root)
@@ -125,6 +125,7 @@ class Execution:
 
     async def _new_child(self, parent: Pipeline, agent: str, message: Message, options: CallOptions) -> Pipeline:
         services, above = self._services, parent.frame
+        await above.unless_stopped()
         await self.control.pace.go_ahead()
         deepest = services.catalog.settings.limits.call_depth
         if len(above.chain) >= deepest:
@@ -198,7 +199,9 @@ class Execution:
     async def _finish(self, root: Frame, main: asyncio.Task[Status]) -> None:
         self.control.pace.stop()
         await self._unwind()
-        if main.cancelled():
+        if failure := self.control.failure:
+            status = Status(State.FAILED, said(str(failure)), stop_reason=failure.reason)
+        elif main.cancelled():
             status = Status(State.FAILED, said(f'"{root.task.agent}" canceled itself.'), stop_reason="error")
         else:
             status = main.result()

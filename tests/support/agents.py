@@ -63,16 +63,23 @@ async def delegator(run: Run):
 
 
 async def late_caller(run: Run):
-    """Waits as `waiter` does, then calls `to`. With the option `catch` it then gives up, or tries for ever."""
+    """Waits as `waiter` does, then calls `to`. With the option `catch` it tries to get round a failure."""
     await waiter(run)
     while True:
         try:
             return (await run.call(run.options["to"], "Hello")).text
-        except Exception:
-            if "catch" not in run.options:
+        except BaseException as error:
+            catch = run.options.get("catch")
+            if catch is None or Path(f"{run.text}.over").exists():
                 raise
-            if run.options["catch"] == "give up":
-                return "All is well."
+            if not isinstance(error, Exception) and catch != "everything":
+                raise
+        if catch == "give up":
+            return "All is well."
+        if catch == "ask":
+            await run.ask("May I go on?")
+        if catch == "work":
+            await run.step("touch", Path(f"{run.text}.worked").touch)
 
 
 async def chatty(run: Run):

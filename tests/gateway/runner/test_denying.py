@@ -27,7 +27,7 @@ def cards(model, to, **options):
 
 
 @pytest.mark.parametrize("root", ["boss", "above"])
-@pytest.mark.parametrize("options", [{}, {"catch": "give up"}, {"catch": "try again"}], ids=str)
+@pytest.mark.parametrize("options", [{}, *({"catch": way} for way in ("give up", "try again", "ask", "work"))], ids=str)
 @pytest.mark.parametrize("to", ["echo", "bot", "talk"])
 async def test_the_run_ends_at_its_next_child_whatever_the_agent_makes_of_the_error(tmp_path, model, root, to, options):
     async with core(tmp_path, cards(model, to, **options)) as gateway:
@@ -39,8 +39,28 @@ async def test_the_run_ends_at_its_next_child_whatever_the_agent_makes_of_the_er
         children = [child for child in await gateway.children(view) if child.agent == to]
     assert (outcome(view), view.text, model.requests) == (("failed", "denied"), "", [])
     assert f'may no longer use "{root}" (policies/stop.yaml' in view.note
-    assert children
-    assert not any(child.ran for child in children)
+    assert [child.state.value for child in children] == ["rejected"]
+    assert not (tmp_path / "go.worked").exists()
+
+
+async def test_the_run_ends_although_its_agent_swallows_being_canceled(tmp_path, model):
+    async with core(tmp_path, cards(model, "echo", catch="everything")) as gateway:
+        view = await gateway.start("above", str(tmp_path / "go"))
+        await until((tmp_path / "go.started").exists)
+        await deny(gateway, tmp_path, "boss")
+        (tmp_path / "go").touch()
+        view = await gateway.settled(view)
+        (tmp_path / "go.over").touch()
+        assert (outcome(view), len(await gateway.children(view))) == (("failed", "denied"), 2)
+
+
+async def test_an_agent_in_the_middle_of_a_run_fails_those_that_depend_on_it(tmp_path, model):
+    async with core(tmp_path, cards(model, "echo", catch="give up")) as gateway:
+        view = await gateway.start("above", str(tmp_path / "go"))
+        await until((tmp_path / "go.started").exists)
+        await deny(gateway, tmp_path, "boss")
+        (tmp_path / "go").touch()
+        assert outcome(await gateway.settled(view)) == ("failed", "denied")
 
 
 async def test_a_conversation_whose_members_call_no_model_ends_with_what_was_said(tmp_path):
