@@ -1,4 +1,4 @@
-"""Isthmus: a gateway between MCP and A2A. The names in `__all__` are its whole Python interface."""
+"""Isthmus: a gateway between MCP and A2A. Its Python interface is `__all__` here and in `isthmus.kinds`."""
 
 from __future__ import annotations
 

@@ -38,7 +38,8 @@ class Card(Section):
 
     output: ClassVar[Literal["outside", "code", "model"]] = "outside"
     """Who writes its output. `outside`: anyone, so it is screened and taints the run. `code`: the operator's own, so it
-    is screened only as another agent's input. `model`: the gateway's models, so the agent that calls it screens it."""
+    is screened only as another agent's input. `model`: the gateway's models, so the agent that calls it screens it.
+    A conversation does that only for a member that `is_model`, so any other such kind must screen what it passes on."""
     has_tools: ClassVar[bool] = False
     """It is a set of tools, each called as `card.tool`."""
     listens: ClassVar[bool] = False

@@ -200,13 +200,13 @@ Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names)]
 
 
-def variables_in(section: Section) -> set[str]:
+def variables_in(section: BaseModel) -> set[str]:
     """The environment variables that it names at any depth: in each `Variable`, and each key that ends in `_env`."""
     names: set[str] = set()
     for key, field in type(section).model_fields.items():
         names_variables = key.endswith("_env") or _has_variable(field.rebuild_annotation())
         for value in _leaves(getattr(section, key)):
-            if isinstance(value, Section):
+            if isinstance(value, BaseModel):
                 names |= variables_in(value)
             elif names_variables and isinstance(value, str):
                 names.add(value)
@@ -218,7 +218,7 @@ def _has_variable(annotation: object) -> bool:
 
 
 def _leaves(value: object) -> Iterator[object]:
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, dict | list | tuple | set | frozenset):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _leaves(item)
     else:

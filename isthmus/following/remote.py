@@ -72,7 +72,7 @@ class RemoteLink:
             except (HttpError, RemoteError):
                 if following is send:
                     raise
-            # The stream may have broken rather than ended, and the task goes on regardless.
+            # The stream may have broken rather than ended, and the task goes on all the same.
             try:
                 if not (snapshot := await self._snapshot()).state.running:
                     return snapshot

@@ -1,7 +1,9 @@
 import pytest
+from pydantic import BaseModel
 
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.agents.secrets import held_secrets
+from isthmus.kinds import Card, Variable
 
 
 @pytest.mark.parametrize(
@@ -19,3 +21,15 @@ def test_the_databases_password_is_held(monkeypatch, name, value, held):
     monkeypatch.delenv("PGPASSWORD", raising=False)
     monkeypatch.setenv(name, value)
     assert held_secrets(Catalog({})) == held
+
+
+def test_a_variable_is_found_however_a_kind_nests_it():
+    class Login(BaseModel):
+        password: Variable
+
+    class Nested(Card):
+        login: Login
+        keys: frozenset[Variable]
+
+    card = Nested(name="a", description="b", login={"password": "ONE"}, keys={"TWO"})
+    assert card.secret_variables() == {"ONE", "TWO"}
