@@ -5,7 +5,7 @@ x-replica: &replica
   build: .
   init: true
   restart: unless-stopped
-  stop_grace_period: 20s
+  stop_grace_period: 35s
   environment:
     ISTHMUS_DATABASE: postgresql://isthmus@postgres/isthmus
     PGPASSWORD: ${POSTGRES_PASSWORD:?Put a password in .env}

@@ -17,8 +17,12 @@ from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.approvals import Approvals
 from isthmus.gateway.service.directory import Directory
+from isthmus.gateway.service.model_calls import ModelCalls
 from isthmus.gateway.service.oversight import Oversight
 from isthmus.gateway.service.tasks import TaskService
+
+PROMPTLY = 1.0
+"""Seconds of grace in a process whose user waits for it to end."""
 
 
 class Gateway:
@@ -42,6 +46,7 @@ class Gateway:
         self.wound_down = asyncio.Event()
         self.tasks = TaskService(services, kinds, directory, scheduler)
         self.oversight = Oversight(services, self.tasks, reports)
+        self.model_calls = ModelCalls(services)
         self.approvals = Approvals(services.store, scheduler)
 
     @property
@@ -56,19 +61,25 @@ class Gateway:
     def local_caller(self) -> Caller:
         return Caller(LOCAL, tuple(self.settings.auth.local_groups))
 
-    async def wind_down(self) -> None:
-        """Stops intake, hands over every run and ends every watch. A server calls it before it waits for requests."""
-        await self.scheduler.hand_over()
+    async def wind_down(self, grace: float = PROMPTLY) -> None:
+        """Stops intake, hands over every run and ends every watch. Calls in flight get `grace` seconds to finish.
+
+        Calling it again with less brings the end forward.
+        """
+        await asyncio.gather(self.scheduler.hand_over(grace), self.model_calls.finish(grace))
         self.services.feeds.close()
         self.wound_down.set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[Gateway]:
-        background = [asyncio.create_task(self.scheduler.keep()), asyncio.create_task(self.home.watch())]
+        background = [
+            asyncio.create_task(duty) for duty in (self.scheduler.keep(), self.home.watch(), self.services.calls.keep())
+        ]
         try:
             yield self
         finally:
             await self.wind_down()
             await cancel_and_wait(*background)
+            await self.model_calls.tell_others()
             await self.services.finish_background(timeout=3)
             await asyncio.gather(*(kind.close() for kind in self.kinds.values()))

@@ -20,3 +20,9 @@ def dollars(amount: int) -> str:
     places = 4 if amount == 0 or abs(amount) >= DOLLAR // 1000 else 9
     whole, _, fraction = f"{Decimal(amount) / DOLLAR:,.{places}f}".partition(".")
     return f"${whole}.{fraction.rstrip('0').ljust(2, '0')}"
+
+
+def caveats(presumed: int, unmetered: bool) -> str:
+    """What must be said beside a cost that is not all known, or nothing."""
+    said = [f"{dollars(presumed)} presumed"] * bool(presumed) + ["plus unmetered spend"] * unmetered
+    return f" ({', '.join(said)})" if said else ""

@@ -5,7 +5,7 @@ from isthmus.gateway.config.values import Section, Variable
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
-from isthmus.gateway.jobs.meter import Quote
+from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import Artifact, Message
 from isthmus.wiring.kinds import KindSpec, Resources

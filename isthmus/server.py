@@ -5,13 +5,11 @@ from __future__ import annotations
 import asyncio
 import signal
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
-import uvicorn
-
-from isthmus.adapters.http.heads import BoundedHeads
+from isthmus.adapters.http.embedded_server import EmbeddedServer
 from isthmus.banner import banner
+from isthmus.gateway.background import meanwhile
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
@@ -21,35 +19,34 @@ from isthmus.terminal import say
 from isthmus.wiring.web import App
 
 
-class _Server(uvicorn.Server):
-    """Uvicorn's server, which hands over the runs before it stops."""
+class _Server(EmbeddedServer):
+    """The server, which hands over the runs before it stops."""
 
     def __init__(self, app: App, gateway: Gateway) -> None:
-        super().__init__(
-            uvicorn.Config(
-                app,
-                http=BoundedHeads,
-                lifespan="off",
-                ws="none",
-                log_config=None,
-                access_log=False,
-                server_header=False,
-                timeout_keep_alive=75,
-                timeout_graceful_shutdown=2,
-            )
-        )
+        super().__init__(app)
         self._gateway = gateway
+        self._loop = asyncio.get_running_loop()
+        self._hurried = asyncio.Event()
 
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Uvicorn's own raises the signal again afterwards, which would end the process before the store."""
-        yield
-
-    def stop(self, *_: object) -> None:
-        self.should_exit = True
+    def interrupt(self, *_: object) -> None:
+        """A second Ctrl-C does not wait for calls in flight."""
+        if self.should_exit:
+            self._loop.call_soon_threadsafe(self._hurried.set)
+        self.stop()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await asyncio.gather(self._gateway.wind_down(), super().shutdown(sockets))
+        # Connections are refused from now on, so that a load balancer sends them to another replica.
+        for server in self.servers:
+            server.close()
+        for connection in list(self.server_state.connections):
+            connection.shutdown()
+        async with meanwhile(self._hurry()):
+            await self._gateway.wind_down(self._gateway.settings.shutdown_seconds)
+        await super().shutdown(sockets)
+
+    async def _hurry(self) -> None:
+        await self._hurried.wait()
+        await self._gateway.wind_down()
 
 
 async def run_server(
@@ -65,8 +62,8 @@ async def run_server(
     with listener:
         async with app.running() as parts:
             server = _Server(app, parts.gateway)
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, server.stop)
+            signal.signal(signal.SIGINT, server.interrupt)
+            signal.signal(signal.SIGTERM, server.stop)
             if announces:
                 say(banner(parts.gateway, listener.getsockname()[:2], await _first_token(parts.gateway.tokens)))
             started(server.stop)

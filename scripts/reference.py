@@ -78,6 +78,7 @@ A run is a task and all the tasks under it. The root's `run` limits govern it al
 | Key | For a child |
 |---|---|
 | `run` | Limited further only by policies whose `match.agents` selects it |
+| `run.unmetered` | `deny`, if its parent's or any matching policy's is |
 | `guard` | The strictest of its parent's and those same policies' |
 | `budgets`, `models` | Its parent's, and those of every policy that matches it |
 | `allow`, `deny`, `approval` | Those of every policy that matches it |

@@ -7,9 +7,11 @@ from tests.support.model_server import ModelServer
 from tests.support.postgres import database, postgres_url, store  # noqa: F401
 
 # No test may reach a real model, or the developer's own home or database, through the environment.
-for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "ISTHMUS_", "OTEL_"))]:
+_PRIVATE = ("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "CLOUD_ML_", "AZURE_", "ISTHMUS_", "OTEL_")
+for name in [name for name in os.environ if name.startswith(_PRIVATE)]:
     if not name.startswith("ISTHMUS_TEST_"):
         del os.environ[name]
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # Without this, importing the A2A SDK warns about its own tracing.
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"
 # A shell's background job starts with Ctrl-C ignored, and would pass that on to the commands that tests interrupt.

@@ -2,70 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
 
 import anthropic
 import httpx2
+from msgspec.structs import replace
 
-from isthmus.adapters.claude.failures import failure
+from isthmus.adapters.claude.failures import receiving, sending
 from isthmus.adapters.claude.request import body_of
+from isthmus.adapters.claude.sdk import sdk_for
 from isthmus.adapters.claude.stream import Assembly
-from isthmus.gateway.models.model import Endpoint, ModelError, Prompt, Reply
-
-_DEFAULT_URL = "https://api.anthropic.com"
-_CONNECT_SECONDS = 10
+from isthmus.adapters.http.providers import request_id_in
+from isthmus.gateway.json import Json
+from isthmus.gateway.models.model import Endpoint, Listener, ModelError, Prompt, Reply
 
 
 class Client:
     """Sends requests to one endpoint with one key."""
 
     def __init__(self, endpoint: Endpoint, silence_seconds: float) -> None:
-        url = _url(endpoint.base_url or _DEFAULT_URL)
-        self._key = endpoint.api_key.strip()
-        if not (self._key and self._key.isascii() and self._key.isprintable()):
-            raise ModelError("The API key is empty or has characters that no key has. Copy it again.", billable=False)
-        self._sdk = anthropic.AsyncAnthropic(
-            api_key=self._key,
-            base_url=url,
-            max_retries=0,
-            timeout=httpx2.Timeout(silence_seconds, connect=_CONNECT_SECONDS),
-            # The SDK's spans can carry prompts, which would go round the gateway's redaction.
-            open_telemetry=False,
-            http_client=anthropic.DefaultAsyncHttpxClient(follow_redirects=False),
-        )
-        # Replaces ANTHROPIC_CUSTOM_HEADERS, which the SDK has no option to ignore and which can hold credentials.
-        # Local servers drop kept connections unannounced, and without TLS there is no handshake to save.
-        self._sdk._custom_headers = {"Connection": "close"} if url.scheme == "http" else {}
+        self.endpoint = endpoint
+        self._sdk = sdk_for(endpoint, silence_seconds)
 
-    async def complete(self, prompt: Prompt, max_tokens: int, on_text: Callable[[str], None]) -> Reply:
-        assembly = Assembly(on_text)
-        with self._classified(assembly):
-            # Events as plain JSON: they must go back unchanged, and a model of each would be costly to build.
-            events = await self._sdk.post(
-                "/v1/messages",
-                body={**body_of(prompt), "max_tokens": max_tokens, "stream": True},
-                cast_to=object,
-                stream=True,
-                stream_cls=anthropic.AsyncStream[object],
-            )
-        async with events:
-            while True:
-                try:
-                    with self._classified(assembly):
-                        event = await anext(events, None)
-                except ModelError:
-                    if not assembly.finished:
-                        raise
-                    event = None
-                if event is None:
-                    return assembly.reply()
-                assembly.add(event)
+    async def complete(self, prompt: Prompt, max_tokens: int, listener: Listener) -> Reply:
+        body = {**body_of(prompt), "max_tokens": max_tokens, "stream": True}
+        with sending(self.endpoint):
+            events = await self.stream("/v1/messages", body, {})
+        request_id = request_id_in(events.response.headers)
+        try:
+            async with events:
+                return replace(await self._assemble(events, Assembly(listener)), request_id=request_id)
+        except ModelError as error:
+            error.request_id = request_id
+            raise
 
     async def count(self, prompt: Prompt) -> int:
         try:
-            with self._classified(Assembly(lambda _: None)):
-                answer = await self._sdk.post("/v1/messages/count_tokens", body=body_of(prompt), cast_to=object)
+            with sending(self.endpoint):
+                answer, _ = await self.post("/v1/messages/count_tokens", body_of(prompt), {})
         except ModelError as error:
             error.billable = False
             raise
@@ -74,27 +48,32 @@ class Client:
             raise ModelError("The model's API did not count the prompt's tokens.", billable=False)
         return count
 
+    async def stream(self, path: str, body: Json, headers: Mapping[str, str]) -> anthropic.AsyncStream[object]:
+        """Events as plain JSON: they must go back unchanged, and a model of each would be costly to build."""
+        events = anthropic.AsyncStream[object]
+        options: anthropic.RequestOptions = {"headers": headers}
+        return await self._sdk.post(path, body=body, options=options, cast_to=object, stream=True, stream_cls=events)
+
+    async def post(self, path: str, body: Json, headers: Mapping[str, str]) -> tuple[Json, Mapping[str, str]]:
+        """The answer, and its headers."""
+        response = await self._sdk.post(path, body=body, options={"headers": headers}, cast_to=httpx2.Response)
+        answer = response.json()
+        if isinstance(answer, dict) and "inputTokens" in answer:  # Bedrock's count
+            answer = {"input_tokens": answer["inputTokens"]}
+        return answer, response.headers
+
     async def close(self) -> None:
         await self._sdk.close()
 
-    @contextmanager
-    def _classified(self, assembly: Assembly) -> Iterator[None]:
-        # Never chained: the SDK's errors hold the request, and so the key.
-        try:
-            yield
-        except anthropic.APIError as error:
-            raise failure(error, self._key) from None
-        except UnicodeEncodeError:
-            raise ModelError("The prompt has text that is not valid Unicode.", billable=False) from None
-        except (ValueError, RecursionError, httpx2.HTTPError):
-            raise assembly.unreadable() from None
-
-
-def _url(text: str) -> httpx2.URL:
-    try:
-        url = httpx2.URL(text)
-    except httpx2.InvalidURL:
-        url = httpx2.URL()
-    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
-        raise ModelError("The model's base_url is not a valid http:// or https:// address.", billable=False)
-    return url
+    async def _assemble(self, events: anthropic.AsyncStream[object], assembly: Assembly) -> Reply:
+        while True:
+            try:
+                with receiving(self.endpoint):
+                    event = await anext(events, None)
+            except ModelError:
+                if not assembly.finished:
+                    raise
+                event = None
+            if event is None:
+                return assembly.reply()
+            assembly.add(event)

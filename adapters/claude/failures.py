@@ -1,26 +1,56 @@
-"""What each of the SDK's errors means for the caller, for the bill and for another attempt."""
+"""What each of the SDK's errors means for the caller, for the bill and for another attempt.
+
+They are never chained: the SDK's errors hold the request, and so the key.
+"""
 
 from __future__ import annotations
 
-import math
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import anthropic
 import httpx2
 
-from isthmus.adapters.http.retry_after import seconds_in
-from isthmus.gateway.models.model import ModelError
+from isthmus.adapters.claude.stream import unreadable
+from isthmus.adapters.http.providers import quoted, refusal
+from isthmus.gateway.models.model import Endpoint, ModelError
+
+log = logging.getLogger(__name__)
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout, httpx2.ProxyError)
-_PASSING_TYPES = ("overloaded_error", "api_error", "rate_limit_error", "timeout_error")
-_PASSING_STATUSES = (408, 409, 429)
-# A proxy that gave up waiting does not know what the model went on to do.
-_TIMED_OUT = (504, 524)
-_DETAIL_LENGTH = 500
+_LASTING_TYPES = ("invalid_request_error", "authentication_error", "permission_error", "billing_error")
 
 
-def failure(error: anthropic.APIError, key: str) -> ModelError:
-    if isinstance(error, anthropic.APIStatusError):
-        return _refused(error, key)
+@contextmanager
+def sending(endpoint: Endpoint) -> Iterator[None]:
+    try:
+        with receiving(endpoint):
+            yield
+    except ModelError:
+        raise
+    except Exception as error:
+        # Each cloud's library has errors of its own for credentials that it cannot find or renew.
+        log.warning('The "%s" provider could not make a request: %r', endpoint.api, error)
+        text = f'The "{endpoint.api}" provider lacks credentials or a setting. The gateway\'s log has the cause.'
+        raise ModelError(text, billable=False) from None
+
+
+@contextmanager
+def receiving(endpoint: Endpoint) -> Iterator[None]:
+    try:
+        yield
+    except anthropic.APIStatusError as error:
+        raise _refused(error, endpoint) from None
+    except anthropic.APIError as error:
+        raise _broken(error) from None
+    except UnicodeEncodeError:
+        raise ModelError("The prompt has text that is not valid Unicode.", billable=False) from None
+    except (ValueError, RecursionError, httpx2.HTTPError):
+        raise unreadable() from None
+
+
+def _broken(error: anthropic.APIError) -> ModelError:
     if isinstance(error.__cause__, _NEVER_SENT):
         return ModelError("The model's API could not be reached.", billable=False, retryable=True)
     timed_out = isinstance(error, anthropic.APITimeoutError)
@@ -28,24 +58,9 @@ def failure(error: anthropic.APIError, key: str) -> ModelError:
     return ModelError(message, billable=True, retryable=True)
 
 
-def _refused(error: anthropic.APIStatusError, key: str) -> ModelError:
-    status = error.status_code
-    said = error.api_message if isinstance(error.api_message, str) else ""
-    detail = f": {said.replace(key, '[key]')[:_DETAIL_LENGTH]}" if said else "."
-    if error.response.is_success:
-        passing = error.type is None or error.type in _PASSING_TYPES
-        return ModelError(f"The model failed in mid-answer{detail}", billable=True, retryable=passing)
-    if status == 401:
-        # Without the API's words, since some servers quote part of the key.
-        return ModelError("The model's API did not accept the API key (HTTP 401).", billable=False)
-    if "spend_limit" in (error.error_code or ""):
-        return ModelError(f"The account has reached its spend limit at the model's API{detail}", billable=False)
-    passing = status in _PASSING_STATUSES or (status >= 500 and status != 501)
-    retryable = passing and error.response.headers.get("x-should-retry") != "false"
-    wait = seconds_in(error.response.headers.get("retry-after"))
-    return ModelError(
-        f"The model's API answered HTTP {status}{detail}",
-        billable=status in _TIMED_OUT,
-        retryable=retryable,
-        retry_after=wait if retryable and wait != math.inf else None,
-    )
+def _refused(error: anthropic.APIStatusError, endpoint: Endpoint) -> ModelError:
+    response = error.response
+    if response.is_success:
+        message = f"The model failed in mid-answer{quoted(endpoint, error.api_message)}"
+        return ModelError(message, billable=True, retryable=error.type not in _LASTING_TYPES)
+    return refusal(endpoint, response.status_code, response.headers, response.content)

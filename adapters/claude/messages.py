@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 
-from isthmus.gateway.models.model import Endpoint, ModelError, Prompt, Reply
+from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.providers import ProviderResponse
+from isthmus.gateway.models.model import Endpoint, Listener, ModelError, Prompt, Reply
 
 if TYPE_CHECKING:
     from isthmus.adapters.claude.client import Client
@@ -26,13 +28,26 @@ class Claude:
         with suppress(ModelError):  # The call itself reports it.
             await self._client(endpoint)
 
-    async def complete(
-        self, endpoint: Endpoint, prompt: Prompt, max_tokens: int, on_text: Callable[[str], None]
-    ) -> Reply:
-        return await (await self._client(endpoint)).complete(prompt, max_tokens, on_text)
+    async def complete(self, endpoint: Endpoint, prompt: Prompt, max_tokens: int, listener: Listener) -> Reply:
+        return await (await self._client(endpoint)).complete(prompt, max_tokens, listener)
 
     async def count(self, endpoint: Endpoint, prompt: Prompt) -> int:
         return await (await self._client(endpoint)).count(prompt)
+
+    @asynccontextmanager
+    async def post(
+        self, endpoint: Endpoint, path: str, headers: Mapping[str, str], body: bytes
+    ) -> AsyncIterator[ProviderResponse]:
+        """As a `ProviderClient`, for the clouds, whose addresses, signatures and framing only the SDK knows."""
+        try:
+            client = await self._client(endpoint)
+        except ModelError as error:
+            raise HttpError(str(error), unsent=True, permanent=True) from None
+
+        from isthmus.adapters.claude.passing import passed_on
+
+        async with passed_on(client, path, headers, body) as response:
+            yield response
 
     async def close(self) -> None:
         while self._clients:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
 
 import msgspec
 
 from isthmus.gateway.json import Json
-from isthmus.gateway.models.model import ModelError, Reply, Tokens
+from isthmus.gateway.models.model import Listener, ModelError, Reply, Tokens
+from isthmus.gateway.models.usage import messages_tokens
 
 _FIELDS = {
     "text_delta": "text",
@@ -23,8 +23,8 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, RecursionError
 class Assembly:
     """A reply while its events are arriving."""
 
-    def __init__(self, on_text: Callable[[str], None]) -> None:
-        self._on_text = on_text
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
         self._blocks: dict[int, Json] = {}
         self._pieces: dict[int, dict[str, list[str]]] = {}
         self._usage: dict[str, Json] = {}
@@ -41,27 +41,23 @@ class Assembly:
         try:
             text = self._apply(event)
         except _MALFORMED:
-            raise self.unreadable() from None
+            raise unreadable() from None
         if text:
-            self._on_text(text)
+            self._listener.text(text)
+        elif event["type"] == "message_start" and self._tokens:
+            self._listener.started(self._tokens)
 
     def reply(self) -> Reply:
         if self._stop_reason is None or self._tokens is None:
-            raise self._broken("The model's answer was cut off before its end.")
+            raise ModelError("The model's answer was cut off before its end.", billable=True, retryable=True)
         indexes = sorted(self._blocks)
         if indexes and self._stop_reason in _CUT_SHORT and self._blocks[indexes[-1]]["type"] == "tool_use":
             indexes.pop()
         try:
             content = [block for block in map(self._block, indexes) if _can_go_back(block)]
         except _MALFORMED:
-            raise self.unreadable() from None
+            raise unreadable() from None
         return Reply(content, self._stop_reason, self._tokens, self._category)
-
-    def unreadable(self) -> ModelError:
-        return self._broken("The model's answer is not in the form of the Messages API.")
-
-    def _broken(self, message: str) -> ModelError:
-        return ModelError(message, billable=True, retryable=True)
 
     def _apply(self, event: Json) -> str | None:
         """Returns the answer's new text, if the event has any."""
@@ -90,18 +86,7 @@ class Assembly:
 
     def _report(self, usage: Json) -> None:
         self._usage.update((key, value) for key, value in usage.items() if value is not None)
-        usage = self._usage
-        hour = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
-        counts = (
-            usage["input_tokens"],
-            usage.get("output_tokens", 0),
-            usage.get("cache_read_input_tokens", 0),
-            usage.get("cache_creation_input_tokens", hour) - hour,
-            hour,
-        )
-        if not all(isinstance(count, int) and count >= 0 for count in counts):
-            raise ValueError(counts)
-        self._tokens = Tokens(*counts, us_only=usage.get("inference_geo") == "us", fast=usage.get("speed") == "fast")
+        self._tokens = messages_tokens(self._usage)
 
     def _block(self, index: int) -> Json:
         block = dict(self._blocks[index])
@@ -112,6 +97,10 @@ class Assembly:
             elif whole.strip():
                 block["input"] = msgspec.json.decode(whole, type=dict)
         return block
+
+
+def unreadable() -> ModelError:
+    return ModelError("The model's answer is not in the form of the Messages API.", billable=True, retryable=True)
 
 
 def _can_go_back(block: Json) -> bool:

@@ -9,6 +9,7 @@ from isthmus.gateway.errors import Invalid
 from isthmus.gateway.policy.ledger import period_around
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import cursor_of, position_of
+from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.states import State
 
 PAGE = 25
@@ -48,7 +49,7 @@ async def runs_page(page: PageRequest) -> Response:
         running=await count(State.WORKING),
         waiting=await count(State.INPUT_REQUIRED),
         failed=await count(State.FAILED, now() - DAY),
-        spent=sum(row.cost for row in await oversight.spend(viewer, period_around("day", now())[0])),
+        spent=sum((row.usage for row in await oversight.spend(viewer, period_around("day", now())[0])), Usage()),
     )
 
 

@@ -46,6 +46,7 @@ async def spend_page(page: PageRequest) -> Response:
         chart=chart_of(series, len(days)),
         ranked=[(_named(name), f"c{min(rank, COLOURS)}", usage) for rank, ((name,), usage) in enumerate(ranked)],
         total=sum((usage for _, usage in ranked), Usage()),
+        unmetered=sorted({row.agent for row in rows if row.unmetered}),
         today=sum(each.amounts[-1] for each in series),
         budgets=await page.gateway.oversight.budgets(page.viewer),
     )

@@ -9,7 +9,7 @@ from textwrap import indent
 
 from isthmus.adapters.console import wording
 from isthmus.gateway.json import Json
-from isthmus.gateway.money import dollars, from_usd
+from isthmus.gateway.money import from_usd
 from isthmus.gateway.tasks.parts import ANSWER, File, Part, text_of
 from isthmus.gateway.tasks.task import Task, TaskView
 
@@ -98,7 +98,7 @@ def transcript_of(task: Task, turns: Iterable[Turn]) -> str:
         heading = " ".join(", ".join([turn.speaker, *turn.labels]).split())
         blocks.append(f"{heading}:\n" + indent("\n\n".join(map(_written, turn.parts)), "    "))
     ending = f"\n{indent(wording.note(task), '    ')}" if task.state.finished else ""
-    return "\n\n".join([*blocks, f"{outcome}. Cost: {dollars(task.usage.cost)}.{ending}"]).rstrip() + "\n"
+    return "\n\n".join([*blocks, f"{outcome}. Cost: {task.usage.written}.{ending}"]).rstrip() + "\n"
 
 
 def _written(part: Part) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from isthmus.adapters.http.addresses import AddressRule
@@ -72,7 +73,7 @@ class Response:
 
 
 class Outbound:
-    """Pooled connections. It follows no redirect, keeps no cookie, and takes no proxy or credential from the host."""
+    """Pooled connections. It follows no redirect, keeps no cookie, and takes no credential from the host."""
 
     def __init__(self, allow_private: Iterable[str] = ()) -> None:
         """`allow_private` lists the private hosts, addresses and ranges that guarded requests may reach."""
@@ -88,6 +89,7 @@ class Outbound:
         body: bytes | None = None,
         *,
         guarded: bool,
+        proxied: bool = False,
         max_bytes: int,
         limit_name: str = "the limit on a response",
         connect_seconds: float = 10,
@@ -97,16 +99,18 @@ class Outbound:
         """Sends a request, and raises `HttpError` if that or reading its body fails. A POST is never sent twice.
 
         Set `guarded` for any URL that the operator did not write. `limit_name` is the setting behind `max_bytes`.
+        With `proxied` it goes through the proxy that the environment names, as a model's SDK would.
         `idle_seconds` bounds each silence, the wait for the headers included. Only `total_seconds` bounds a server
         that trickles, or that never reads a large body.
         """
         import aiohttp
 
         target = self.check(url, guarded=guarded)
+        proxy = _proxy_for(target.scheme, target.raw_host or "") if proxied else None
         timeout = aiohttp.ClientTimeout(total=total_seconds, connect=connect_seconds, sock_read=idle_seconds)
         try:
             raw = await self._session(guarded).request(
-                method, target, headers=headers, data=body, timeout=timeout, allow_redirects=False
+                method, target, headers=headers, data=body, timeout=timeout, allow_redirects=False, proxy=proxy
             )
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
             raise explained(error, target) from None
@@ -153,3 +157,13 @@ class Outbound:
                 trust_env=False,
             )
         return self._sessions[guarded]
+
+
+@lru_cache(maxsize=64)
+def _proxy_for(scheme: str, host: str) -> str | None:
+    from urllib.request import getproxies, proxy_bypass
+
+    if host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host):
+        return None
+    proxy = getproxies().get(scheme) or getproxies().get("all")
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy

@@ -17,7 +17,7 @@ from isthmus.adapters.http.bodies import bounded, refusal_response
 from isthmus.adapters.http.open_requests import Check, OpenRequest, OpenRequests
 from isthmus.adapters.http.origins import Headers, Origins, cors_headers, preflight_headers
 from isthmus.adapters.http.refusals import Refusals
-from isthmus.adapters.http.site import OpenRoute, challenge, is_mcp, path_of, resource_of
+from isthmus.adapters.http.site import KeyedRoute, OpenRoute, challenge, is_mcp, path_of, resource_of
 from isthmus.gateway.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, Unknown
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
@@ -44,6 +44,7 @@ class Gate:
     ) -> None:
         self._app = app
         self._routes = routes
+        self._keyed = {route.path: route for route in routes if isinstance(route, KeyedRoute)}
         self._gateway = gateway
         self._authenticate = authenticate
         self._open_requests = open_requests
@@ -91,6 +92,9 @@ class Gate:
             raise Forbidden("Pages from this Origin may not call the gateway. Add it to cors_origins.")
 
     async def _admit(self, scope: Scope, token: str, request: OpenRequest) -> None:
+        if (keyed := self._keyed.get(path_of(scope))) and keyed.matches(scope)[0] is Match.FULL:
+            scope["note_refusal"] = self._refusals.note
+            return
         try:
             if not token:
                 raise Unauthenticated("Send a token as `Authorization: Bearer`. `isthmus token create` makes one.")
@@ -145,9 +149,11 @@ class Gate:
     async def _refuse(self, refusal: Refusal, scope: Scope, token: str, receive: Receive, send: Send) -> None:
         if not isinstance(refusal, Unknown):
             self._refusals.note(scope, refusal)
+        if keyed := self._keyed.get(path_of(scope)):
+            return await keyed.refusal(refusal)(scope, receive, send)
         asking = isinstance(refusal, Unauthenticated)
         headers = challenge(HTTPConnection(scope), self._gateway.settings, bad_token=bool(token)) if asking else None
-        await refusal_response(refusal, headers)(scope, receive, send)
+        return await refusal_response(refusal, headers)(scope, receive, send)
 
 
 def _is_stream(start: Message) -> bool:

@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from starlette.requests import HTTPConnection
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Scope
 
 from isthmus.gateway.config.settings import Settings
+from isthmus.gateway.errors import Refusal
 from isthmus.gateway.identity.callers import Caller
 
 MCP_PATH = "/mcp"
@@ -20,6 +22,16 @@ RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 
 class OpenRoute(Route):
     """A route that is reached without a Bearer token. Every other route is refused before its handler runs."""
+
+
+class KeyedRoute(OpenRoute):
+    """A route that checks a key of its own, and whose refusals have a shape of their own."""
+
+    def __init__(
+        self, path: str, app: Callable[..., object], method: str, refusal: Callable[[Refusal], Response]
+    ) -> None:
+        super().__init__(path, app, methods=[method])
+        self.refusal = refusal
 
 
 @dataclass(frozen=True)
@@ -44,6 +56,11 @@ def visitor_of(request: HTTPConnection) -> Caller | None:
 def claim_stream(request: HTTPConnection) -> None:
     """Takes one of `limits.open_streams` until the request ends, or raises `Unavailable`. Call before starting work."""
     request.scope["claim_stream"]()
+
+
+def note_refusal(request: HTTPConnection, refusal: Refusal) -> None:
+    """On a `KeyedRoute`: puts a refusal of its own in the audit trail."""
+    request.scope["note_refusal"](request.scope, refusal)
 
 
 def path_of(scope: Scope) -> str:

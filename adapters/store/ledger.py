@@ -49,9 +49,16 @@ async def open_charges(transaction: Transaction, root_id: str) -> list[Charge]:
     return list(map(charge_of, await transaction.rows(f"{CHARGES} WHERE root_id = $1 AND state = 'reserved'", root_id)))
 
 
-async def settle(transaction: Transaction, root_id: str, charges: list[Charge]) -> None:
+async def settle(transaction: Transaction, root_id: str, charges: list[Charge], narrowed: list[Charge]) -> None:
     """A charge that is not open was never reserved, or has been settled: either way there is nothing to do."""
     reserved = {charge.id: charge.amount for charge in await open_charges(transaction, root_id)}
+    closing = {charge.id for charge in charges}
+    for charge in narrowed:
+        if charge.id in reserved and charge.id not in closing:
+            freed, reserved[charge.id] = reserved[charge.id] - charge.amount, charge.amount
+            for key in await _accounts_counting(transaction, charge):
+                transaction.put("UPDATE accounts SET reserved = reserved - $2 WHERE key = $1", key, freed)
+            transaction.put("UPDATE charges SET amount = $2 WHERE id = $1", charge.id, charge.amount)
     for charge in charges:
         if charge.id not in reserved:
             continue

@@ -3,7 +3,7 @@
 import msgspec
 
 from isthmus.adapters.store.database import Database
-from isthmus.gateway.kinds.claude.memory import Note
+from isthmus.gateway.kinds.model.memory import Note
 
 
 class NoteRows:

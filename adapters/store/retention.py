@@ -28,6 +28,7 @@ async def prune(database: Database, before: int, at: int) -> None:
         *("charges", "id", "at < $1 AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.id = charges.root_id)"),
         min(before, period_around("month", at)[0]),
     )
+    await _rows(database, "unmetered", "task_id", "at < $1", min(before, period_around("month", at)[0]))
     await _rows(database, "accounts", "key", "ends_at < $1", before)
     # Ids begin with the time, and a card is stamped less than a day before each task that begins with it.
     oldest = await database.rows("SELECT body FROM tasks ORDER BY id LIMIT 1")

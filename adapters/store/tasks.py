@@ -21,6 +21,7 @@ from isthmus.gateway.storage.tasks import Change, Key, Preempted
 from isthmus.gateway.tasks.events import Step
 from isthmus.gateway.tasks.leases import Fenced, Lease, Ownership, RunState
 from isthmus.gateway.tasks.parts import Message, new_id
+from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task
 
 _encode = msgspec.json.encode
@@ -40,6 +41,7 @@ _PUT_TASK = Bulk.insert(
     " SET state = excluded.state, updated_at = excluded.updated_at, seq = excluded.seq, body = excluded.body",
 )
 _PUT_EVENT = Bulk.insert("events", "text bigint bigint bigint bytea")
+_PUT_UNMETERED = Bulk.insert("unmetered", "text bigint text text", "ON CONFLICT DO NOTHING")
 _PUT_KEY = Bulk.insert(
     "task_keys",
     "text text bigint",
@@ -83,6 +85,8 @@ def _put_rows(transaction: Transaction, root_id: str, change: Change) -> None:
             *(task.id, task.parent_id and root_id, task.caller.name, task.card_name, task.context_id),
             *(task.state.value, task.updated_at, task.seq, _encode(task)),
         )
+        if task.unmetered and task.state.finished and task.state is not State.REJECTED:
+            transaction.put(_PUT_UNMETERED, task.id, task.updated_at, task.caller.name, task.agent)
     for task_id, entry in change.entries:
         transaction.put(_PUT_EVENT, task_id, entry.seq, entry.at, int(type(entry.event) is Step), _encode(entry.event))
     _put_keys(transaction, root_id, change.keys)
@@ -92,8 +96,8 @@ def _put_rows(transaction: Transaction, root_id: str, change: Change) -> None:
 async def _apply(transaction: Transaction, root_id: str, change: Change) -> bool:
     """Stores a change to a run that exists. False if that was the end of the run."""
     _put_rows(transaction, root_id, change)
-    if change.settled:
-        await ledger.settle(transaction, root_id, change.settled)
+    if change.settled or change.narrowed:
+        await ledger.settle(transaction, root_id, change.settled, change.narrowed)
     if change.heard:
         transaction.put("DELETE FROM inbox WHERE root_id = $1 AND id = ANY($2)", root_id, change.heard)
     if root := change.tasks.get(root_id):
@@ -111,7 +115,8 @@ async def _apply(transaction: Transaction, root_id: str, change: Change) -> bool
     return True
 
 
-async def _check(transaction: Transaction, lease: Lease) -> int:
+async def check_fence(transaction: Transaction, lease: Lease) -> int:
+    """The number of the owner's last commit. Raises `Fenced`."""
     for _, fence, commits in await transaction.rows(_FENCES.one, lease.root_id):
         if fence == lease.fence:
             return int(commits)
@@ -140,7 +145,7 @@ class TaskRows(TaskLogs):
 
     async def commit(self, lease: Lease, number: int, change: Change) -> None:
         async def work(transaction: Transaction) -> None:
-            if await _check(transaction, lease) >= number:
+            if await check_fence(transaction, lease) >= number:
                 return
             if await _apply(transaction, lease.root_id, change) and not change.ownership:
                 transaction.put(
@@ -148,7 +153,7 @@ class TaskRows(TaskLogs):
                     *(lease.root_id, number, int(not change.progressed)),
                 )
 
-        locks = [lease.root_id, *([ledger.LEDGER] if change.settled else [])]
+        locks = [lease.root_id, *([ledger.LEDGER] if change.settled or change.narrowed else [])]
         await self._database.write(work, *locks, reads=(_FENCES, lease.root_id))
 
     async def preempt(self, root_id: str, decide: Callable[[Preempted], bool]) -> Preempted | None:
@@ -232,7 +237,7 @@ class TaskRows(TaskLogs):
         sql = "SELECT id, body FROM inbox WHERE root_id = $1 ORDER BY id"
 
         async def read_or_close(transaction: Transaction) -> list[Row]:
-            await _check(transaction, lease)
+            await check_fence(transaction, lease)
             if not (rows := await transaction.rows(sql, lease.root_id)):
                 transaction.put("UPDATE runs SET listening = 0 WHERE root_id = $1", lease.root_id)
             return rows
@@ -256,6 +261,7 @@ class TaskRows(TaskLogs):
         async def work(transaction: Transaction) -> None:
             transaction.put("DELETE FROM task_keys WHERE expires_at <= $1", at)
             transaction.put("DELETE FROM holds WHERE expires_at <= $1", at)
+            transaction.put("DELETE FROM model_calls WHERE expires_at <= $1", at - MINUTE)
             transaction.put("DELETE FROM requests WHERE at <= $1", at - MINUTE)
 
         await self._database.write(work, "tidy")

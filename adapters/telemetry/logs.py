@@ -11,7 +11,7 @@ from isthmus.gateway.audit.records import Record
 from isthmus.gateway.clock import iso
 from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.home.live import Home
-from isthmus.gateway.money import dollars
+from isthmus.gateway.money import caveats, dollars
 from isthmus.gateway.storage.tasks import Change
 from isthmus.gateway.tasks.events import Output, Received, Status
 from isthmus.gateway.tasks.parts import text_of
@@ -52,12 +52,16 @@ def log_record(record: Record) -> None:
     match record.kind:
         case "ended" if record.task_id == record.root_id:
             text = f"{detail['state']} ({detail['stop_reason']}), {detail['elapsed_ms']} ms, {dollars(detail['cost'])}"
+            text += caveats(detail.get("presumed", 0), detail.get("unmetered", False))
         case "paused":
             text = f"waits for an {detail['waiting_for']}"
         case "decided":
             text = f"{'approved' if detail['approved'] else 'refused'} by {detail['by']}"
         case "flagged":
             text = f"{detail['guard']} found ({detail['rule']}): {detail['action']}"
+        case "call_failed":
+            how = f"HTTP {detail['status']}" if detail["status"] else "no whole answer"
+            text = f"a call to {detail['model']} failed ({how}; request id {detail['request_id'] or 'unknown'})"
         case "recovered":
             text = "taken over from a process that went silent"
         case _:

@@ -39,9 +39,9 @@ class Telemetry:
             current_task.reset(token)
 
     @contextmanager
-    def model_call(self, task: Task, model: str, max_tokens: int) -> Iterator[dict[str, Json]]:
+    def model_call(self, task: Task, api: str, model: str, max_tokens: int) -> Iterator[dict[str, Json]]:
         outcome: dict[str, Json] = {}
-        with self._spans.model_call(task, model, max_tokens, outcome) if self._spans else nullcontext():
+        with self._spans.model_call(task, api, model, max_tokens, outcome) if self._spans else nullcontext():
             yield outcome
 
     def traceparent(self, task: Task) -> str | None:

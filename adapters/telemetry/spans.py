@@ -45,6 +45,9 @@ def of_host() -> Spans | None:
     return None if isinstance(provider, trace.ProxyTracerProvider) else Spans(provider.get_tracer("isthmus", VERSION))
 
 
+_PROVIDER_NAMES = {"bedrock": "aws.bedrock", "vertex": "gcp.vertex_ai", "foundry": "azure.ai.inference"}
+
+
 class Spans:
     """Starts a span for each task and each model call."""
 
@@ -73,10 +76,10 @@ class Spans:
                     _failed(span, outcome["stop_reason"])
 
     @contextmanager
-    def model_call(self, task: Task, model: str, max_tokens: int, outcome: dict[str, Json]) -> Iterator[None]:
+    def model_call(self, task: Task, api: str, model: str, max_tokens: int, outcome: dict[str, Json]) -> Iterator[None]:
         attributes: dict[str, str | int] = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": "anthropic",
+            "gen_ai.provider.name": _PROVIDER_NAMES.get(api, api),
             "gen_ai.request.model": model,
             "gen_ai.request.max_tokens": max_tokens,
             "gen_ai.conversation.id": task.context_id,
@@ -87,7 +90,8 @@ class Spans:
             except Exception as error:
                 _failed(span, type(error).__name__)
                 raise
-            tokens = outcome["tokens"]
+            if (tokens := outcome.get("tokens")) is None:
+                return _failed(span, "ModelError")
             span.set_attributes(
                 {
                     "gen_ai.response.finish_reasons": [outcome["stop_reason"]],

@@ -14,7 +14,19 @@ from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from isthmus.gateway.config.problems import Finding, Key, quoted, suggestion
-from isthmus.gateway.config.values import AnyCase, JsonObject, Name, Names, Prose, Section, Several, Usd, variables_in
+from isthmus.gateway.config.settings import Settings
+from isthmus.gateway.config.values import (
+    AnyCase,
+    Flag,
+    JsonObject,
+    Name,
+    Names,
+    Prose,
+    Section,
+    Several,
+    Usd,
+    variables_in,
+)
 from isthmus.gateway.hashing import short_hash
 
 TEXT_AND_DATA = ("text/plain", "application/json")
@@ -125,13 +137,28 @@ class Card(Section):
 
     @property
     def model_id(self) -> str | None:
-        """The model that the gateway calls for it, which must have a price."""
+        """The model that the gateway calls for it."""
+        return None
+
+    @property
+    def unmetered(self) -> str | None:
+        """If its agent can spend where the gateway cannot see: how to change that, as a sentence."""
+        return None
+
+    @property
+    def metering(self) -> Literal["serial", "tagged"] | None:
+        """If its agent has a key to the model endpoint: how its calls are matched to its tasks."""
         return None
 
     @property
     def prompt(self) -> str:
         """Its system prompt, if it has one."""
         return ""
+
+    @property
+    def guards_prompts(self) -> bool:
+        """Whether the model endpoint adds the guard prompt to its agent's calls."""
+        return True
 
     def secret_variables(self) -> set[str]:
         """The environment variables whose values are redacted from all output and logs."""
@@ -144,6 +171,22 @@ class Card(Section):
     def check(self, roster: Roster) -> Iterator[Finding]:
         """Its faults that no one key shows, such as in what it says of other cards."""
         return iter(())
+
+    def check_settings(self, settings: Settings) -> Iterator[Finding]:
+        """What it needs of the settings and does not find there."""
+        return iter(())
+
+
+class CardWithOwnModels(Card):
+    """The base of the cards whose agents may call models by themselves, through the model endpoint."""
+
+    guard_prompt: Flag | None = Field(
+        default=None, description="`false` keeps the model endpoint from adding the guard prompt to its calls."
+    )
+
+    @property
+    def guards_prompts(self) -> bool:
+        return self.guard_prompt is not False
 
 
 class CardWithTools(Card):

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.config.values import variables_in
+from isthmus.gateway.models.providers import vendor_secrets
 
 _PASSWORD_IN_ADDRESS = re.compile(r"(?:://[^:/@]*:(?=[^/@]*@)|[?&]password=)((?<=:)[^@]*|[^&]*)")
 _ORDINARY_WORDS = frozenset({"postgres", "password"})
@@ -18,7 +19,7 @@ def held_secrets(catalog: Catalog) -> tuple[str, ...]:
     names = {"ISTHMUS_SECRET_KEY", "ISTHMUS_TOKEN", *variables_in(catalog.settings)}
     for card in catalog.cards.values():
         names |= card.secret_variables()
-    values = {os.environ.get(name, "") for name in names}
+    values = {os.environ.get(name, "") for name in names} | vendor_secrets()
     return tuple(sorted(filter(None, values | (_database_passwords() - _ORDINARY_WORDS))))
 
 

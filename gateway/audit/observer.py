@@ -17,7 +17,7 @@ class Observer(Protocol):
     def task(self, task: Task) -> AbstractContextManager[dict[str, Json]]:
         """Surrounds one execution of a task. The core puts `state` and `stop_reason` in the dict if it ends."""
 
-    def model_call(self, task: Task, model: str, max_tokens: int) -> AbstractContextManager[dict[str, Json]]:
+    def model_call(self, task: Task, api: str, model: str, max_tokens: int) -> AbstractContextManager[dict[str, Json]]:
         """Surrounds one attempt. The core puts `tokens` and `stop_reason` in the dict if it succeeds."""
 
     def traceparent(self, task: Task) -> str | None:

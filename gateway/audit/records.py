@@ -11,7 +11,17 @@ from isthmus.gateway.policy.resolution import Effective
 from isthmus.gateway.tasks.task import Task
 
 RecordKind = Literal[
-    "started", "paused", "answered", "decided", "recovered", "charged", "flagged", "ended", "refused", "pruned"
+    "started",
+    "paused",
+    "call_failed",
+    "answered",
+    "decided",
+    "recovered",
+    "charged",
+    "flagged",
+    "ended",
+    "refused",
+    "pruned",
 ]
 
 
@@ -41,6 +51,8 @@ def starting(task: Task, card: Card, policy: Effective, **detail: Json) -> Recor
 
 
 def ending(task: Task, **detail: Json) -> Record:
+    if task.usage.presumed or task.usage.unmetered:
+        detail |= {"presumed": task.usage.presumed, "unmetered": task.usage.unmetered}
     return about(
         task,
         "ended",

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from isthmus.gateway.config.limits import Limits
+from isthmus.gateway.config.providers import Provider
 from isthmus.gateway.config.values import (
     AnyCase,
     Conflict,
@@ -116,6 +117,9 @@ class Price(Section):
     cache_read: Usd | None = Field(default=None, description="Tokens read from the cache.")
     cache_write: Usd | None = Field(default=None, description="Tokens written to the five-minute cache.")
     cache_write_1h: Usd | None = Field(default=None, description="Tokens written to the one-hour cache.")
+    context_window: Count | None = Field(
+        default=None, description="The most input tokens that it takes, which bounds a prompt that cannot be measured."
+    )
 
 
 class LogSettings(Section):
@@ -140,6 +144,9 @@ class Settings(Section):
     lease_seconds: Duration = Field(
         default=10, description="How long a silent process keeps a task before another takes it."
     )
+    shutdown_seconds: Duration = Field(
+        default=25, description="How long calls in flight get to finish when the server is told to stop."
+    )
     max_attempts: Count = Field(default=5, description="How many take-overs in a row without progress fail a task.")
     retention_days: Duration = Field(default=90, description="How long finished tasks are kept.")
     wait_days: Duration = Field(default=7, description="How long a task waits for an answer or an approval.")
@@ -153,6 +160,10 @@ class Settings(Section):
     a2a: A2ASettings = Field(default_factory=A2ASettings, description="Serving A2A.")
     webhooks: WebhookSettings = Field(default_factory=WebhookSettings, description="Push notifications.")
     auth: AuthSettings = Field(default_factory=AuthSettings, description="Who callers are.")
+    providers: dict[Name, Provider] = Field(
+        default={},
+        description="Where models are served, by a name of your own. `anthropic` and `openai` exist already.",
+    )
     prices: dict[Name, Price] = Field(
         default={}, description="USD per million tokens, by model. Adds to or overrides the shipped table."
     )

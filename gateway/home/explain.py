@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from isthmus.gateway.agents.card import Card, Roster
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.errors import UnknownAgent
 from isthmus.gateway.identity.callers import Caller
@@ -31,6 +32,8 @@ def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
 
     if policy.denied:
         rows.append(Row("access", "denied", str(policy.denied)))
+    elif card.unmetered and policy.unmetered.value == "deny":
+        rows.append(Row("access", "denied", str(policy.unmetered.source)))
     elif card.visibility == "internal":
         rows.append(Row("access", "only through other agents", card.file))
     elif not caller.in_scope(agent):
@@ -42,6 +45,8 @@ def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
     show("run.max_turns", "no limit", run.turns)
     show("run.max_seconds", "no limit", run.seconds)
     rows.append(Row("run.on_limit", run.on_limit.value, str(run.on_limit.source)))
+    rows.append(Row("run.unmetered", policy.unmetered.value, str(policy.unmetered.source)))
+    rows += [Row("unmetered", unseen(each), each.file) for each in _reached(catalog, card) if each.unmetered]
     payers = {"caller": "for each caller", "agent": "for each agent", "all": "for all together"}
     budgets = (Sourced(f"{dollars(b.limit)} per {b.period} {payers[b.per]}", b.source) for b in policy.budgets)
     show("budgets", "none", *budgets)
@@ -57,3 +62,12 @@ def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
     if policy.approvers:
         rows.append(Row("approvers", ", ".join(policy.approvers), "every approval.by: they grant more and sign off"))
     return rows
+
+
+def unseen(card: Card) -> str:
+    return f'The cap cannot see what "{card.name}" spends. {card.unmetered}'
+
+
+def _reached(catalog: Catalog, card: Card) -> list[Card]:
+    names = Roster(catalog.cards, ()).reach([card.name])
+    return [each for name, each in catalog.cards.items() if name in names]

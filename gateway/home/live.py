@@ -6,14 +6,14 @@ container volumes, and which need watches set again for each folder that is repl
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.config.problems import HomeError, Problem
 from isthmus.gateway.home.listing import SETTINGS, stamp
-from isthmus.gateway.home.loader import Check, load_catalog
+from isthmus.gateway.home.loader import load_catalog
 from isthmus.gateway.signals import Listeners
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,6 @@ class Home:
         self,
         path: Path,
         catalog: Catalog,
-        extra_checks: Sequence[Check] = (),
         *,
         poll_seconds: float = 0.5,
         settle_seconds: float = 0.8,
@@ -39,7 +38,6 @@ class Home:
         """The last good one."""
         self.problems: tuple[Problem, ...] = ()
         """Why the files as they now stand are not in use. Empty if they are."""
-        self._extra_checks = extra_checks
         self._poll_seconds = poll_seconds
         self._settle_seconds = settle_seconds
         self._listeners: Listeners[[Catalog]] = Listeners()
@@ -75,7 +73,7 @@ class Home:
 
     def _load(self) -> Catalog | tuple[Problem, ...]:
         try:
-            return load_catalog(self.path, self.catalog.kinds, self._extra_checks)
+            return load_catalog(self.path, self.catalog.kinds)
         except HomeError as error:
             return tuple(error.problems)
         except Exception:

@@ -1,7 +1,7 @@
 """Reads a home into a catalog: all of it, or none of it and every reason why."""
 
 import stat
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from isthmus.gateway.agents.card import Card, CardClasses, Roster
@@ -19,11 +19,8 @@ from isthmus.gateway.home.validation import validate, with_slip
 from isthmus.gateway.names import card_of
 from isthmus.gateway.policy.schema import Policy
 
-Check = Callable[[Mapping[str, Card], Settings], Iterable[tuple[str, str, str]]]
-"""Yields a card's name, the key at fault (dotted, if nested) and a message, for each error that it finds."""
 
-
-def load_catalog(home: Path, kinds: CardClasses, extra_checks: Sequence[Check] = ()) -> Catalog:
+def load_catalog(home: Path, kinds: CardClasses) -> Catalog:
     """Raises `HomeError` if there is any error. Warnings alone are left in the catalog."""
     home = home.absolute()
     before = stamp(home)
@@ -39,9 +36,8 @@ def load_catalog(home: Path, kinds: CardClasses, extra_checks: Sequence[Check] =
     if settings:
         if fault := _default_agent_fault(settings, roster):
             problems.append(documents[listing.settings[0]].problem(("a2a", "default_agent"), fault))
-        for check in extra_checks:
-            for name, key, message in check(roster.cards, settings):
-                problems.append(documents[roster.cards[name].file].problem(key.split("."), message))
+        for card in roster.cards.values():
+            problems += (documents[card.file].problem(*finding) for finding in card.check_settings(settings))
 
     problems = sorted(dict.fromkeys(problems), key=lambda problem: (problem.file, problem.line or 0))
     if settings is None or any(problem.severity == "error" for problem in problems):

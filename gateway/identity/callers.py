@@ -18,6 +18,8 @@ class Caller(Struct, frozen=True, omit_defaults=True):
     admin: bool = False
     agents: tuple[str, ...] | None = None
     """The token's scope, as names or globs. None is every agent."""
+    as_agent: str | None = None
+    """For a key to the model endpoint: the card whose tasks it spends for. Such a key opens nothing else."""
 
     def in_scope(self, agent: str) -> bool:
         """Whether the token covers `agent`. A scope that names a card covers each `card.tool`."""

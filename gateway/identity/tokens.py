@@ -11,7 +11,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from isthmus.gateway.clock import MINUTE, now
-from isthmus.gateway.errors import Invalid, Unauthenticated, Unavailable
+from isthmus.gateway.errors import Forbidden, Invalid, Unauthenticated, Unavailable
 from isthmus.gateway.identity.callers import LOCAL, Caller
 from isthmus.gateway.identity.recent import Recent
 
@@ -96,6 +96,18 @@ class Tokens:
         return live
 
     async def verify(self, secret: str) -> Token:
+        token = await self._active(secret)
+        if token.caller.as_agent:
+            raise Unauthenticated("This is an agent's key, which opens only the model endpoint.")
+        return token
+
+    async def verify_agent(self, secret: str) -> str:
+        """The card whose key it is."""
+        if card := (await self._active(secret)).caller.as_agent:
+            return card
+        raise Forbidden("The model endpoint takes only an agent's key: `isthmus token create NAME --as-agent CARD`.")
+
+    async def _active(self, secret: str) -> Token:
         key = hashed(secret)
         token = await self._recent.get(key, lambda: self._look_up(key))
         if token.status != "active":

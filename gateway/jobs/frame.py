@@ -80,6 +80,8 @@ class Frame:
         """What calls in flight, here and below, may yet use."""
         self.stopped: Stopped | None = None
         """How the task must end, whatever its agent goes on to do."""
+        self.pinned = False
+        """Whether this process keeps something open for the task while it waits, and so should resume it."""
         self.scope: asyncio.Timeout | None = None
         """Surrounds the agent while it works, and cancels it on expiring."""
         self._started = time.monotonic() - self.task.worked / 1000
@@ -196,9 +198,8 @@ class Frame:
         """The status of a task that waits for `approval`, whose decision is to be stored as the step `key`."""
         who = approval.approvers
         text = f"{approval.reason} This waits for {who}: `isthmus approvals approve {approval.id}`, or the console."
-        return Status(
-            State.INPUT_REQUIRED, said(text, {"approval_id": approval.id}), waiting=Waiting(self.task.id, key, approval)
-        )
+        waiting = Waiting(self.task.id, key, approval, self.run.services.process if self.pinned else None)
+        return Status(State.INPUT_REQUIRED, said(text, {"approval_id": approval.id}), waiting=waiting)
 
     def release(self) -> TaskView:
         """Gives up what was said, once the agent has stopped.

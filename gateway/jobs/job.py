@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.dialog import Dialog
+from isthmus.gateway.jobs.endpoint import EndpointCalls
 from isthmus.gateway.jobs.frame import Frame, TaskInfo
 from isthmus.gateway.jobs.guards import SCREEN_INSTRUCTIONS, VERDICT, TaskGuard
 from isthmus.gateway.jobs.history import History
 from isthmus.gateway.jobs.meter import Meter
 from isthmus.gateway.jobs.output import OutputWriter
+from isthmus.gateway.jobs.serial import SerialTurn
 from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.json import Json
 from isthmus.gateway.names import card_of
@@ -75,6 +77,8 @@ class Job:
         self.output = OutputWriter(frame, self.guard)
         self.history = History(frame, options.history)
         self.dialog = Dialog(frame, steps, self.guard)
+        self.endpoint = EndpointCalls(frame, steps, self.meter, options.turn)
+        self.serial = SerialTurn(frame, self.dialog)
         self._download = frame.run.services.download
         self._start_child = start_child
 

@@ -68,6 +68,11 @@ class Journal:
         if self.closed:
             raise asyncio.CancelledError
 
+    def hurry(self) -> None:
+        """Stores what has been added without the usual wait for more, and without making the caller wait."""
+        if self._pending is not None:
+            self._start()
+
     async def seal(self) -> None:
         """Commits the last batch. An agent that is still running by then cannot add to it."""
         self.sealed = True

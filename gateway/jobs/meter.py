@@ -2,130 +2,21 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractContextManager, asynccontextmanager
-from dataclasses import dataclass
 from typing import NoReturn
-
-from msgspec.structs import replace
 
 from isthmus.gateway.clock import iso, now
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.jobs.limits import Limit, Measure, limits
+from isthmus.gateway.jobs.reservation import Quote, Reservation
 from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.json import Json
-from isthmus.gateway.models.prices import Price
 from isthmus.gateway.money import dollars
-from isthmus.gateway.policy.ledger import Account, Allotment, Charge, Payer, accounts_of
+from isthmus.gateway.policy.ledger import Account, Allotment, accounts_of
 from isthmus.gateway.policy.resolution import Budget
 from isthmus.gateway.tasks.events import Usage
-from isthmus.gateway.tasks.parts import new_id
-
-log = logging.getLogger(__name__)
-
-USEFUL_ANSWER = 2000
-"""Thinking counts against `max_tokens`, so a call with fewer than this is likely to buy nothing."""
-
-
-@dataclass(kw_only=True)
-class Quote:
-    """What a call may cost: a model's price for its tokens, or a fixed amount."""
-
-    what: str
-    model: str = ""
-    price: Price | None = None
-    fixed: int = 0
-    input_tokens: int = 0
-    """An upper bound."""
-    max_tokens: int = 0
-    recount: Callable[[], Awaitable[int | None]] | None = None
-    """Gets a closer bound, which takes a request. Used once, and only if the first is in the way."""
-
-    @property
-    def least(self) -> int:
-        return min(USEFUL_ANSWER, self.max_tokens)
-
-    def usage(self, output_tokens: int) -> Usage:
-        cost = self.price.ceiling(self.input_tokens, output_tokens) if self.price else self.fixed
-        return Usage(cost, self.input_tokens, output_tokens)
-
-    def affordable(self, amount: int) -> int:
-        return min(self.price.affordable(self.input_tokens, amount), self.max_tokens) if self.price else 0
-
-    async def tighten(self) -> bool:
-        recount, self.recount = self.recount, None
-        closer = await recount() if recount else None
-        if closer is None or closer >= self.input_tokens:
-            return False
-        self.input_tokens = closer
-        return True
-
-
-class Reservation:
-    """Money and tokens set aside for one attempt, until it is settled, released or forfeited."""
-
-    def __init__(self, frame: Frame, quote: Quote, max_tokens: int, squeezed_by: Limit | None) -> None:
-        self.max_tokens = max_tokens
-        self._frame = frame
-        self._quote = quote
-        self._squeezed_by: Limit | str | None = squeezed_by
-        self._held = quote.usage(max_tokens)
-        self._open = True
-        caller = frame.task.caller
-        self.charge = Charge(
-            id=new_id(),
-            at=now(),
-            payer=Payer(caller.name, caller.groups, frame.path),
-            tasks=tuple(link.task.id for link in frame.chain),
-            model=quote.model,
-            amount=self._held.cost,
-        )
-        for link in frame.chain:
-            link.reserved += self._held
-
-    def squeeze(self, amount: int, budget: str) -> None:
-        self.charge = replace(self.charge, amount=amount)
-        self.max_tokens, self._squeezed_by = self._quote.affordable(amount), budget
-
-    @property
-    def squeezed(self) -> bool:
-        """Whether `max_tokens` is lower than the card's own."""
-        return self._squeezed_by is not None
-
-    async def cut_short(self) -> NoReturn:
-        """For an answer that ran into a squeezed `max_tokens`."""
-        if isinstance(limit := self._squeezed_by, Limit):
-            await limit.reached(f"in the middle of an answer, which could not be paid for further: {limit.state}.")
-        raise Stopped("budget", f"Stopped in the middle of an answer: it used what was left of {limit}.")
-
-    def settle(self, usage: Usage, *, presumed: bool = False) -> None:
-        if not self._open:
-            return
-        self._open = False
-        frame, held, reserved = self._frame, self._held, self.charge.amount
-        for link in frame.chain:
-            link.reserved += Usage(-held.cost, -held.input_tokens, -held.output_tokens)
-        tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-        frame.run.journal.change.settled.append(replace(self.charge, amount=usage.cost, presumed=presumed, **tokens))
-        frame.run.settlement.notify()
-        if usage != Usage():
-            frame.ran = True
-            frame.use(usage)
-            over = {"over_reservation": usage.cost - reserved} if usage.cost > reserved else {}
-            frame.audit("charged", model=self.charge.model, cost=usage.cost, presumed=presumed, **tokens, **over)
-            if over:
-                text = "A call to %s cost %s, more than the %s reserved for it. It was charged in full."
-                amounts = dollars(usage.cost), dollars(reserved)
-                log.error(text, self.charge.model, *amounts, extra={"task_id": frame.task.root_id})
-
-    def release(self) -> None:
-        self.settle(Usage())
-
-    def forfeit(self) -> None:
-        """Nobody knows what the attempt cost, so it is charged in full."""
-        self.settle(Usage(self.charge.amount, self._quote.input_tokens, self.max_tokens), presumed=True)
 
 
 class Meter:
@@ -152,17 +43,18 @@ class Meter:
         """A stored reservation, as a step in flight. If the block does not settle it, it is forfeited."""
         reservation = None
         while reservation is None:
+            await self._frame.unless_stopped()
             await self._frame.run.pace.go_ahead()
             reservation = await _reserve(self._frame, quote)
         try:
-            async with self._steps.working():
+            async with self._frame.run.pace.step():
                 yield reservation
         finally:
             reservation.forfeit()
 
-    def span(self, model: str, max_tokens: int) -> AbstractContextManager[dict[str, Json]]:
+    def span(self, api: str, model: str, max_tokens: int) -> AbstractContextManager[dict[str, Json]]:
         """Shows one attempt at a model call to telemetry."""
-        return self._frame.run.services.observer.model_call(self._frame.task, model, max_tokens)
+        return self._frame.run.services.observer.model_call(self._frame.task, api, model, max_tokens)
 
 
 async def _reserve(frame: Frame, quote: Quote) -> Reservation | None:
@@ -174,7 +66,7 @@ async def _reserve(frame: Frame, quote: Quote) -> Reservation | None:
     max_tokens, tightest, short = _fit(quote, governing)
     wanted = quote.usage(max_tokens)
     crowded = any(limit.of(limit.frame.reserved + wanted) > limit.left for limit in governing)
-    if (tightest or crowded) and quote.recount:
+    if quote.recount and (short or quote.cramped(max_tokens) or (crowded and not tightest)):
         await quote.tighten()
         return None
     if short:
@@ -226,7 +118,8 @@ async def _draw(frame: Frame, quote: Quote, reservation: Reservation) -> bool:
     allotment = Allotment(None, crowded=True)
     if not queue.crowded(accounts := tuple(account for _, account in drawn)):
         allotment = await attempt()
-    if (allotment.crowded or allotment.tightest is not None) and quote.recount and await quote.tighten():
+    cramped = allotment.tightest is not None and quote.cramped(quote.affordable(allotment.amount or 0))
+    if (allotment.crowded or cramped) and quote.recount and await quote.tighten():
         return False
     if allotment.crowded:
         async with queue.line(accounts):

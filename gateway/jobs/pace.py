@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from typing import NoReturn
@@ -18,7 +18,8 @@ class Pace:
     def __init__(self, held: bool = False) -> None:
         self.held = held
         self.stopping = False
-        self._in_flight: set[object] = set()
+        self._in_flight: dict[object, object] = {}
+        """Each step, with its owner."""
         self._changed = Signal()
 
     def hold(self, held: bool) -> None:
@@ -31,28 +32,33 @@ class Pace:
     @property
     def open(self) -> bool:
         """Whether a new step may start. A step inside a step is part of the one in flight."""
-        return not (self.held or self.stopping) or not self._in_flight.isdisjoint(_enclosing.get())
+        return not (self.held or self.stopping) or not self._in_flight.keys().isdisjoint(_enclosing.get())
 
     async def go_ahead(self) -> None:
         while not self.open:
             await self._changed.wait()
 
     @asynccontextmanager
-    async def step(self) -> AsyncIterator[None]:
+    async def step(self, owner: object = None) -> AsyncIterator[None]:
         await self.go_ahead()
         step = object()
-        self._in_flight.add(step)
+        self._in_flight[step] = owner
         token = _enclosing.set((*_enclosing.get(), step))
         try:
             yield
         finally:
             _enclosing.reset(token)
-            self._in_flight.discard(step)
+            self._in_flight.pop(step, None)
             self._changed.notify()
+
+    def join(self, owners: Collection[object]) -> None:
+        """Makes what the caller does part of those owners' steps in flight, which may be waiting for it."""
+        _enclosing.set(tuple(step for step, owner in self._in_flight.items() if owner in owners))
 
     async def park(self) -> NoReturn:
         """Waits to be canceled. The steps around the caller cannot finish now, so they are no longer waited for."""
-        self._in_flight.difference_update(_enclosing.get())
+        for step in _enclosing.get():
+            self._in_flight.pop(step, None)
         self._changed.notify()
         while True:
             await self._changed.wait()

@@ -15,6 +15,8 @@ from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.policy.queue import BudgetQueue
+from isthmus.gateway.storage.call_exchange import CallExchange
+from isthmus.gateway.storage.calls import SerialQueues
 from isthmus.gateway.storage.card_versions import CardVersions
 from isthmus.gateway.storage.feeds import Feeds
 from isthmus.gateway.storage.tasks import Change, TaskStore
@@ -30,6 +32,8 @@ class Services:
     home: Home
     store: TaskStore
     budgets: BudgetQueue
+    calls: CallExchange
+    serial: SerialQueues
     trail: Trail
     download: Callable[[File], Awaitable[File]]
     """Fetches a file that a URL points to, if it is not on a private address. Raises `Stopped`."""
@@ -49,7 +53,7 @@ class Services:
 
     def stored(self, change: Change) -> None:
         self.feeds.publish(change.entries)
-        if change.settled:
+        if change.settled or change.narrowed:
             self.budgets.settled()
         for record in change.records:
             # After those who were just woken, so that no answer waits for a log line.

@@ -64,7 +64,7 @@ class Steps:
 
     def working(self) -> AbstractAsyncContextManager[None]:
         """Surrounds work that would be lost if cut off. It waits to begin while the run is pausing or held."""
-        return self._frame.run.pace.step()
+        return self._frame.run.pace.step(self._frame)
 
     async def once(self, key: str, shape: type[T] | Any, work: Callable[[], Awaitable[T]]) -> T:
         """Does `work` unless it has been done. A crash in the middle of it repeats it."""

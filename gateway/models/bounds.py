@@ -17,6 +17,8 @@ HIDDEN = 1024
 # Normalising sorts each run of combining marks in quadratic time, so it is done in slices.
 _SLICE = 256
 _SEPARATOR = len(", ")
+_COUNT_MARGIN = 1.15
+_COUNT_ALLOWANCE = 64
 
 
 def bound(content: Json) -> int | None:
@@ -35,8 +37,20 @@ def bound(content: Json) -> int | None:
             pending += value
             total += len("[]") + _SEPARATOR * len(value)
         else:
-            total += _size(json.dumps(value, ensure_ascii=False))
+            total += text_bound(json.dumps(value, ensure_ascii=False))
     return total
+
+
+def text_bound(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    slices = (text[start : start + _SLICE] for start in range(0, len(text), _SLICE))
+    return sum(max(_bytes(piece), _bytes(unicodedata.normalize("NFKC", piece))) for piece in slices)
+
+
+def with_margin(estimate: int) -> int:
+    """A bound from the API's own count, which it calls an estimate."""
+    return int(estimate * _COUNT_MARGIN) + _COUNT_ALLOWANCE
 
 
 def _is_media(block: dict[str, Json]) -> bool:
@@ -46,13 +60,6 @@ def _is_media(block: dict[str, Json]) -> bool:
         and isinstance(source, dict)
         and source.get("type") not in ("text", "content")
     )
-
-
-def _size(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    slices = (text[start : start + _SLICE] for start in range(0, len(text), _SLICE))
-    return sum(max(_bytes(piece), _bytes(unicodedata.normalize("NFKC", piece))) for piece in slices)
 
 
 def _bytes(text: str) -> int:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Protocol
 
 from msgspec import Struct
 
+from isthmus.gateway.config.providers import Api
 from isthmus.gateway.json import Json
 
 
@@ -15,6 +15,11 @@ class Endpoint(Struct, frozen=True):
 
     base_url: str | None
     api_key: str
+    """Empty for a cloud whose own chain of credentials is to be used."""
+    api: Api = "anthropic"
+    headers: tuple[tuple[str, str], ...] = ()
+    region: str | None = None
+    project: str | None = None
 
     def __repr__(self) -> str:
         return f"Endpoint({self.base_url!r})"
@@ -42,6 +47,8 @@ class Tokens(Struct, frozen=True, omit_defaults=True):
     """Written with the one-hour lifetime, and not counted in `cache_write`."""
     us_only: bool = False
     fast: bool = False
+    service_tier: str | None = None
+    """OpenAI's, if it is not the default."""
 
     @property
     def prompt(self) -> int:
@@ -55,6 +62,18 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     stop_reason: str
     tokens: Tokens
     refusal_category: str | None = None
+    reported: bool = True
+    """False if the server gave no usage, so that `tokens` says nothing."""
+    request_id: str | None = None
+
+
+class Listener(Protocol):
+    """Hears of a reply while it is being written."""
+
+    def started(self, tokens: Tokens) -> None:
+        """The API has reported the prompt's tokens."""
+
+    def text(self, text: str) -> None: ...
 
 
 class ModelError(Exception):
@@ -68,6 +87,9 @@ class ModelError(Exception):
         """False only when it is certain that nothing was charged."""
         self.retryable = retryable
         self.retry_after = retry_after
+        self.status: int | None = None
+        self.request_id: str | None = None
+        """The provider's name for the call, which its support asks for."""
 
 
 class Model(Protocol):
@@ -76,12 +98,8 @@ class Model(Protocol):
     async def prepare(self, endpoint: Endpoint) -> None:
         """Does the slow part of a first call, so that no reservation is held, or forfeited, for it."""
 
-    async def complete(
-        self, endpoint: Endpoint, prompt: Prompt, max_tokens: int, on_text: Callable[[str], None]
-    ) -> Reply:
+    async def complete(self, endpoint: Endpoint, prompt: Prompt, max_tokens: int, listener: Listener) -> Reply:
         """Sends exactly one request, streamed, and never retries it. Raises `ModelError`."""
 
-    async def count(self, endpoint: Endpoint, prompt: Prompt) -> int:
-        """The API's free estimate of the prompt's tokens. Raises `ModelError`."""
-
-    async def close(self) -> None: ...
+    async def count(self, endpoint: Endpoint, prompt: Prompt) -> int | None:
+        """The API's free estimate of the prompt's tokens, or None if it makes none. Raises `ModelError`."""

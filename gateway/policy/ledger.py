@@ -43,7 +43,7 @@ class Charge(Struct, frozen=True, kw_only=True):
     input_tokens: int = 0
     output_tokens: int = 0
     presumed: bool = False
-    """Nobody reported the usage, so the whole reservation was charged."""
+    """Nobody reported the usage, so the most that it could have cost was charged."""
 
 
 class Account(Struct, frozen=True):

@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _STRICTEST_FIRST = {
     "run.on_limit": ("stop", "ask"),
+    "run.unmetered": ("deny", "allow"),
     "guard.injection": ("block", "flag", "off"),
     "guard.secrets": ("redact", "flag", "off"),
 }
@@ -29,6 +30,7 @@ _DEFAULTS = {
     "run.max_cost_usd": Decimal("0.50"),
     "run.max_seconds": 900.0,
     "run.on_limit": "stop",
+    "run.unmetered": "allow",
     "guard.injection": "block",
     "guard.secrets": "redact",
 }
@@ -135,6 +137,8 @@ class Effective:
     denied: Source | None
     """The `allow` or `deny` that shuts this caller out."""
     run: RunLimits
+    unmetered: Sourced[str]
+    """Whether agents that can spend unseen may be called."""
     guard: Guard
     budgets: tuple[Budget, ...]
     rates: tuple[Rate, ...]
@@ -171,6 +175,7 @@ def resolve_child(policies: Iterable[Policy], caller: Caller, agent: str, parent
     return replace(
         own,
         run=_run(aimed, {}, on_limit),
+        unmetered=_strictest("run.unmetered", [own.unmetered, parent.unmetered]),
         guard=Guard(
             _strictest("guard.injection", [guard.injection, *_values(aimed, "guard.injection")]),
             _strictest("guard.secrets", [guard.secrets, *_values(aimed, "guard.secrets")]),
@@ -241,9 +246,9 @@ def _denied(in_force: _InForce, caller: Caller) -> Source | None:
 
 def _effective(in_force: _InForce, caller: Caller) -> Effective:
     defaults = {key: Sourced[Any](value, BUILT_IN) for key, value in _DEFAULTS.items()}
-    on_limit, injection, secrets = (
+    on_limit, unmetered, injection, secrets = (
         _strictest(key, _values(in_force, key) or [defaults[key]])
-        for key in ("run.on_limit", "guard.injection", "guard.secrets")
+        for key in ("run.on_limit", "run.unmetered", "guard.injection", "guard.secrets")
     )
     budgets: list[Budget] = []
     rates: list[Rate] = []
@@ -258,6 +263,7 @@ def _effective(in_force: _InForce, caller: Caller) -> Effective:
     return Effective(
         denied=_denied(in_force, caller),
         run=_run(in_force, defaults, on_limit),
+        unmetered=unmetered,
         guard=Guard(
             injection,
             secrets,

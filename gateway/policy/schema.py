@@ -57,6 +57,11 @@ class RunRules(Section):
     on_limit: Annotated[OnLimit, AnyCase] | None = Field(
         default=None, description="`ask` pauses at a limit for an approver to grant more. Where no policy says: `stop`."
     )
+    unmetered: Annotated[Literal["deny", "allow"], AnyCase] | None = Field(
+        default=None,
+        description="Whether agents that can spend where the cap cannot see may be called. "
+        "Where no policy says: `allow`.",
+    )
 
 
 class BudgetRule(Section):

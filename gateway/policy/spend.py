@@ -28,6 +28,14 @@ class Spend(Struct, frozen=True):
     cost: int
     input_tokens: int
     output_tokens: int
+    presumed: int = 0
+    unmetered: bool = False
+    """The agent was called and could spend unseen. Such a row has no charges."""
+
+    @property
+    def usage(self) -> Usage:
+        """Its `turns` counts its calls."""
+        return Usage(self.cost, self.input_tokens, self.output_tokens, self.calls, self.presumed, self.unmetered)
 
 
 class BudgetUse(Struct, frozen=True):
@@ -54,5 +62,5 @@ def totals(rows: Iterable[Spend], by: Sequence[str]) -> dict[tuple[str, ...], Us
     sums: dict[tuple[str, ...], Usage] = {}
     for row in rows:
         key = tuple(getattr(row, dimension) for dimension in by)
-        sums[key] = sums.get(key, Usage()) + Usage(row.cost, row.input_tokens, row.output_tokens, row.calls)
+        sums[key] = sums.get(key, Usage()) + row.usage
     return dict(sorted(sums.items()))

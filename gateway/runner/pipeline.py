@@ -11,13 +11,16 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
+from msgspec.structs import replace
+
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.schemas import violation
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.jobs.kind import Answer
 from isthmus.gateway.jobs.limits import own_limit
-from isthmus.gateway.jobs.meter import Quote
+from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.money import from_usd
 from isthmus.gateway.policy.resolution import Effective
 from isthmus.gateway.runner.kinds import KindRegistry
@@ -40,7 +43,8 @@ def input_problem(card: Card, message: Message) -> str | None:
 
 def admitted_at_once(card: Card, policy: Effective) -> bool:
     """Whether a root is admitted with nothing to wait for."""
-    return not (policy.approvals or policy.guard.screens or card.price_per_call_usd)
+    refused = card.unmetered and policy.unmetered.value == "deny"
+    return not (refused or policy.approvals or policy.guard.screens or card.price_per_call_usd)
 
 
 class Pipeline:
@@ -78,6 +82,9 @@ class Pipeline:
             frame.parent.check_access()
         if source := frame.policy.denied:
             raise Stopped("denied", f'{task.caller.name} may not use "{task.agent}" ({source}).')
+        if card.unmetered and (rule := frame.policy.unmetered).value == "deny":
+            text = f'"{card.name}" can spend where the cap cannot see, which is not allowed here ({rule.source}).'
+            raise Stopped("denied", f"{text} {card.unmetered}")
         if lack := self._kind.missing(card):
             raise Stopped("error", lack)
         if frame.parent and (problem := input_problem(card, message)):
@@ -115,10 +122,24 @@ class Pipeline:
 
     async def _perform(self) -> Status:
         frame, job, card = self.frame, self.job, self.frame.card
-        answer = await self._kind.perform(job, card)
+        if card.unmetered and not frame.task.unmetered:
+            frame.task.unmetered = True
+            frame.use(Usage(unmetered=True))
+        try:
+            answer = await self._kind.perform(job, card)
+            await job.endpoint.close()
+        except Exception:
+            await job.endpoint.close()
+            if job.endpoint.shortfall is None:
+                raise
+            answer = Answer()
+        finally:
+            await job.endpoint.abort()
         if frame.stopped:
             raise frame.stopped
         job.output.answer(answer.parts)
+        if job.endpoint.shortfall:
+            raise job.endpoint.shortfall
         job.output.close()
         await job.guard.result()
         schema = None if job.options.output_schema else card.output_schema
@@ -141,6 +162,8 @@ class Pipeline:
         if stop.ran is None:
             self._kinds.abandon(frame.task, frame.steps)
         ran = frame.ran if stop.ran is None else stop.ran
+        if not ran and frame.parent is None:
+            frame.task.usage = replace(frame.task.usage, unmetered=False)
         return Status(State.FAILED if ran else State.REJECTED, said(text), frame.task.usage, stop.reason)
 
 

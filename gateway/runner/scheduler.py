@@ -34,8 +34,6 @@ ROUND = 0.5
 """Seconds between looks for runs that are due."""
 MIN_INTERVAL = 0.02
 """The least time between two reactions to other processes' writes."""
-GRACE = 1.0
-"""Seconds that a step in flight gets to finish at shutdown."""
 TIDY = 60 * SECOND
 
 
@@ -167,12 +165,12 @@ class Scheduler:
         """Runs until canceled."""
         await asyncio.gather(self._renew(), self._attend())
 
-    async def hand_over(self) -> None:
+    async def hand_over(self, grace: float) -> None:
         """Stops intake and frees every run for another process, or for this one's successor."""
         self.stopping = True
         for control in self._running.values():
-            control.hand_over(GRACE)
-        await self._drivers.finish(GRACE + 3)
+            control.hand_over(grace)
+        await self._drivers.finish(grace + 3)
 
     async def _renew(self) -> None:
         began = now()

@@ -13,7 +13,7 @@ from isthmus.gateway.errors import Invalid, Unknown
 from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json
-from isthmus.gateway.money import from_usd, usd
+from isthmus.gateway.money import from_usd
 from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.storage.tasks import Preempted, TaskStore
 from isthmus.gateway.tasks.events import Approval, Decision
@@ -47,7 +47,7 @@ class Pending(Struct, frozen=True):
             "root_agent": task.agent,
             "caller": task.caller.name,
             "tainted": task.tainted,
-            "cost_usd": usd(task.usage.cost),
+            **task.usage.cost_shown(),
             "asked_at": iso(task.updated_at),
         }
 

@@ -37,7 +37,7 @@ from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.storage.feeds import Watch
 from isthmus.gateway.storage.tasks import Change, Key, Preempted, Query
 from isthmus.gateway.tasks.cursors import Position
-from isthmus.gateway.tasks.events import Received, Step
+from isthmus.gateway.tasks.events import Received, Step, Usage
 from isthmus.gateway.tasks.parts import Message, digest
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView, begin
@@ -137,6 +137,8 @@ class TaskService:
         kind = self._kinds[card.kind]
         if prerecorded := kind.first_step(card) if admitted_at_once(card, policy) else None:
             change.log(task, Step(prerecorded, True))
+            if card.unmetered:
+                task.unmetered, task.usage = True, Usage(unmetered=True)
         stored = await self._store.create(task, change, policy.rates, card.listens)
         if stored != task.id:
             return await self.get(task.caller, stored)

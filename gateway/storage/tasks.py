@@ -32,6 +32,8 @@ class Change(Struct):
     tasks: dict[str, Task] = {}
     entries: list[tuple[str, Entry]] = []
     settled: list[Charge] = []
+    narrowed: list[Charge] = []
+    """Reservations that stay open, for less."""
     records: list[Record] = []
     keys: list[Key] = []
     heard: list[str] = []
@@ -68,7 +70,7 @@ class Preempted(Struct):
         """The call that `charge` was reserved for may have happened, so it counts as spent."""
         along = [task for task in (self.root, *self.children.values()) if task.id in charge.tasks]
         for task in along:
-            task.usage += Usage(charge.amount)
+            task.usage += Usage(charge.amount, presumed=charge.amount)
             self.change.tasks[task.id] = task
         spender = self.children.get(charge.tasks[-1], self.root)
         spender.ran = True

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from isthmus.gateway.json import Json
-from isthmus.gateway.money import usd
+from isthmus.gateway.money import caveats, dollars, usd
 from isthmus.gateway.tasks.parts import Artifact, Message, Part
 from isthmus.gateway.tasks.states import State, StopReason
 
@@ -21,6 +21,10 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     """Cached tokens included."""
     output_tokens: int = 0
     turns: int = 0
+    presumed: int = 0
+    """The part of `cost` that was charged without a report of usage."""
+    unmetered: bool = False
+    """Whether an agent could spend where the gateway cannot see, so that `cost` may not be all."""
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(
@@ -28,14 +32,29 @@ class Usage(Struct, frozen=True, omit_defaults=True):
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.turns + other.turns,
+            self.presumed + other.presumed,
+            self.unmetered or other.unmetered,
         )
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def caveats(self) -> str:
+        return caveats(self.presumed, self.unmetered)
+
+    @property
+    def written(self) -> str:
+        """The cost, for people."""
+        return dollars(self.cost) + self.caveats
+
+    def cost_shown(self) -> dict[str, Json]:
+        """For a protocol that shows the cost without the tokens."""
+        return {"cost_usd": usd(self.cost), "presumed_usd": usd(self.presumed), "unmetered": self.unmetered}
+
     def shown(self) -> dict[str, Json]:
-        return {"cost_usd": usd(self.cost), "input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
+        return {**self.cost_shown(), "input_tokens": self.input_tokens, "output_tokens": self.output_tokens}
 
 
 class Approval(Struct, frozen=True, omit_defaults=True):

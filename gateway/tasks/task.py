@@ -63,6 +63,8 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     """Digests of the caller's messages that have passed the guards and approvals. A context remembers no others."""
     seq: int = 0
     """The number of the last entry in its log."""
+    unmetered: bool = False
+    """Whether its own agent could spend unseen. `usage.unmetered` also covers the tasks under it."""
 
     @property
     def state(self) -> State:

@@ -31,23 +31,22 @@ def check(as_json: JsonOption = False, home: HomeOption = None) -> None:
     from dataclasses import asdict
 
     from isthmus.gateway.config.problems import HomeError
+    from isthmus.gateway.home.explain import unseen
     from isthmus.wiring.files import load_home
 
-    path = home_path(home)
+    path, unmetered = home_path(home), {}
     try:
         catalog = load_home(path).catalog
-        problems, summary = (
-            list(catalog.warnings),
-            f"{path} is fine: {len(catalog.cards)} cards, {len(catalog.policies)} policies.",
-        )
+        problems = list(catalog.warnings)
+        summary = f"{path} is fine: {len(catalog.cards)} cards, {len(catalog.policies)} policies."
+        unmetered = {card.name: f"{card.file}: {unseen(card)}" for card in catalog.cards.values() if card.unmetered}
     except HomeError as error:
-        problems, summary = error.problems, None
+        problems, summary = error.problems, ""
     if as_json:
-        print_json(
-            {"home": str(path), "ok": summary is not None, "problems": [asdict(problem) for problem in problems]}
-        )
+        found = [asdict(problem) for problem in problems]
+        print_json({"home": str(path), "ok": bool(summary), "problems": found, "unmetered": unmetered})
     else:
-        say("\n".join([*map(str, problems), *([summary] if summary else [])]))
+        say("\n".join(filter(None, [*map(str, problems), *unmetered.values(), summary])))
     raise typer.Exit(0 if summary else 2)
 
 

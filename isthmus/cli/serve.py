@@ -21,7 +21,7 @@ def serve(
     if workers > 1:
         from isthmus.cli.workers import supervise
 
-        raise typer.Exit(supervise(loaded.path, listener, workers))
+        raise typer.Exit(supervise(loaded.path, listener, workers, loaded.catalog.settings.shutdown_seconds))
 
     from isthmus.server import run_server
 

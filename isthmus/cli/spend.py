@@ -60,7 +60,7 @@ def spend(
     lines = [*groups.items(), (("total", *[""] * (len(dimensions) - 1)), total)]
     print_table(
         [*map(str.upper, dimensions), "CALLS", "INPUT", "OUTPUT", "COST"],
-        ((*key, each.turns, each.input_tokens, each.output_tokens, dollars(each.cost)) for key, each in lines),
+        ((*key, each.turns, each.input_tokens, each.output_tokens, each.written) for key, each in lines),
     )
     if budgets:
         say("")

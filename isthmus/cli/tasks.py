@@ -9,7 +9,6 @@ import typer
 from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
 from isthmus.cli.run import DataOption, FileOption, SaveOption, parts_from
 from isthmus.gateway.clock import iso
-from isthmus.gateway.money import dollars
 from isthmus.gateway.tasks.states import State
 from isthmus.loop import execute
 from isthmus.terminal import print_json, print_table, say
@@ -69,7 +68,7 @@ def list_tasks(
     if as_json:
         print_json([_summary(task) for task in tasks])
     elif tasks:
-        rows = ((t.id, t.agent, t.caller.name, _standing(t), dollars(t.usage.cost), iso(t.updated_at)) for t in tasks)
+        rows = ((t.id, t.agent, t.caller.name, _standing(t), t.usage.written, iso(t.updated_at)) for t in tasks)
         print_table(["ID", "AGENT", "CALLER", "STATE", "COST", "CHANGED"], rows)
     else:
         say("There are no such tasks.")
@@ -98,7 +97,7 @@ def show(task_id: TaskId, save: SaveOption = None, as_json: JsonOption = False, 
                 _summary(task) | Snapshot.of(view).shown() | more | {"children": [_summary(c.task) for c in children]}
             )
         else:
-            say(f"{task.agent} for {task.caller.name}: {_standing(task)}, {dollars(task.usage.cost)}")
+            say(f"{task.agent} for {task.caller.name}: {_standing(task)}, {task.usage.written}")
             say(f"task {task.id}, context {task.context_id}, started {iso(task.created_at)}")
             sections = [(m.author if m.role == "agent" else "caller", m.parts) for m in history]
             sections += [(f"artifact {each.name or each.id}", each.parts) for each in view.artifacts]
@@ -112,7 +111,7 @@ def show(task_id: TaskId, save: SaveOption = None, as_json: JsonOption = False, 
                 say(f"\n{view.note}")
             if children:
                 say("")
-                rows = ((c.task.id, c.task.agent, _standing(c.task), dollars(c.task.usage.cost)) for c in children)
+                rows = ((c.task.id, c.task.agent, _standing(c.task), c.task.usage.written) for c in children)
                 print_table(["CHILD", "AGENT", "STATE", "COST"], rows)
         if save:
             show_files(Snapshot.of(view), save)

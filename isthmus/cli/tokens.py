@@ -57,6 +57,9 @@ def create(
     expires: Annotated[
         str | None, typer.Option(metavar="30d", help="How long it lasts, in s, m, h, d, w or y.")
     ] = None,
+    as_agent: Annotated[
+        str | None, typer.Option(metavar="CARD", help="Make a key to the model endpoint for this metered card's agent.")
+    ] = None,
     home: HomeOption = None,
 ) -> None:
     """Make a token and print it. It cannot be shown again."""
@@ -70,12 +73,25 @@ def create(
     scope = None if agents is None else _names(agents)
     if scope == ():
         fail("--agents names no agent. Leave it out for a token that may use them all.")
-    loaded = load(home) if scope else _load(home)
+    if as_agent is not None and (scope or group or admin):
+        fail("An agent's key opens only the model endpoint, so it takes no --agents, --group or --admin.")
+    loaded = load(home) if scope or as_agent is not None else _load(home)
     for pattern in scope or ():
         if not any(Caller(name, agents=(card_of(pattern),)).in_scope(card) for card in loaded.catalog.cards):
             say(f'Warning: no card fits "{pattern}" yet.', err=True)
-    caller = Caller(name, _names(group), admin, scope)
+    if as_agent is not None:
+        _check_metered(loaded, as_agent)
+    caller = Caller(name, _names(group), admin, () if as_agent else scope, as_agent)
     print(_with_tokens(loaded, lambda tokens, _: tokens.create(caller, lifetime)))
+
+
+def _check_metered(home: Home, name: str) -> None:
+    from isthmus.gateway.config.problems import quoted, suggestion
+
+    if (card := home.catalog.cards.get(name)) is None:
+        fail(f"There is no card named {quoted(name)}.{suggestion(name, home.catalog.cards)}")
+    if not card.metering:
+        say(f'Warning: the key opens nothing until {card.file} is an a2a card with "metered".', err=True)
 
 
 def list_tokens(as_json: JsonOption = False, home: HomeOption = None) -> None:
@@ -88,6 +104,7 @@ def list_tokens(as_json: JsonOption = False, home: HomeOption = None) -> None:
             "admin": token.caller.admin,
             "groups": token.caller.groups,
             "agents": token.caller.agents,
+            "as_agent": token.caller.as_agent,
             "created_at": iso(token.created_at),
             "expires_at": token.expires_at and iso(token.expires_at),
             "last_used_at": token.used_at and iso(token.used_at),

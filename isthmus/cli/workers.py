@@ -28,7 +28,8 @@ from isthmus.terminal import say
 TICK = 0.2
 RETRY = 3.0
 """Seconds before replacing a worker that could not even start."""
-GRACE = 20.0
+CLOSING = 10.0
+"""Seconds that a worker gets to close its store, once its calls have had theirs."""
 
 
 class Worker:
@@ -50,17 +51,17 @@ class Worker:
         return self._ready
 
 
-def supervise(home: Path, listener: socket.socket, count: int) -> int:
+def supervise(home: Path, listener: socket.socket, count: int, grace: float) -> int:
     """Returns the exit code."""
     signals: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signals.append(received))
     with tempfile.TemporaryDirectory(prefix="isthmus-metrics-", ignore_cleanup_errors=True) as metrics:
         os.environ.update(ISTHMUS_WORKERS=str(count), PROMETHEUS_MULTIPROC_DIR=metrics)
-        return _keep(home, listener, count, signals)
+        return _keep(home, listener, count, signals, grace)
 
 
-def _keep(home: Path, listener: socket.socket, count: int, signals: list[int]) -> int:
+def _keep(home: Path, listener: socket.socket, count: int, signals: list[int], grace: float) -> int:
     # One goes first, so that there is one banner, or one account of why the server cannot start.
     workers = [first := Worker(home, listener, announces=True)]
     try:
@@ -81,13 +82,13 @@ def _keep(home: Path, listener: socket.socket, count: int, signals: list[int]) -
         return 0
     finally:
         listener.close()
-        _stop(workers)
+        _stop(workers, grace)
 
 
-def _stop(workers: list[Worker]) -> None:
+def _stop(workers: list[Worker], grace: float) -> None:
     for worker in workers:
         worker.pipe.close()
-    deadline = time.monotonic() + GRACE
+    deadline = time.monotonic() + grace + CLOSING
     for worker in workers:
         worker.process.join(max(deadline - time.monotonic(), 0))
         worker.process.kill()

@@ -42,13 +42,16 @@ class Snapshot:
 
     def shown(self) -> dict[str, Json]:
         """The keys of an MCP result, and the artifacts whole."""
+        usage = self.metadata.get("usage", {})
         return {
             "task_id": self.task_id,
             "context_id": self.context_id,
             "state": self.state.value,
             "text": self.text if self.state is State.COMPLETED else self.note,
             "data": data_of(self.parts),
-            "cost_usd": self.metadata.get("usage", {}).get("cost_usd", 0),
+            "cost_usd": usage.get("cost_usd", 0),
+            "presumed_usd": usage.get("presumed_usd", 0),
+            "unmetered": usage.get("unmetered", False),
             "stop_reason": None,
             **self.metadata,
             "artifacts": msgspec.to_builtins(self.artifacts),

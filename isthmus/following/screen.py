@@ -11,7 +11,7 @@ from pathlib import Path
 
 from isthmus.following.link import Link, Snapshot
 from isthmus.gateway.json import Json
-from isthmus.gateway.money import dollars, from_usd
+from isthmus.gateway.money import caveats, dollars, from_usd
 from isthmus.gateway.tasks.parts import Message, Part, Text, data_of, files_of
 from isthmus.gateway.tasks.states import State
 from isthmus.terminal import print_json, say
@@ -20,7 +20,9 @@ COMPLETED, ENDED_OTHERWISE, WAITING = 0, 1, 3
 
 
 def _cost(usage: Json) -> str:
-    return dollars(from_usd((usage or {}).get("cost_usd", 0)))
+    usage = usage or {}
+    presumed = from_usd(usage.get("presumed_usd", 0))
+    return dollars(from_usd(usage.get("cost_usd", 0))) + caveats(presumed, bool(usage.get("unmetered")))
 
 
 def show_progress(message: Message, usage: Json) -> None:

@@ -9,6 +9,7 @@ from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.downloads import download
 from isthmus.adapters.store.audit import AuditRows
+from isthmus.adapters.store.calls import CallRows, SerialRows
 from isthmus.adapters.store.ledger import LedgerRows
 from isthmus.adapters.store.spend import SpendRows
 from isthmus.adapters.store.tasks import TaskRows
@@ -23,9 +24,11 @@ from isthmus.gateway.policy.queue import BudgetQueue
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.directory import Directory
+from isthmus.gateway.storage.call_exchange import CallExchange
 from isthmus.wiring import a2a_server, maintenance, observing, store
 from isthmus.wiring.files import state_folder
 from isthmus.wiring.kinds import Resources, installed_kinds
+from isthmus.wiring.models import Models
 from isthmus.wiring.parts import Parts
 
 
@@ -46,11 +49,15 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
             home=home,
             store=TaskRows(database),
             budgets=BudgetQueue(LedgerRows(database)),
+            calls=CallExchange(CallRows(database), lambda: home.catalog.settings.lease_seconds),
+            serial=SerialRows(database),
             trail=AuditRows(database),
             download=lambda file: download(outbound, file, home.catalog.settings.limits.body_bytes),
             observer=telemetry,
         )
         services.listeners.append(lambda change: log_text(change) if home.catalog.settings.log.message_text else None)
+        models: Models = Models(outbound, lambda: gateway)
+        stack.push_async_callback(models.close)
         kinds = KindRegistry(services)
         directory = Directory(services, kinds)
         resources = Resources(
@@ -60,12 +67,14 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
             credentials=Credentials(outbound),
             vault=vault,
             directory=directory,
+            models=models.by_api,
+            endpoint=models.local,
         )
         kinds.update({name: spec.create(resources) for name, spec in installed_kinds().items()})
 
         scheduler = Scheduler(services, kinds, works=works, adopts=resident)
         gateway = Gateway(services, kinds, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))
-        parts = Parts(gateway, database, outbound, vault, telemetry)
+        parts = Parts(gateway, database, outbound, vault, telemetry, models)
         if resident:
             for duty in (a2a_server.pushing, maintenance.sealing, maintenance.pruning):
                 await stack.enter_async_context(duty(parts))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -12,17 +12,20 @@ from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.gateway.agents.card import Card, CardClasses
 from isthmus.gateway.config.problems import HomeError, Problem
-from isthmus.gateway.kinds.claude.card import ClaudeCard
 from isthmus.gateway.kinds.conversation.card import ConversationCard
+from isthmus.gateway.kinds.model.card import ClaudeCard, ModelCard
 from isthmus.gateway.kinds.python.card import PythonCard
 
 if TYPE_CHECKING:
     from isthmus.adapters.http.client import Outbound
     from isthmus.adapters.http.credentials import Credentials
     from isthmus.adapters.store.database import Database
+    from isthmus.gateway.config.providers import Api
     from isthmus.gateway.home.live import Home
     from isthmus.gateway.identity.vault import Vault
     from isthmus.gateway.jobs.kind import Kind
+    from isthmus.gateway.models.local_endpoint import LocalEndpoint
+    from isthmus.gateway.models.model import Model
     from isthmus.gateway.service.directory import Directory
 
 ENTRY_POINTS = "isthmus.kinds"
@@ -38,6 +41,8 @@ class Resources:
     credentials: Credentials
     vault: Vault
     directory: Directory
+    models: Mapping[Api, Model]
+    endpoint: LocalEndpoint
 
 
 @dataclass(frozen=True)
@@ -48,20 +53,20 @@ class KindSpec:
     create: Callable[[Resources], Kind[Any]]
 
 
-def _claude(resources: Resources) -> Kind[ClaudeCard]:
-    from isthmus.adapters.claude.messages import Claude
+def _model(resources: Resources) -> Kind[ClaudeCard]:
     from isthmus.adapters.store.notes import NoteRows
-    from isthmus.gateway.kinds.claude.kind import ClaudeKind
-    from isthmus.gateway.kinds.claude.memory import Memory
+    from isthmus.gateway.kinds.model.kind import ModelKind
+    from isthmus.gateway.kinds.model.memory import Memory
 
     memory = Memory(NoteRows(resources.database))
-    return ClaudeKind(Claude(), memory, resources.directory.tools_of, resources.vault.derive("canary"))
+    salt = resources.vault.derive("canary")
+    return ModelKind(resources.home, resources.models, memory, resources.directory.tools_of, salt)
 
 
 def _python(resources: Resources) -> Kind[PythonCard]:
     from isthmus.gateway.kinds.python.kind import PythonKind
 
-    return PythonKind(resources.home.path)
+    return PythonKind(resources.home.path, resources.endpoint)
 
 
 def _a2a(resources: Resources) -> Kind[A2ACard]:
@@ -83,11 +88,12 @@ def _conversation(resources: Resources) -> Kind[ConversationCard]:
 
 
 BUILT_IN = {
-    "claude": KindSpec(ClaudeCard, _claude),
+    "claude": KindSpec(ClaudeCard, _model),
     "python": KindSpec(PythonCard, _python),
     "a2a": KindSpec(A2ACard, _a2a),
     "mcp": KindSpec(McpCard, _mcp),
     "conversation": KindSpec(ConversationCard, _conversation),
+    "model": KindSpec(ModelCard, _model),
 }
 
 

@@ -7,6 +7,7 @@ from isthmus.adapters.store.database import Database
 from isthmus.adapters.telemetry.observer import Telemetry
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.vault import Vault
+from isthmus.wiring.models import Models
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,4 @@ class Parts:
     outbound: Outbound
     vault: Vault
     telemetry: Telemetry
+    models: Models

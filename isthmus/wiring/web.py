@@ -41,6 +41,7 @@ class App:
                 observing.site(parts),
                 health.site(parts),
                 approvals_site(parts.gateway),
+                parts.models.site(),
             ]
             for site in sites:
                 await stack.enter_async_context(site.running())
@@ -51,7 +52,7 @@ class App:
                 yield parts
             finally:
                 self._serve = None
-                await parts.gateway.wind_down()
+                await parts.gateway.wind_down(parts.gateway.settings.shutdown_seconds)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":

@@ -7,7 +7,8 @@ from isthmus.gateway.home.loader import load_catalog
 from isthmus.wiring.kinds import card_classes
 
 PYTHON = "kind: python\ndescription: Helps.\nentry: agents:helper\n"
-CLAUDE = "kind: claude\ndescription: Thinks.\nmodel: m\nbase_url: http://127.0.0.1:9\napi_key_env: DUMMY_KEY\n"
+CLAUDE = "kind: claude\ndescription: Thinks.\nmodel: claude-sonnet-5-6\n"
+CLAUDE += "base_url: http://127.0.0.1:9\napi_key_env: DUMMY_KEY\n"
 MCP = "kind: mcp\ndescription: Files.\ncommand: [server]\n"
 A2A = "kind: a2a\ndescription: Remote.\nurl: http://127.0.0.1:9\n"
 TALK = "kind: conversation\ndescription: Talks.\n"

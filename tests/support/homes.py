@@ -29,7 +29,7 @@ def python_card(function, file=AGENTS, **keys):
     return {"kind": "python", "description": f"The {function} agent.", "entry": f"{file}:{function}", **keys}
 
 
-def claude_card(model, system="Be helpful.", **keys):
+def claude_card(model, /, system="Be helpful.", **keys):
     card = {"kind": "claude", "description": "A model.", "model": "claude-sonnet-5-6", "system": system}
     return {**card, "base_url": model.url, "api_key_env": "TEST_MODEL_KEY", **keys}
 

@@ -40,7 +40,7 @@ class Obedient(AgentExecutor):
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
 
-def sdk_remote(url, protocol_version, streaming):
+def sdk_remote(url, protocol_version, streaming, executor=None):
     rest = protocol_version == "1.0-rest"
     interface = AgentInterface(
         url=f"{url}/agent", protocol_binding="HTTP+JSON" if rest else "JSONRPC", protocol_version=protocol_version[:3]
@@ -53,7 +53,7 @@ def sdk_remote(url, protocol_version, streaming):
         capabilities=AgentCapabilities(streaming=streaming),
         skills=[AgentSkill(id="obey", name="Obey", description="Carries out an order.", tags=["test"])],
     )
-    handler = DefaultRequestHandler(Obedient(), InMemoryTaskStore(), card)
+    handler = DefaultRequestHandler(executor or Obedient(), InMemoryTaskStore(), card)
     if rest:
         routes = create_rest_routes(handler, path_prefix="/agent")
     else:

@@ -126,9 +126,11 @@ class Delivery:
                     job.steps.record(STEP, link)
                 if not (new and self._remote.card.safe_to_repeat):
                     await job.steps.begin(self._key)
+                if self._remote.card.metered:
+                    await job.steps.flush()  # Any replica may be asked for a call, and must find the task working.
                 job.info.ran = True
-                trace = job.info.traceparent
-                sending = asyncio.create_task(self._remote.call(route.interface, request, replies, trace))
+                trace, tag = job.info.traceparent, job.info.task.id if self._remote.card.metered == "tagged" else None
+                sending = asyncio.create_task(self._remote.call(route.interface, request, replies, trace, tag))
                 # In 0.1 a send lasts as long as the work, but the task is ours to name, so it can be found again.
                 await asyncio.wait(
                     [sending], timeout=_ARRIVAL_SECONDS if route.interface.protocol_version == "0.1" else None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 
 from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
@@ -12,12 +13,13 @@ from isthmus.adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
 from isthmus.adapters.a2a.client.failures import delay, explained, passing
 from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import Link
+from isthmus.adapters.a2a.client.metering import Metering
 from isthmus.adapters.a2a.client.relay import Relay
 from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies
-from isthmus.adapters.a2a.wire.requests import Cancel
+from isthmus.adapters.a2a.wire.requests import Cancel, Get
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.gateway.agents.offers import Ability
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 HEALTH_SECONDS = 10
 """How old a card may be and still show that its agent is up."""
 PATIENCE_SECONDS = 5
+STOPPING_POLL = 0.25
 
 
 class A2AKind(Kind[A2ACard]):
@@ -42,16 +45,17 @@ class A2AKind(Kind[A2ACard]):
         self._outbound = outbound
         self._credentials = credentials
         self._late_requests = LateRequests()
+        self._metering = Metering(self._late_requests, self._stop_remote)
         self._remotes: dict[str, tuple[Remote, Discovery]] = {}
 
     async def perform(self, job: Job, card: A2ACard) -> Answer:
-        return await Relay(job, *self._remote(card), self._late_requests).run()
+        return await Relay(job, *self._remote(card), self._late_requests, self._metering).run()
 
     def missing(self, card: A2ACard) -> str | None:
         return self._credentials.missing(card)
 
     def first_step(self, card: A2ACard) -> str | None:
-        return sent(0) if self._remote(card)[1].sure and not card.safe_to_repeat else None
+        return sent(0) if self._remote(card)[1].sure and not (card.safe_to_repeat or card.metered) else None
 
     async def describe(self, card: A2ACard, seconds: float) -> RemoteCard:
         """The remote's own card. Raises `Stopped` if it cannot be had within `seconds`."""
@@ -72,6 +76,7 @@ class A2AKind(Kind[A2ACard]):
             await self._cancel(card, task_id, await self._late_requests.late_link(task_id))
 
     async def close(self) -> None:
+        await self._metering.close()
         await self._late_requests.close()
         for _, discovery in self._remotes.values():
             await discovery.close()
@@ -99,6 +104,24 @@ class A2AKind(Kind[A2ACard]):
                 await asyncio.sleep(min(delay(failure, failures), LONGEST_WAIT))
         log.warning('"%s" did not take the cancel, and may still be working.', card.name, extra={"task_id": task_id})
         return True
+
+    async def _stop_remote(self, card: A2ACard, task_id: str, link: Link) -> None:
+        """An agent that cannot be asked is taken to have stopped. One that will not cancel is waited for."""
+        remote, interface = self._remote(card)[0], link.route.interface
+        canceled = False
+        with suppress(*REQUEST_FAILURES, Stopped):
+            while link.task_id:
+                replies = Replies(interface.protocol_version, remote.limits.json_depth)
+                update, stream = await remote.call(interface, Get(link.task_id, None), replies, None)
+                if stream:
+                    await stream.close()
+                if not (update.state and update.state.running):
+                    return
+                if canceled:
+                    await asyncio.sleep(STOPPING_POLL)
+                else:
+                    canceled = True
+                    await self._cancel(card, task_id, link)
 
     def _remote(self, card: A2ACard) -> tuple[Remote, Discovery]:
         if card.digest not in self._remotes:

@@ -8,7 +8,8 @@ from isthmus.adapters.a2a.client.delivery import Delivery, Undelivered
 from isthmus.adapters.a2a.client.discovery import Discovery
 from isthmus.adapters.a2a.client.failures import explained
 from isthmus.adapters.a2a.client.late_requests import LateRequests
-from isthmus.adapters.a2a.client.link import Link
+from isthmus.adapters.a2a.client.link import STEP, Link
+from isthmus.adapters.a2a.client.metering import Metering
 from isthmus.adapters.a2a.client.mirror import Mirror
 from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote
 from isthmus.adapters.a2a.client.tracker import Forgotten, Tracker
@@ -26,19 +27,22 @@ _ENDINGS = {State.FAILED: "failed", State.REJECTED: "rejected the task", State.C
 class Relay:
     """Takes one task through its remote's questions to its ending."""
 
-    def __init__(self, job: Job, remote: Remote, discovery: Discovery, late_requests: LateRequests) -> None:
+    def __init__(
+        self, job: Job, remote: Remote, discovery: Discovery, late_requests: LateRequests, metering: Metering
+    ) -> None:
         self._job = job
         self._remote = remote
         self._card = remote.card
         self._discovery = discovery
         self._late_requests = late_requests
+        self._metering = metering
         self._mirror = Mirror(job)
 
     async def run(self) -> Answer:
         job, number = self._job, 0
         while job.steps.has(f"answer:{number + 1}"):
             number += 1
-        last = await (self._answer(number) if number else self._open())
+        last = await self._work(number)
         while last.state and last.state.paused:
             number += 1
             need = "authorization" if last.state is State.AUTH_REQUIRED else "more input"
@@ -46,7 +50,7 @@ class Relay:
             job.steps.record(f"asked:{number}", last.stamp)
             job.output.close()
             await job.dialog.ask(f"answer:{number}", self._mirror.message(question), last.state)
-            last = await self._answer(number)
+            last = await self._work(number)
         if last.state not in _ENDINGS:
             return self._mirror.answer(last.message)
         if last.message:
@@ -58,11 +62,18 @@ class Relay:
             "refusal" if rejected else "error", text, ran=not (rejected and not number and self._mirror.empty)
         )
 
+    async def _work(self, number: int) -> Update:
+        """Sends the task's first message or its `number`th answer, and follows the agent until it ends or asks."""
+        if not self._card.metered:
+            return await (self._answer(number) if number else self._open())
+        async with self._metering.during(self._job, self._card, number):
+            return await (self._answer(number) if number else self._open())
+
     async def _open(self) -> Update:
         job, card = self._job, self._card
         delivery = self._delivery(0)
         cause = f'The gateway was interrupted while it was sending the message to "{card.name}".'
-        if found := await self._find():
+        if found := await self._rejoin() or await self._find():
             return found
         if card.safe_to_repeat or not delivery.begun:
             try:
@@ -84,6 +95,18 @@ class Relay:
             f"If repeating it is harmless, set safe_to_repeat in {card.file}.",
             ran=True,
         )
+
+    async def _rejoin(self) -> Update | None:
+        """Takes up a send that this process kept open during a pause, for an agent that replies only at its end."""
+        job = self._job
+        if not self._late_requests.has(job.info.task.id) or Link.stored(job.steps.stored):
+            return None
+        async with job.steps.working():
+            if (arrived := await self._late_requests.outcome(job.info.task.id)) is None:
+                return None
+            link, first = arrived
+            job.steps.record(STEP, link)
+        return await self._tracker(link).follow(first)
 
     async def _find(self) -> Update | None:
         """Takes up the remote task if its id is known. None if it is not, or if the agent never had it."""

@@ -12,6 +12,7 @@ from isthmus.adapters.a2a.wire.calling import HttpRequest, Interface, http_reque
 from isthmus.adapters.a2a.wire.remote_cards import same_origin
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
+from isthmus.adapters.http.baggage import baggage_for
 from isthmus.adapters.http.client import Outbound, Response
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.events import Event
@@ -80,12 +81,22 @@ class Remote:
             return response.status, await response.read()
 
     async def call(
-        self, interface: Interface, request: Send | Get | Cancel | Subscribe, replies: Replies, trace: str | None
+        self,
+        interface: Interface,
+        request: Send | Get | Cancel | Subscribe,
+        replies: Replies,
+        trace: str | None,
+        tag: str | None = None,
     ) -> tuple[Update, Stream | None]:
-        """The reply, or the first event and the rest. Raises a `RequestFailure`, or `Stopped` without a credential."""
+        """The reply, or the first event and the rest. Raises a `RequestFailure`, or `Stopped` without a credential.
+
+        `tag` is the id of our task, for a `tagged` agent to return on its model calls.
+        """
         sent = http_request(interface, request)
         if trace:
             sent.headers["traceparent"] = trace
+        if tag:
+            sent.headers["baggage"] = baggage_for(tag)
         async with AsyncExitStack() as held:
             response = await self._respond(held, sent, self.limits.remote_bytes, "limits.remote_bytes")
             if response.status != 200 or response.media_type != "text/event-stream":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from contextlib import suppress
 
 from msgspec.structs import replace
 
@@ -17,6 +18,7 @@ from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import OLDER, Get, Subscribe
 from isthmus.adapters.http.failures import HttpError
 from isthmus.gateway.errors import Stopped, TooLarge
+from isthmus.gateway.jobs.endpoint import CATCH_UP
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.tasks.parts import said
 from isthmus.gateway.tasks.states import State
@@ -46,6 +48,8 @@ class Tracker:
         self._answered = answered
         self._since = time.monotonic()
         self._complaint: RemoteError | None = None
+        self._streaming = False
+        job.endpoint.catch_up = self._catch_up
 
     async def follow(self, first: Update | None = None, stream: Stream | None = None) -> Update:
         """The update with which the task ended or paused. Raises `Stopped`."""
@@ -68,6 +72,14 @@ class Tracker:
             await stream.close()
         return update
 
+    async def _catch_up(self) -> None:
+        """A stream needs only a moment. An agent that is polled has to be asked."""
+        await asyncio.sleep(CATCH_UP)
+        if not self._streaming:
+            with suppress(*REQUEST_FAILURES, Stopped, TimeoutError):
+                async with asyncio.timeout(SLOWEST_POLL):
+                    self._mirror.take(await self.look())
+
     def _settles(self, update: Update) -> bool:
         self._mirror.take(update)
         if update.state is None or update.state.running:
@@ -78,6 +90,7 @@ class Tracker:
     async def _read(self, first: Update, stream: Stream | None) -> Update | None:
         """None if the response ends or breaks while the task goes on."""
         update: Update | None = first
+        self._streaming = stream is not None
         try:
             while update:
                 if self._link.task_id is None and update.task_id:
@@ -95,6 +108,7 @@ class Tracker:
                 raise self._stopped(failure) from None
             self._complaint = failure if isinstance(failure, RemoteError) else None
         finally:
+            self._streaming = False
             if stream:
                 await stream.close()
         return None

@@ -24,7 +24,6 @@ from isthmus.adapters.mcp.server.outputs import (
 from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import Invalid, RateLimited
 from isthmus.gateway.json import Json
-from isthmus.gateway.money import usd
 from isthmus.gateway.tasks.parts import ANSWER, Data, File, json_text
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView
@@ -36,6 +35,7 @@ PAGE = 28_000
 _WHOLE = 40_000
 _TURNS = 8_000
 _ONE_TURN = 3_500
+_CAVEATS = ("presumed_usd", "unmetered")
 _NOTE = 2_000
 _LIST = 3_000
 
@@ -104,7 +104,7 @@ def list_result(views: Sequence[TaskView]) -> Result:
             "state": view.task.state.value,
             "waiting_for": view.task.metadata.get("waiting_for"),
             "request": clip(" ".join(as_text(view.history[0].parts).split()), 120) if view.history else "",
-            "cost_usd": usd(view.task.usage.cost),
+            **view.task.usage.cost_shown(),
             "stop_reason": view.task.status.stop_reason,
             "updated_at": iso(view.task.updated_at),
         }
@@ -151,7 +151,7 @@ def _outline(task: Task, text: str) -> Result:
         "state": task.state.value,
         "text": text,
         "data": None,
-        "cost_usd": usd(task.usage.cost),
+        **task.usage.cost_shown(),
         "stop_reason": None,
         "next": None,
         **{key: value for key, value in task.metadata.items() if key != "usage"},
@@ -217,7 +217,8 @@ def _next_step(task: Task) -> str | None:
 
 
 def _facts(shown: Result, keys: Sequence[str]) -> str:
-    return " | ".join(f"{key}: {shown[key]}" for key in keys if shown.get(key) is not None)
+    said = (key for key in keys if (shown.get(key) if key in _CAVEATS else shown.get(key) is not None))
+    return " | ".join(f"{key}: {shown[key]}" for key in said)
 
 
 def _details(shown: Result) -> str:
@@ -227,6 +228,6 @@ def _details(shown: Result) -> str:
     sections += [
         f"{key}: {json_text(shown[key])}" for key in ("data", "artifacts", "files") if shown.get(key) is not None
     ]
-    facts = ("state", "stop_reason", "waiting_for", "approval_id", "task_id", "context_id", "cost_usd")
+    facts = ("state", "stop_reason", "waiting_for", "approval_id", "task_id", "context_id", "cost_usd", *_CAVEATS)
     sections += [_facts(shown, facts), _facts(shown, ["next"])]
     return "\n\n".join(filter(None, sections))

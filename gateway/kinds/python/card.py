@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from isthmus.gateway.agents.card import CardWithTools, Roster
+from isthmus.gateway.agents.card import CardWithOwnModels, CardWithTools, Roster
 from isthmus.gateway.config.problems import Finding
 from isthmus.gateway.config.values import (
     JsonObject,
@@ -15,7 +15,7 @@ from isthmus.gateway.config.values import (
 )
 
 
-class PythonCard(CardWithTools):
+class PythonCard(CardWithOwnModels, CardWithTools):
     """An async function."""
 
     output = "code"

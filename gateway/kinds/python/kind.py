@@ -17,7 +17,9 @@ from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.kinds.python.card import PythonCard
+from isthmus.gateway.kinds.python.model_access import ModelAccess
 from isthmus.gateway.kinds.python.run import Run, parts_of
+from isthmus.gateway.models.local_endpoint import LocalEndpoint
 
 log = logging.getLogger(__name__)
 
@@ -27,18 +29,22 @@ Agent = Callable[[Run], Awaitable[Any]]
 class PythonKind(Kind[PythonCard]):
     """Performs a task by calling the card's function in the gateway's own process."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, endpoint: LocalEndpoint) -> None:
         self._home = home
+        self._endpoint = endpoint
         self._modules: dict[object, tuple[object, ModuleType]] = {}
         self._loading = asyncio.Lock()
 
     async def perform(self, job: Job, card: PythonCard) -> Answer:
         agent = await self._agent(card)
         job.info.ran = True
+        access = ModelAccess(job, self._endpoint)
         try:
-            return Answer(parts_of(await agent(Run(job, card.options))))
+            return Answer(parts_of(await agent(Run(job, card.options, access.models))))
         except SystemExit as error:
             raise RuntimeError("The agent called sys.exit().") from error
+        finally:
+            access.revoke()
 
     async def _agent(self, card: PythonCard) -> Agent:
         where, _, name = card.entry.rpartition(":")

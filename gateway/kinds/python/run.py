@@ -5,10 +5,12 @@ from __future__ import annotations
 import asyncio
 import copy
 import inspect
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -18,8 +20,10 @@ from isthmus.gateway.agents.offers import named_file
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.job import CallOptions, Job
+from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.json import Json
-from isthmus.gateway.money import usd
+from isthmus.gateway.money import DOLLAR, usd
+from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import TaskView
@@ -68,6 +72,15 @@ class Result:
         return self.text
 
 
+@dataclass(frozen=True)
+class Models:
+    """What an SDK's client needs to make model calls that are charged to the run."""
+
+    base_url: str
+    """For the `anthropic` and the `openai` SDK alike."""
+    api_key: str = field(repr=False)
+
+
 class Failed(Stopped):
     """Fails the task, with a message that the caller is shown. Any other exception's text stays in the log."""
 
@@ -92,7 +105,7 @@ class Run:
     `step` returns its stored result.
     """
 
-    def __init__(self, job: Job, options: dict[str, Any]) -> None:
+    def __init__(self, job: Job, options: dict[str, Any], models: Callable[[], Models]) -> None:
         message = job.info.message
         self.text: str = message.text
         self.data: Json = copy.deepcopy(data_of(message.parts))
@@ -104,8 +117,28 @@ class Run:
         self.task_id: str = job.info.task.id
         self.context_id: str = job.info.task.context_id
         self._job = job
+        self._models = models
         self._counts: Counter[str] = Counter()
         self._main = asyncio.current_task()
+
+    @property
+    def models(self) -> Models:
+        """The model endpoint, and a key that is good while this task works."""
+        return self._models()
+
+    async def charge(self, usd: float | Decimal, label: str = "") -> None:
+        """Charges the run for something that is about to be bought. If a limit does not allow it, the task stops."""
+        if isinstance(usd, bool) or not isinstance(usd, int | float | Decimal) or not 0 <= float(usd) <= 10**9:
+            raise Failed(f"run.charge takes a number of dollars, zero or more, not {usd!r:.50}.")
+        job, amount = self._job, math.ceil(Decimal(str(usd)) * DOLLAR)
+        key, label = self._key("charge", (usd, label)), job.guard.scrub(str(label))[:100]
+        if job.steps.recall(key) is None:
+            async with job.meter.paying(
+                Quote(what=f'paying for "{label}"' if label else "a payment", fixed=amount)
+            ) as paid:
+                paid.settle(Usage(amount), label=label or None)
+                job.steps.record(key)
+            await job.steps.flush()
 
     async def history(self) -> list[Reply]:
         """What the caller (`user`) and this agent (`agent`) said earlier in the context."""

@@ -6,13 +6,14 @@ import socket
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 
 from isthmus.adapters.claude.messages import Claude
 from isthmus.gateway.models.bounds import HIDDEN, bound
 from isthmus.gateway.models.model import Endpoint, ModelError, Prompt
-from isthmus.gateway.models.prices import price_of
+from isthmus.gateway.models.price_list import price_of
 from tests.support.model_server import (
     Cut,
     Fail,
@@ -54,10 +55,14 @@ async def claude():
     await claude.close()
 
 
+def hearing(on_text):
+    return SimpleNamespace(text=on_text, started=lambda tokens: None)
+
+
 @pytest.fixture
 def ask(server, claude):
     async def ask(messages="Hi", max_tokens=4000, on_text=lambda _: None, url=server.url, key=server.key, **fields):
-        return await claude.complete(Endpoint(url, key), prompt(messages, **fields), max_tokens, on_text)
+        return await claude.complete(Endpoint(url, key), prompt(messages, **fields), max_tokens, hearing(on_text))
 
     return ask
 
@@ -258,7 +263,7 @@ async def test_a_refused_connection_is_free(ask):
 async def test_silence_times_out_and_is_billable(server):
     server.script(Hang("Well"))
     claude = Claude(silence_seconds=0.5)
-    error = await failure(claude.complete(Endpoint(server.url, server.key), prompt(), 100, lambda _: None))
+    error = await failure(claude.complete(Endpoint(server.url, server.key), prompt(), 100, hearing(lambda _: None)))
     await claude.close()
     assert (error.billable, error.retryable, "in time" in str(error)) == (True, True, True)
 

@@ -6,7 +6,7 @@ import pytest
 
 from isthmus.adapters.store.notes import NoteRows
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.kinds.claude.memory import Note
+from isthmus.gateway.kinds.model.memory import Note
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.states import State
 from tests.support.core import ADMIN, ALICE, core

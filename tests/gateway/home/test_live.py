@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.home.loader import load_catalog
 from isthmus.gateway.identity.callers import Caller
@@ -28,8 +29,8 @@ async def until(condition):
 
 
 @contextlib.asynccontextmanager
-async def watching(path, catalog=None, checks=()):
-    home = Home(path, catalog or load_catalog(path, card_classes()), checks, poll_seconds=0.01, settle_seconds=0.02)
+async def watching(path, catalog=None):
+    home = Home(path, catalog or load_catalog(path, card_classes()), poll_seconds=0.01, settle_seconds=0.02)
     taken = []
     home.on_reload(taken.append)
     watcher = asyncio.create_task(home.watch())
@@ -95,17 +96,18 @@ def test_one_broken_file_holds_back_the_whole_edit(tmp_path, caplog):
     asyncio.run(scenario())
 
 
-def test_a_valid_half_of_a_file_is_not_taken_while_it_is_being_written(tmp_path):
+def test_a_valid_half_of_a_file_is_not_taken_while_it_is_being_written(tmp_path, monkeypatch):
     rest = iter(["\nguard: {injection: flag}", "\nrun: {max_turns: 7}"])
 
-    def write_on(cards, settings):
+    def write_on(card, settings):
         if more := next(rest, None):
             with (tmp_path / "policies/default.yaml").open("a") as file:
                 file.write(more)
         return ()
 
     async def scenario():
-        async with watching(write(tmp_path, USUAL), checks=[write_on]) as (_, taken):
+        async with watching(write(tmp_path, USUAL)) as (_, taken):
+            monkeypatch.setattr(Card, "check_settings", write_on)
             write(tmp_path, {"policies/default.yaml": "deny: false"})
             await until(lambda: taken)
             assert [turns_of(catalog) for catalog in taken] == [7]

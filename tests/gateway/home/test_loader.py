@@ -228,12 +228,11 @@ def test_every_problem_is_reported_once_and_in_order(tmp_path):
     assert places == ["cards/a.yaml:4", "cards/a.yaml:6", "cards/b.yaml:4", "policies/p.yaml:2", "policies/p.yaml:3"]
 
 
-def test_extra_checks_are_reported_at_their_key(tmp_path):
-    def priced(cards, settings):
-        return [(name, "model", "no price.") for name, card in cards.items() if card.kind == "claude"]
-
-    with pytest.raises(HomeError, match=r"^cards/x\.yaml:3: no price\.$"):
-        load_catalog(write(tmp_path, USUAL | {"cards/x.yaml": CLAUDE}), card_classes(), [priced])
+def test_what_a_card_lacks_in_the_settings_is_reported_at_its_key(tmp_path):
+    with pytest.raises(HomeError, match=r'^cards/x\.yaml:3: "unheard-of" has no price'):
+        load_catalog(
+            write(tmp_path, USUAL | {"cards/x.yaml": "kind: claude\ndescription: x\nmodel: unheard-of"}), card_classes()
+        )
 
 
 def test_backups_and_a_cards_own_files_are_passed_over(tmp_path):

@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isthmus.gateway.models.model import Tokens
-from isthmus.gateway.models.prices import UNLIMITED, price_of
+from isthmus.gateway.models.price_list import price_of
+from isthmus.gateway.models.prices import UNLIMITED
 
 
 def own(prompt, output, **cache):

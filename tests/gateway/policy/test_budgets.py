@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from isthmus.adapters.claude.messages import Claude
 from isthmus.gateway.errors import RateLimited
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.kinds.claude import attempts
+from isthmus.gateway.kinds.model import attempts
 from isthmus.gateway.money import from_usd
 from isthmus.gateway.policy.ledger import Balance, Payer, accounts_of, allot, period_around
 from isthmus.gateway.policy.resolution import BUILT_IN, Budget, Selector
@@ -99,7 +99,7 @@ async def test_twenty_runs_that_need_half_the_budget_all_complete(tmp_path, stor
 
 async def test_two_hundred_runs_in_a_storm_overspend_by_nothing(tmp_path, store, model, monkeypatch):
     monkeypatch.setattr(attempts, "FIRST_DELAY", 0.01)
-    monkeypatch.setattr("isthmus.adapters.claude.messages.Claude", lambda: Claude(silence_seconds=3))
+    monkeypatch.setattr("isthmus.wiring.models.Claude", lambda: Claude(silence_seconds=3))
     dice, seen = random.Random(5), Counter()
 
     def respond(request):

@@ -131,3 +131,16 @@ class Responses(OpenAICall):
             "parallel_tool_calls": self.given.get("parallel_tool_calls", True),
             **{name: self.given.get(name) for name in _ECHOED},
         }
+
+
+class InputTokens(Responses):
+    """The free count of a request's prompt."""
+
+    def admit(self):
+        self.counting = True
+        counted = "input instructions conversation previous_response_id tools tool_choice parallel_tool_calls"
+        fields(self.body, "request", "model", f"{counted} reasoning text truncation personality")
+        return super().admit()
+
+    def count(self):
+        return {"object": "response.input_tokens", "input_tokens": self.chain[-1].tokens}

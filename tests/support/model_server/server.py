@@ -15,13 +15,14 @@ from tests.support.model_server.checks import Rejected, need
 from tests.support.model_server.clouds import Bedrock, Foundry, Mantle, Vertex
 from tests.support.model_server.messages import Messages
 from tests.support.model_server.replies import Fail, Say
-from tests.support.model_server.responses import Responses
+from tests.support.model_server.responses import InputTokens, Responses
 
 _VERTEX = "/v1/projects/{project}/locations/{region}/publishers/anthropic/models/"
 _ROUTES = {
     "/v1/messages{action:(/count_tokens)?}": Messages,
     "/v1/chat/completions": Chat,
     "/v1/responses": Responses,
+    "/v1/responses/input_tokens": InputTokens,
     "/model/{model}/{action:invoke|invoke-with-response-stream|count-tokens}": Bedrock,
     "/mantle/anthropic/v1/messages{action:(/count_tokens)?}": Mantle,
     _VERTEX + "{model}:{action:rawPredict|streamRawPredict}": Vertex,
@@ -101,6 +102,8 @@ class ModelServer:
         self.foundry_url = f"{self.url}/anthropic"
 
     async def _handle(self, api, http):
+        if api is InputTokens and b'"gpt-' not in await http.read():
+            return await self._stray(http)  # Compatible servers cannot count.
         call = api(self, http)
         try:
             request = await _admit(call)

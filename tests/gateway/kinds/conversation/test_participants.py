@@ -1,7 +1,7 @@
-from isthmus.gateway.kinds.claude.card import ClaudeCard
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import Heard, Summary, Turn
 from isthmus.gateway.kinds.conversation.participants import Participants, for_remote
+from isthmus.gateway.kinds.model.card import ClaudeCard
 from isthmus.gateway.phrases import quotation
 from isthmus.gateway.tasks.parts import GATEWAY, Data, Text
 

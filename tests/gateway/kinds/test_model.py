@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from isthmus.gateway.kinds.claude import attempts
+from isthmus.gateway.kinds.model import attempts
 from isthmus.gateway.tasks.events import Output
 from isthmus.gateway.tasks.parts import Data, File
 from tests.support.core import ALICE, core, outcome, until

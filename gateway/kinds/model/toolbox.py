@@ -13,7 +13,7 @@ from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.jobs.job import Job, Tool
 from isthmus.gateway.json import Json
-from isthmus.gateway.kinds.claude.transcript import blocks
+from isthmus.gateway.kinds.model.transcript import blocks
 from isthmus.gateway.tasks.parts import GATEWAY, Part, Text, answer_of, said
 from isthmus.gateway.tasks.states import State
 

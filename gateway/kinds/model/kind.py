@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import os
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 import msgspec
 from msgspec import Struct
@@ -12,20 +11,22 @@ from msgspec.structs import replace
 
 from isthmus.gateway.agents.offers import Offer
 from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.config.providers import Api
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.guard.canary import make_canary
 from isthmus.gateway.guard.marking import guard_prompt, heading
+from isthmus.gateway.home.live import Home
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.json import Json
-from isthmus.gateway.kinds.claude.attempts import Attempts, text_parts
-from isthmus.gateway.kinds.claude.card import ClaudeCard
-from isthmus.gateway.kinds.claude.memory import Memory
-from isthmus.gateway.kinds.claude.toolbox import ASK, Toolbox
-from isthmus.gateway.kinds.claude.transcript import readable, turns
+from isthmus.gateway.kinds.model.attempts import Attempts, text_parts
+from isthmus.gateway.kinds.model.card import ClaudeCard
+from isthmus.gateway.kinds.model.memory import Memory
+from isthmus.gateway.kinds.model.toolbox import ASK, Toolbox
+from isthmus.gateway.kinds.model.transcript import readable, turns
 from isthmus.gateway.models.bounds import HIDDEN, bound
-from isthmus.gateway.models.model import Endpoint, Model, Prompt, Reply
-from isthmus.gateway.models.prices import price_of
+from isthmus.gateway.models.model import Model, Prompt, Reply
+from isthmus.gateway.models.price_list import price_of
 from isthmus.gateway.policy.resolution import Guard
 from isthmus.gateway.tasks.parts import Data, File, Message, Part, text_of
 
@@ -44,39 +45,40 @@ class Setup(Struct, frozen=True):
     notes: list[Part]
 
 
-class ClaudeKind(Kind[ClaudeCard]):
+class ModelKind(Kind[ClaudeCard]):
     """Performs a task by calling a model, and its tools, until it answers."""
 
     def __init__(
         self,
-        model: Model,
+        home: Home,
+        models: Mapping[Api, Model],
         memory: Memory,
         tools_of: Callable[[Iterable[str], Guard], Awaitable[list[Offer]]],
         salt: bytes,
     ) -> None:
-        self._model = model
+        self._home = home
+        self._models = models
         self._memory = memory
         self._tools_of = tools_of
         self._salt = salt
 
     def missing(self, card: ClaudeCard) -> str | None:
-        if os.environ.get(card.api_key_env, "").strip():
-            return None
-        return f'"{card.name}" needs an API key. Set {card.api_key_env} in the gateway\'s environment and restart it.'
-
-    async def close(self) -> None:
-        await self._model.close()
+        if (access := card.access(self._home.catalog.settings)) is None:
+            return f'"{card.name}" needs the provider "{card.provider}". Add it to `providers` in isthmus.yaml.'
+        return (lack := access.missing()) and f'"{card.name}" {lack}'
 
     async def perform(self, job: Job, card: ClaudeCard) -> Answer:
-        if (price := price_of(card.model, job.info.catalog.settings.prices)) is None:
+        settings = job.info.catalog.settings
+        if (access := card.access(settings)) is None:
+            raise Stopped("error", f'There is no longer a provider named "{card.provider}".')
+        endpoint = access.endpoint()
+        if (price := price_of(card.model, settings.prices, endpoint.api)) is None:
             raise Stopped(
                 "error", f'"{card.model}" has no price, so it cannot be capped. Add it to `prices` in isthmus.yaml.'
             )
-        base_url = card.base_url or os.environ.get("ANTHROPIC_BASE_URL") or None
-        attempts = Attempts(job, self._model, Endpoint(base_url, os.environ[card.api_key_env].strip()), price)
+        attempts = Attempts(job, self._models[endpoint.api], endpoint, price)
         prompt, toolbox = await self._prepare(job, card)
-        size = bound([prompt.system, prompt.tools, prompt.output_schema, prompt.messages])
-        most = None if size is None else size + HIDDEN
+        most = _bound(prompt)
         misfits = 0
         for number in range(MOST_CALLS):
             turn = number > 0 or not job.options.turn
@@ -89,8 +91,7 @@ class ClaudeKind(Kind[ClaudeCard]):
                 return _answer(job, card, prompt, reply)
             results = await toolbox.use(f"tool:{number}", uses) if uses else []
             prompt = replace(prompt, messages=_extended(prompt.messages, reply, results))
-            added = bound(results)
-            most = None if added is None else reply.tokens.prompt + reply.tokens.output + added + HIDDEN
+            most = _bound_after(reply, results) if reply.reported else _bound(prompt)
         raise Stopped("run_limit", f'"{card.name}" was stopped after {MOST_CALLS} model calls in one task.')
 
     async def _prepare(self, job: Job, card: ClaudeCard) -> tuple[Prompt, Toolbox]:
@@ -124,6 +125,16 @@ class ClaudeKind(Kind[ClaudeCard]):
             output_schema=options.output_schema or card.output_schema,
         )
         return prompt, toolbox
+
+
+def _bound(prompt: Prompt) -> int | None:
+    size = bound([prompt.system, prompt.tools, prompt.output_schema, prompt.messages])
+    return None if size is None else size + HIDDEN
+
+
+def _bound_after(reply: Reply, results: list[Json]) -> int | None:
+    added = bound(results)
+    return None if added is None else reply.tokens.prompt + reply.tokens.output + added + HIDDEN
 
 
 async def _whole(job: Job, part: Part) -> Part:

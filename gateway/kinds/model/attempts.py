@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.meter import Quote, Reservation
+from isthmus.gateway.jobs.reservation import Quote, Reservation
 from isthmus.gateway.json import Json
-from isthmus.gateway.models.model import Endpoint, Model, ModelError, Prompt, Reply
+from isthmus.gateway.models.bounds import with_margin
+from isthmus.gateway.models.model import Endpoint, Model, ModelError, Prompt, Reply, Tokens
 from isthmus.gateway.models.prices import Price
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import Text, said
@@ -19,9 +20,20 @@ from isthmus.gateway.tasks.parts import Text, said
 ATTEMPTS = 5
 FIRST_DELAY = 0.5
 LONGEST_DELAY = 120.0
-COUNT_MARGIN = 1.15
-"""The API calls its count an estimate."""
-COUNT_ALLOWANCE = 64
+
+
+class _Progress:
+    """Passes on what a reply shows while it is being written."""
+
+    def __init__(self, job: Job, reservation: Reservation) -> None:
+        self._job = job
+        self._reservation = reservation
+
+    def started(self, tokens: Tokens) -> None:
+        self._reservation.narrow(tokens)
+
+    def text(self, text: str) -> None:
+        self._job.output.type(text)
 
 
 class Attempts:
@@ -72,14 +84,15 @@ class Attempts:
             return quote
         for attempt in range(ATTEMPTS):
             try:
-                quote.input_tokens = await self._count(prompt)
+                quote.input_tokens = await self._count(prompt) or self._price.window
                 break
             except ModelError as error:
                 await self._back_off(error, attempt, "Images and PDFs must be counted before they can be paid for. ")
         return quote
 
-    async def _count(self, prompt: Prompt) -> int:
-        return int(await self._model.count(self._endpoint, prompt) * COUNT_MARGIN) + COUNT_ALLOWANCE
+    async def _count(self, prompt: Prompt) -> int | None:
+        count = await self._model.count(self._endpoint, prompt)
+        return None if count is None else with_margin(count)
 
     async def _attempt(self, key: str, prompt: Prompt, quote: Quote) -> None:
         job = self._job
@@ -87,8 +100,11 @@ class Attempts:
         async with job.meter.paying(quote) as reservation:
             job.output.retype()
             reply = await self._send(prompt, reservation)
-            tokens = reply.tokens
-            reservation.settle(Usage(self._price.cost(tokens), tokens.prompt, tokens.output))
+            if reply.reported:
+                usage = Usage(self._price.cost(reply.tokens), reply.tokens.prompt, reply.tokens.output)
+                reservation.settle(usage, request_id=reply.request_id)
+            else:
+                reservation.forfeit(reply.request_id)
             reply = replace(reply, content=self._guarded(reply))
             job.guard.check_canary()
             if reply.stop_reason == "max_tokens" and reservation.squeezed:
@@ -97,13 +113,12 @@ class Attempts:
             job.steps.record(key, reply)
 
     async def _send(self, prompt: Prompt, reservation: Reservation) -> Reply:
-        job = self._job
-        with job.meter.span(prompt.model, reservation.max_tokens) as span:
+        job, endpoint, max_tokens = self._job, self._endpoint, reservation.max_tokens
+        with job.meter.span(endpoint.api, prompt.model, max_tokens) as span:
             try:
-                reply = await self._model.complete(self._endpoint, prompt, reservation.max_tokens, job.output.type)
+                reply = await self._model.complete(endpoint, prompt, max_tokens, _Progress(job, reservation))
             except ModelError as error:
-                if not error.billable:
-                    reservation.release()
+                reservation.failed(error.status, error.request_id, billable=error.billable)
                 raise
             span.update(tokens=reply.tokens, stop_reason=reply.stop_reason)
             return reply

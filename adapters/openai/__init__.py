@@ -1,0 +1,1 @@
+"""Chat Completions, which OpenAI and most local servers speak, as a `Model`."""

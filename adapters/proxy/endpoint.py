@@ -1,0 +1,90 @@
+"""Serving one API: from an agent's request, through admission, to the provider's answer."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from functools import partial
+
+from starlette.requests import Request
+from starlette.types import Receive, Scope, Send
+
+from isthmus.adapters.http.providers import ProviderClient, count_tokens
+from isthmus.adapters.proxy.errors import ApiError
+from isthmus.adapters.proxy.forwarding import Answer, Forwarding
+from isthmus.adapters.proxy.interruptions import interruptible
+from isthmus.adapters.proxy.keys import Keys
+from isthmus.adapters.proxy.request import ApiRequest
+from isthmus.gateway.config.providers import Api, Provider
+from isthmus.gateway.errors import Refusal
+from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.models.price_list import price_of, unpriced
+from isthmus.gateway.models.providers import MESSAGES_APIS, Access, all_providers, provider_for
+from isthmus.gateway.service.model_calls import CallDenied
+
+LARGE = 200_000
+"""Bytes past which a request is read outside the event loop."""
+_PASSED_ON = ("anthropic-version", "anthropic-beta", "openai-beta", "user-agent")
+
+
+class ApiEndpoint:
+    """The ASGI application of one route."""
+
+    def __init__(
+        self, api: type[ApiRequest], gateway: Gateway, keys: Keys, clients: Mapping[Api, ProviderClient]
+    ) -> None:
+        self._api = api
+        self._gateway = gateway
+        self._keys = keys
+        self._clients = clients
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        http, answer = Request(scope, receive), Answer(send)
+        try:
+            task_id = await self._keys.task_for(http)
+            await self._serve(http, task_id, await self._read(await http.body()), answer)
+            return
+        except (Refusal, CallDenied) as refusal:
+            error = ApiError.of(refusal)
+        except ApiError as own:
+            error = own
+        if not answer.started:
+            await error.response(self._api.vendor)(scope, receive, send)
+        elif not answer.ended:
+            await answer.write(error.event(self._api.vendor), last=True)
+
+    async def _read(self, body: bytes) -> ApiRequest:
+        depth = self._gateway.settings.limits.json_depth
+        return await asyncio.to_thread(self._api, body, depth) if len(body) > LARGE else self._api(body, depth)
+
+    async def _serve(self, http: Request, task_id: str, request: ApiRequest, answer: Answer) -> None:
+        provider = self._provider(request)
+        endpoint, client = Access(provider).endpoint(), self._clients[provider.api]
+        if (price := price_of(request.model, self._gateway.settings.prices, provider.api)) is None:
+            raise ApiError(400, unpriced(request.model), param="model", code="model_not_found")
+        headers = {name: ", ".join(values) for name in _PASSED_ON if (values := http.headers.getlist(name))}
+        query = "?beta=true" if request.vendor == "anthropic" and http.query_params.get("beta") == "true" else ""
+
+        async def count() -> int | None:
+            path, body = request.count_request()
+            return await count_tokens(client, endpoint, path + query, headers, body)
+
+        wanted = request.call_request(endpoint, provider.max_tokens)
+        admission = self._gateway.model_calls.admitted(task_id, wanted, count, partial(self._keys.check, http))
+        async with interruptible(http.receive, answer) as interruptions, admission as (call, grant):
+            interruptions.follow(call)
+            # Where output is free, a limit could only be too high for the server.
+            limited = bool(request.limit or price.base.output or grant.max_tokens < wanted.max_tokens)
+            body = request.body(grant, endpoint, limited=limited)
+            await Forwarding(request, endpoint, call, answer).run(client, request.path + query, headers, body)
+
+    def _provider(self, request: ApiRequest) -> Provider:
+        settings = self._gateway.settings
+        apis: tuple[Api, ...] = MESSAGES_APIS if request.vendor == "anthropic" else ("openai",)
+        name = provider_for(settings, request.model, apis, request.vendor)
+        provider = all_providers(settings)[name]
+        if provider.api not in apis:
+            raise ApiError(400, f'No provider serves "{request.model}" on this API.', param="model")
+        if lack := Access(provider).missing():
+            raise ApiError(503, f'The gateway\'s provider "{name}" {lack}')
+        return provider

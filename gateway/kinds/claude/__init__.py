@@ -1,1 +1,0 @@
-"""The `claude` kind: a model, its prompt and its tools."""

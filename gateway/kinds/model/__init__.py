@@ -1,0 +1,1 @@
+"""The `claude` and `model` kinds: a model, its prompt and its tools."""
