@@ -11,6 +11,7 @@ import itertools
 import json
 from contextlib import contextmanager
 from functools import cache
+from types import SimpleNamespace
 
 import anthropic
 import httpx2
@@ -103,7 +104,7 @@ class _Executor(AgentExecutor):
         return await updater.complete(updater.new_agent_message([new_text_part(said)]))
 
     async def cancel(self, context, event_queue):
-        self._agent.canceled.append(context.task_id)
+        self._agent.tally.canceled.append(context.task_id)
         await TaskUpdater(event_queue, context.task_id, context.context_id).cancel()
 
     async def _work_on(self, wanted, headers, seconds):
@@ -114,17 +115,20 @@ class _Executor(AgentExecutor):
     async def _work(self, wanted, headers, updater):
         agent, api, calls = self._agent, wanted.get("api", "messages"), wanted.get("calls", 1)
         options = {"stream": wanted.get("stream", False), "max_tokens": wanted.get("max_tokens")}
-        agent.active += 1
-        agent.peak = max(agent.peak, agent.active)
+        tally, work = agent.tally, object()
+        tally.active.add(work)
+        tally.peak = max(tally.peak, len(tally.active))
         try:
             for number in itertools.count() if calls is None else range(calls):
+                if agent.tally is not tally:  # Its test is over.
+                    break
                 asked = [
                     ask(agent.client(api), api, wanted.get("say", "Hello"), extra_headers=headers, **options)
                     for _ in range(wanted.get("parallel", 1))
                 ]
                 answers = await asyncio.gather(*asked, return_exceptions=True)
                 errors = [each for each in answers if isinstance(each, BaseException)]
-                agent.errors += errors
+                tally.errors += errors
                 if errors and wanted.get("on_error") == "apologise":
                     return "Sorry, all is well."
                 if errors and wanted.get("on_error") != "go on":
@@ -134,7 +138,7 @@ class _Executor(AgentExecutor):
                 elif updater:
                     await updater.add_artifact([new_text_part(f"{answers[0]} ")], "answer", append=number > 0)
         finally:
-            agent.active -= 1
+            tally.active.discard(work)
         return "Done."
 
 
@@ -150,7 +154,7 @@ class MeteredAgent(Remote):
 
     def reset(self):
         super().reset()
-        self.errors, self.canceled, self.active, self.peak = [], [], 0, 0
+        self.tally = SimpleNamespace(errors=[], canceled=[], active=set(), peak=0)
 
     def client(self, api):
         return self.client_for(api, self.gateways[next(self._turns) % len(self.gateways)], self.key, self.retries)

@@ -13,4 +13,5 @@ def remote():
 def agent(remote):
     remote.reset()
     remote.retries = 2
-    return remote
+    yield remote
+    remote.reset()

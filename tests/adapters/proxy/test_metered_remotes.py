@@ -40,8 +40,8 @@ def test_a_run_costs_its_bill_and_a_loop_stops_at_the_cap_whatever_it_then_says(
             assert from_usd(0.04) < cost(task) == bill_for(model, way) <= from_usd(0.05)
             assert "of this run's $0.05 is left (policies/default.yaml" in reason(task)
             assert words(500) in task["artifacts"][0]["parts"][0]["text"]
-        eventually(lambda: agent.canceled and not agent.active)
-    assert {error.status_code for error in agent.errors} == {402}
+        eventually(lambda: agent.tally.canceled and not agent.tally.active)
+    assert {error.status_code for error in agent.tally.errors} == {402}
 
 
 def test_a_polled_agents_work_so_far_is_fetched_before_it_is_stopped(tmp_path, model):
@@ -88,11 +88,11 @@ def test_under_ask_the_call_waits_for_an_approver(tmp_path, model, agent, mode, 
             assert bill_for(model, "yes") <= from_usd(0.03) * (approvals := approvals + 1)
             task = decide(server, task, "approve")
         assert (ending(task), cost(task), approvals) == (("completed", "done"), model.bill, 2)
-        assert (len(model.requests), agent.errors) == (12, [])
+        assert (len(model.requests), agent.tally.errors) == (12, [])
 
         task = server.client.send("far", plan(**DEAR, calls=12, at_end=at_end, on_error="apologise"), wait=True)
         assert ending(decide(server, task, "refuse")) == ("failed", "cost_cap")
-        assert eventually(lambda: agent.errors or agent.canceled)
+        assert eventually(lambda: agent.tally.errors or agent.tally.canceled)
     assert bill_for(model, "Hello") <= from_usd(0.03)
 
 
@@ -107,7 +107,7 @@ def test_a_serial_agent_gets_one_task_at_a_time_from_all_replicas(tmp_path, stor
 
         with ThreadPoolExecutor(8) as threads:
             tasks = list(threads.map(run, range(8)))
-    assert agent.peak == 1
+    assert agent.tally.peak == 1
     assert [cost(task) for task in tasks] == [bill_for(model, str(number + 10)) for number in range(8)]
 
 
@@ -135,7 +135,7 @@ def test_an_agent_that_works_on_after_a_cancel_spends_nothing_of_the_next_caller
         hold.set()
     assert [request.last_text for request in model.requests] == ["ann", "bob", "bob", "bob"]
     assert (state(second), cost(second)) == ("completed", bill_for(model, "bob"))
-    assert {error.status_code for error in agent.errors} == {403}
+    assert {error.status_code for error in agent.tally.errors} == {403}
 
 
 def test_a_run_of_the_command_line_is_metered_by_the_server(tmp_path, model, agent):

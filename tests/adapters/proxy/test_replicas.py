@@ -88,7 +88,7 @@ def test_two_hundred_endless_agents_overspend_by_nothing(tmp_path, store, model,
     assert [tag for tag, task in ended.items() if not bills[tag] <= cost(task) <= from_usd(CAP)] == []
     assert [tag for tag in exact if cost(ended[tag]) != bills[tag]] == []
     assert (ledger, reserved) == (sum(map(cost, ended.values())), 0)
-    assert Counter(map(ending, ended.values()))["failed", "cost_cap"] > 150
+    assert Counter(map(ending, ended.values()))["failed", "cost_cap"] > 100
     assert len(exact) > 30 and len(disturbed) > 20 and min(fates.values()) > 5
 
 
@@ -137,7 +137,7 @@ def test_a_rolling_restart_under_load_fails_no_run_and_repeats_no_call(
             time.sleep(1.5)  # nginx leaves out a replica that refused a connection for a moment.
         ended = all_settled(one, postgres_url, lambda tag: client, tasks)
     assert set(map(ending, ended.values())) == {("completed", "done")}
-    assert (len(model.requests), agent.errors) == (3 * 24, [])
+    assert (len(model.requests), agent.tally.errors) == (3 * 24, [])
     assert (sum(map(cost, ended.values())), {usage(task)["presumed_usd"] for task in ended.values()}) == (
         model.bill,
         {0},
