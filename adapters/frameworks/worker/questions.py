@@ -1,0 +1,62 @@
+"""What an agent asks its caller, and the caller's answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .content import as_json, as_text, plain
+
+_WORDING_KEYS = ("question", "message", "prompt", "text")
+
+
+@dataclass(frozen=True)
+class Question:
+    """One thing that a paused agent waits for. `key` is the adapter's own, in JSON's types, and is never shown."""
+
+    key: Any
+    text: str
+    data: Any = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The caller's answer to the question that had this key."""
+
+    key: Any
+    text: str
+    data: Any
+    approved: bool
+
+    @property
+    def value(self) -> Any:
+        """What a free-form question resumes with."""
+        return self.text if self.data is None else self.data
+
+    @property
+    def refusal(self) -> str:
+        """What the model is told in place of the result of a call that was not approved."""
+        return f"The user did not approve this call, so it was not made. They said: {self.text or as_text(self.value)}"
+
+
+def approval(key: Any, tool: str, arguments: Any, reason: Any = None) -> Question:
+    text = f'Call {tool} with {as_text(arguments)}? Answer "yes" to approve.'
+    data = {"tool": tool, "arguments": plain(arguments)}
+    return Question(key, f"{as_text(reason)}\n{text}" if reason else text, data)
+
+
+def free_form(key: Any, value: Any) -> Question:
+    """The text has all of the value, since some callers are shown nothing else."""
+    if isinstance(value, str):
+        return Question(key, value)
+    if value is None:
+        return Question(key, "The agent is waiting for your answer.")
+    data = plain(value)
+    return Question(key, _wording(data) if isinstance(data, Mapping) else as_json(data), data)
+
+
+def _wording(data: Mapping[str, Any]) -> str:
+    for name in _WORDING_KEYS:
+        if isinstance(data.get(name), str):
+            rest = {key: item for key, item in data.items() if key != name}
+            return f"{data[name]}\n{as_json(rest)}" if rest else str(data[name])
+    return as_json(data)
