@@ -1,0 +1,1 @@
+"""Hosting: a `python` card's agent in a process of its own."""
