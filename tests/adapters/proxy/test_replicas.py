@@ -93,7 +93,7 @@ def test_two_hundred_endless_agents_overspend_by_nothing(tmp_path, store, model,
 
 
 def test_runs_whose_real_total_is_half_the_cap_all_complete(tmp_path, store, model, agent):
-    sizes = {"messages": 330, "chat": 410, "responses": 1650}
+    sizes = {"messages": 350, "chat": 440, "responses": 1850}
     model.respond = lambda request: Say(words(sizes[request.api]))
     budget = {"money": {"budgets": [{"per": "all", "period": "day", "max_cost_usd": 60 * CAP}]}}
     with replicas(tmp_path, model, agent, 2, cap(CAP) | budget) as (one, two):
