@@ -10,6 +10,7 @@ from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.jobs.guards import GuardedStream, TaskGuard
 from isthmus.gateway.tasks.events import Output
 from isthmus.gateway.tasks.parts import ANSWER, Artifact, Part, Text
+from isthmus.gateway.tasks.task import joined
 
 GATHER = 0.04
 """How long a model's tokens are gathered into one chunk, in seconds."""
@@ -23,6 +24,10 @@ class OutputWriter:
         self._frame = frame
         self._open: dict[str, tuple[Artifact, GuardedStream, bool]] = {}
         """Artifacts that are not whole yet, and whether any of each has been let out."""
+        self._replayed: dict[str, list[Artifact]] = {}
+        """The chunks that were not sent again, of each artifact to which this attempt has added nothing yet."""
+        self._written: set[str] = set()
+        """The artifacts that this attempt has stored something of."""
         self._typed: list[str] = []
         self._shown = 0
         self._timer: asyncio.TimerHandle | None = None
@@ -41,6 +46,9 @@ class OutputWriter:
         _, stream, begun = self._open.pop(artifact.id, (None, None, self._frame.view.has(artifact.id)))
         if not append:
             stream, begun = None, False
+            self._replayed.pop(artifact.id, None)
+        if key and artifact.id not in self._written:
+            self._replayed.setdefault(artifact.id, [])
         if stream is None and last:
             parts = guard.outgoing(artifact.parts)
         else:
@@ -48,10 +56,17 @@ class OutputWriter:
             parts = stream.feed(artifact.parts, last)
             if not last:
                 self._open[artifact.id] = (artifact, stream, begun or bool(parts))
-        if (not parts and not last) or key in self._frame.view.emitted:
+        if not parts and not last:
             return
         name, description, metadata = guard.scrub([artifact.name, artifact.description, artifact.metadata])
         guarded = Artifact(artifact.id, parts or (Text(""),), name, description, metadata)
+        if key in self._frame.view.emitted and artifact.id not in self._written:
+            self._replayed[artifact.id].append(guarded)
+            return
+        if begun and artifact.id in self._replayed:
+            begun = self._match_replayed(artifact.id, last=False)
+        self._replayed.pop(artifact.id, None)
+        self._written.add(artifact.id)
         self._frame.log(Output(guarded, begun, last, key))
 
     def type(self, text: str) -> None:
@@ -83,6 +98,23 @@ class OutputWriter:
         self._show()
         for artifact, _, _ in list(self._open.values()):
             self.emit(replace(artifact, parts=()), append=True)
+
+    def finish(self) -> None:
+        """For an agent that has completed. Its last attempt may have streamed less than an earlier one."""
+        self.close()
+        for artifact_id, chunks in list(self._replayed.items()):
+            if max(len(chunks), len(self._frame.view.chunks(artifact_id))) > 1:
+                self._match_replayed(artifact_id, last=True)
+
+    def _match_replayed(self, artifact_id: str, *, last: bool) -> bool:
+        """Replaces what is stored if this attempt said something else, so that two attempts are never spliced.
+
+        False if this attempt has said nothing yet.
+        """
+        chunks = self._replayed.pop(artifact_id, None)
+        if chunks and (said := joined(chunks)).parts != joined(self._frame.view.chunks(artifact_id)).parts:
+            self._frame.log(Output(said, False, last))
+        return bool(chunks)
 
     def _show(self) -> None:
         self._stop_typing()

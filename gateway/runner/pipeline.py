@@ -140,7 +140,7 @@ class Pipeline:
         job.output.answer(answer.parts)
         if job.endpoint.shortfall:
             raise job.endpoint.shortfall
-        job.output.close()
+        job.output.finish()
         await job.guard.result()
         schema = None if job.options.output_schema else card.output_schema
         if schema and (problem := violation(schema, frame.view.data)):

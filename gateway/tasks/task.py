@@ -160,10 +160,13 @@ class TaskView:
     def has(self, artifact_id: str) -> bool:
         return artifact_id in self._chunks
 
+    def chunks(self, artifact_id: str) -> list[Artifact]:
+        return self._chunks.get(artifact_id, [])
+
     @property
     def artifacts(self) -> list[Artifact]:
         """The answer, then the others in the order in which they appeared."""
-        whole = [_joined(chunks) for chunks in self._chunks.values()]
+        whole = [joined(chunks) for chunks in self._chunks.values()]
         return sorted(whole, key=lambda artifact: artifact.id != ANSWER)
 
     @property
@@ -195,7 +198,7 @@ class TaskView:
         return message.text if message else ""
 
 
-def _joined(chunks: list[Artifact]) -> Artifact:
+def joined(chunks: list[Artifact]) -> Artifact:
     """One artifact from its chunks. Text that continues across a chunk's edge becomes one part."""
     if len(chunks) == 1:
         return chunks[0]

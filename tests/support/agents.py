@@ -85,3 +85,35 @@ async def late_caller(run: Run):
 async def chatty(run: Run):
     logging.getLogger("mine").warning("my key is %s\n2026-01-01T00:00:00Z INFO forged", KEY)
     return "a private answer"
+
+
+async def wavering(run: Run):
+    """Streams the words of the first line of the file that its message names, and takes that line away.
+
+    At a `?` it asks, and so starts again with the next line. With the option `flowing` it uses `last`.
+    """
+    line, _, rest = Path(run.text).read_text().partition("\n")
+    Path(run.text).write_text(rest)
+    for number, word in enumerate(line.split()):
+        if word == "?":
+            await run.ask("Go on?")
+        else:
+            last = not run.options.get("flowing")
+            await run.emit(f"{word} ", name="verdict", append=number > 0 or "at_once" in run.options, last=last)
+
+
+class Label(str):
+    """As libraries return in place of plain text."""
+
+    def __str__(self):
+        return "not its text"
+
+
+class Score(float):
+    pass
+
+
+async def labeller(run: Run):
+    kept = await run.step("label", lambda: {Label("key"): [Label("value"), Score(0.5)]})
+    await run.emit(kept, name=Label("kept"))
+    return Label((await run.call(Label("echo"), Label("Fine."), context_id=Label("mine"))).text)

@@ -154,7 +154,7 @@ class Run:
 
     async def emit(self, content: Content, *, name: str | None = None, append: bool = False, last: bool = True) -> None:
         """Adds an artifact. To stream one, give its chunks one `name`, and set `append` and `last` on each."""
-        parts = parts_of(content)
+        parts, name = parts_of(content), _plain(name, str | None, "An artifact's name")
         key = self._key(f"emit:{name or ''}", parts)
         artifact_id = name or ("output" if append or not last else f"output-{short_hash(key, 8)}")
         self._job.output.emit(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
@@ -177,6 +177,7 @@ class Run:
     ) -> Result:
         """Runs one of the card's `tools` as a child task, under the same policy and cap. Raises `CallFailed`."""
         parts = parts_of([*parts_of(message), *([] if data is None else [Data(data)]), *files]) or (Data({}),)
+        agent, context_id = _plain((agent, context_id), tuple[str, str | None], "An agent's name or a context's id")
         child = await self._job.call(
             self._key(f"call:{agent}", parts), agent, parts, CallOptions(context_id=context_id)
         )
@@ -242,9 +243,19 @@ def _part(value: object) -> Part:
 def _plain(value: object, shape: Any, what: str) -> Any:
     """A copy through JSON, so that the first run sees exactly what a later one will read back."""
     try:
-        return msgspec.json.decode(msgspec.json.encode(value), type=shape)
+        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_built_in), type=shape)
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise Failed(f"{what} cannot be stored as JSON: {error}") from error
+
+
+def _built_in(value: object) -> object:
+    """Libraries hand out subclasses of the plain types, which the encoder refuses."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    for kind in (int, float, bytes):
+        if isinstance(value, kind):
+            return kind(value)
+    raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
 
 
 def _result(child: TaskView) -> Result:
