@@ -53,6 +53,8 @@ class TaskInfo(Protocol):
     @property
     def suspending(self) -> bool: ...
     @property
+    def pausing(self) -> bool: ...
+    @property
     def seconds_worked(self) -> float: ...
     @property
     def traceparent(self) -> str | None: ...
@@ -117,6 +119,11 @@ class Frame:
     def suspending(self) -> bool:
         """Whether the task is being stopped to be resumed later, rather than ended."""
         return self.run.suspending
+
+    @property
+    def pausing(self) -> bool:
+        """Whether it is being suspended to wait for a person, rather than for another process to take it over."""
+        return self.suspending and self.run.pausing is not None and not self.run.journal.closed
 
     @property
     def seconds_worked(self) -> float:

@@ -51,6 +51,11 @@ class CallOptions:
     screening: bool = False
     """The child is a screen, so it and the tasks under it must be shown the very text that others are spared."""
 
+    duties: str = ""
+    """What a conversation expects of an agent that takes no `instructions`, as it would tell a remote."""
+    works_alone: bool = False
+    """The agent is a stage of a pipeline or one of a panel, so it need not know who speaks."""
+
     instructions: str = ""
     """For a model: added to its system prompt, as are the tools and the schema below to its request."""
     tools: Sequence[Tool] = ()

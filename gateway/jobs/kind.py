@@ -62,6 +62,11 @@ class Kind(ABC, Generic[C]):
         """What the remote offers. Raises `Stopped` if that cannot be learned: soon, unless the asker is `patient`."""
         return []
 
+    async def probe(self, card: C) -> None:
+        """For `isthmus check --live`: loads or reaches the agent without giving it a task. Raises `Stopped`."""
+        if card.remote:
+            await self.abilities(card, patient=True)
+
     async def abandon(self, card: C, task_id: str, steps: Mapping[str, Json]) -> None:
         """Tells the remote that a task was canceled or cut off. It may be called twice, and in any process."""
         return

@@ -10,6 +10,7 @@ from importlib.util import find_spec
 
 from isthmus.gateway.config.providers import BUILT_IN, Api, Provider
 from isthmus.gateway.config.settings import Settings
+from isthmus.gateway.config.values import variables_in
 from isthmus.gateway.models.model import Endpoint
 from isthmus.gateway.names import fits
 
@@ -101,6 +102,13 @@ def _custom_headers(api: Api) -> dict[str, str]:
     """From the variable that the vendor's SDK reads: a `Name: value` on each line."""
     lines = os.environ.get("OPENAI_CUSTOM_HEADERS" if api == "openai" else "ANTHROPIC_CUSTOM_HEADERS", "").splitlines()
     return {name.strip().lower(): value.strip() for name, colon, value in (x.partition(":") for x in lines) if colon}
+
+
+def key_variables(settings: Settings) -> set[str]:
+    """The variables that hold providers' credentials, or say where a vendor's SDK sends its calls."""
+    usual = {name for names in _KEY_VARIABLES.values() for name in names}
+    own = {name for provider in settings.providers.values() for name in variables_in(provider)}
+    return {*usual, *own, *_URL_VARIABLES.values(), "ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS"}
 
 
 def vendor_secrets() -> set[str]:

@@ -1,4 +1,4 @@
-"""`isthmus add`: a card from what a remote agent or server says about itself."""
+"""`isthmus add`: a card from what an agent or a server says about itself."""
 
 from __future__ import annotations
 
@@ -6,13 +6,16 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from isthmus.cli.opening import HomeOption, load
 from isthmus.loop import execute
 from isthmus.terminal import fail, say
+
+if TYPE_CHECKING:
+    from isthmus.adding.cards import Added
 
 NameOption = Annotated[str | None, typer.Option("--name", help="The card's name. Default: from the remote's own.")]
 DescriptionOption = Annotated[str | None, typer.Option(help="What it does. Default: the remote's own words.")]
@@ -37,7 +40,7 @@ def a2a(
     """Write a card for a remote A2A agent."""
     base, marker, _ = url.partition("/.well-known/")
     keys = {"kind": "a2a", "url": base, "card_url": card_url or (url if marker else None), "endpoint": endpoint}
-    _add(home, name, description, {**keys, "token_env": token_env})
+    _add(home, name, description, {**keys, "token_env": token_env}, " MESSAGE")
 
 
 def mcp(
@@ -66,8 +69,40 @@ def mcp(
         where = {"url": target[0]}
     else:
         fail("Give a URL or a command, not both.")
-    passed = [variable for value in pass_env or () for variable in value.split(",")]
-    _add(home, name, description, {"kind": "mcp", **where, "token_env": token_env, "pass_env": passed})
+    _add(
+        home,
+        name,
+        description,
+        {"kind": "mcp", **where, "token_env": token_env, "pass_env": _variables(pass_env)},
+        ".TOOL --data JSON",
+    )
+
+
+def python(
+    entry: Annotated[str, typer.Argument(metavar="FILE:NAME", help="The file, and the agent's name in it.")],
+    name: Annotated[str | None, typer.Option("--name", help="The card's name. Default: from the file's.")] = None,
+    description: Annotated[str | None, typer.Option(help="What it does. Default: the agent's own words.")] = None,
+    interpreter: Annotated[
+        str | None, typer.Option(metavar="PYTHON", help="Its Python. Default: that of a .venv above the file.")
+    ] = None,
+    pass_env: Annotated[
+        list[str] | None, typer.Option(metavar="VARIABLE", help="A variable to give the agent. Repeat it for more.")
+    ] = None,
+    home: HomeOption = None,
+) -> None:
+    """Write a card for a framework's agent or an async function."""
+    from isthmus.adding.python import add_python
+
+    keys = {"kind": "python", "entry": entry, "interpreter": interpreter, "pass_env": _variables(pass_env)}
+    _report(execute(add_python(load(home), name, description, _given(keys))), " MESSAGE")
+
+
+def _variables(options: list[str] | None) -> list[str]:
+    return [variable for value in options or () for variable in value.split(",")]
+
+
+def _given(keys: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if value}
 
 
 def _anchored(word: str, program: bool) -> str:
@@ -80,24 +115,26 @@ def _anchored(word: str, program: bool) -> str:
         return word
 
 
-def _add(option: Path | None, name: str | None, description: str | None, keys: dict[str, Any]) -> None:
+def _add(option: Path | None, name: str | None, description: str | None, keys: dict[str, Any], usage: str) -> None:
     import logging
 
-    from isthmus.adding import add_card
+    from isthmus.adding.remotes import add_card
 
     # A failure is printed as the command's own error, and would otherwise be logged just above it.
     logging.getLogger("isthmus.adapters.mcp.client.connection").setLevel(logging.ERROR)
-    given = {key: value for key, value in keys.items() if value}
-    added = execute(add_card(load(option), name, description, given))
+    _report(execute(add_card(load(option), name, description, _given(keys))), usage)
+
+
+def _report(added: Added, usage: str) -> None:
     for warning in added.warnings:
         say(warning, err=True)
-    usage = " MESSAGE" if keys["kind"] == "a2a" else ".TOOL --data JSON"
     say(f"Wrote {added.path}, with {added.summary}.\nTry it: isthmus run {added.path.stem}{usage}")
 
 
 def register(app: typer.Typer) -> None:
-    group = typer.Typer(help="Write a card from what a remote says about itself.", no_args_is_help=True)
+    group = typer.Typer(help="Write a card from what an agent says about itself.", no_args_is_help=True)
     group.command()(a2a)
+    group.command()(python)
     # So that `isthmus add mcp npx -y SERVER` works without the --.
     group.command(context_settings={"ignore_unknown_options": True})(mcp)
     app.add_typer(group, name="add")

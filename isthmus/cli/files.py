@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from isthmus.cli.opening import HomeOption, JsonOption, home_path, load
+from isthmus.loop import execute
 from isthmus.terminal import fail, print_json, print_table, say
 
 
@@ -26,7 +27,11 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to
     say(f"\nNext: isthmus serve --home {shlex.quote(str(directory))}")
 
 
-def check(as_json: JsonOption = False, home: HomeOption = None) -> None:
+def check(
+    live: Annotated[bool, typer.Option("--live", help="Also load each agent, and reach each remote.")] = False,
+    as_json: JsonOption = False,
+    home: HomeOption = None,
+) -> None:
     """Report every problem in the home, with its file and line."""
     from dataclasses import asdict
 
@@ -36,7 +41,12 @@ def check(as_json: JsonOption = False, home: HomeOption = None) -> None:
 
     path, unmetered = home_path(home), {}
     try:
-        catalog = load_home(path).catalog
+        loaded = load_home(path)
+        catalog = loaded.catalog
+        if live:
+            from isthmus.live_checks import check_live
+
+            execute(check_live(loaded))
         problems = list(catalog.warnings)
         summary = f"{path} is fine: {len(catalog.cards)} cards, {len(catalog.policies)} policies."
         unmetered = {card.name: f"{card.file}: {unseen(card)}" for card in catalog.cards.values() if card.unmetered}

@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.downloads import download
+from isthmus.adapters.process.children import Children
 from isthmus.adapters.store.audit import AuditRows
 from isthmus.adapters.store.calls import CallRows, SerialRows
 from isthmus.adapters.store.ledger import LedgerRows
@@ -58,6 +59,8 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         services.listeners.append(lambda change: log_text(change) if home.catalog.settings.log.message_text else None)
         models: Models = Models(outbound, lambda: gateway)
         stack.push_async_callback(models.close)
+        children = Children()
+        stack.push_async_callback(children.close)
         kinds = KindRegistry(services)
         directory = Directory(services, kinds)
         resources = Resources(
@@ -69,12 +72,13 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
             directory=directory,
             models=models.by_api,
             endpoint=models.local,
+            children=children,
         )
         kinds.update({name: spec.create(resources) for name, spec in installed_kinds().items()})
 
         scheduler = Scheduler(services, kinds, works=works, adopts=resident)
         gateway = Gateway(services, kinds, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))
-        parts = Parts(gateway, database, outbound, vault, telemetry, models)
+        parts = Parts(gateway, database, outbound, vault, telemetry, models, children)
         if resident:
             for duty in (a2a_server.pushing, maintenance.sealing, maintenance.pruning):
                 await stack.enter_async_context(duty(parts))

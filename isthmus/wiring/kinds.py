@@ -9,6 +9,7 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import TYPE_CHECKING, Any
 
 from isthmus.adapters.a2a.client.card import A2ACard
+from isthmus.adapters.command.card import CommandCard
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.gateway.agents.card import Card, CardClasses
 from isthmus.gateway.config.problems import HomeError, Problem
@@ -19,6 +20,7 @@ from isthmus.gateway.kinds.python.card import PythonCard
 if TYPE_CHECKING:
     from isthmus.adapters.http.client import Outbound
     from isthmus.adapters.http.credentials import Credentials
+    from isthmus.adapters.process.children import Children
     from isthmus.adapters.store.database import Database
     from isthmus.gateway.config.providers import Api
     from isthmus.gateway.home.live import Home
@@ -43,6 +45,7 @@ class Resources:
     directory: Directory
     models: Mapping[Api, Model]
     endpoint: LocalEndpoint
+    children: Children
 
 
 @dataclass(frozen=True)
@@ -64,9 +67,15 @@ def _model(resources: Resources) -> Kind[ClaudeCard]:
 
 
 def _python(resources: Resources) -> Kind[PythonCard]:
-    from isthmus.gateway.kinds.python.kind import PythonKind
+    from isthmus.adapters.frameworks.kind import PythonKind
 
-    return PythonKind(resources.home.path, resources.endpoint)
+    return PythonKind(resources.home, resources.children, resources.endpoint)
+
+
+def _command(resources: Resources) -> Kind[CommandCard]:
+    from isthmus.adapters.command.kind import CommandKind
+
+    return CommandKind(resources.children, resources.endpoint)
 
 
 def _a2a(resources: Resources) -> Kind[A2ACard]:
@@ -94,6 +103,7 @@ BUILT_IN = {
     "mcp": KindSpec(McpCard, _mcp),
     "conversation": KindSpec(ConversationCard, _conversation),
     "model": KindSpec(ModelCard, _model),
+    "command": KindSpec(CommandCard, _command),
 }
 
 

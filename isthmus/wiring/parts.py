@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.process.children import Children
 from isthmus.adapters.store.database import Database
 from isthmus.adapters.telemetry.observer import Telemetry
 from isthmus.gateway.gateway import Gateway
@@ -20,3 +21,4 @@ class Parts:
     vault: Vault
     telemetry: Telemetry
     models: Models
+    children: Children

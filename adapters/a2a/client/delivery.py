@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from isthmus.adapters.a2a.client.discovery import Discovery, Route
 from isthmus.adapters.a2a.client.failures import delay, passing, untouched
-from isthmus.adapters.a2a.client.labels import labelled
 from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import STEP, Link, earlier_context
 from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote, RequestFailure, Stream
@@ -18,6 +17,7 @@ from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import Send
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.tasks.labels import labelled
 from isthmus.gateway.tasks.parts import Message, new_id
 
 ATTEMPTS = 4

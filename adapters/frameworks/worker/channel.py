@@ -8,12 +8,13 @@ import signal
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, NoReturn
 
 Message = dict[str, Any]
 
-_COMMANDS = ("load", "turn")
+_COMMANDS = ("load", "ping", "turn", "call")
 
 
 class Channel:
@@ -27,11 +28,11 @@ class Channel:
         self._writing = threading.RLock()
         self._commands: asyncio.Queue[Message] = asyncio.Queue()
         self._ids = itertools.count(1)
+        self.on_cancel: Callable[[], object] = lambda: None
         self._waiting: dict[int, Future[Message]] = {}
         threading.Thread(target=self._read, name="gateway", daemon=True).start()
 
     async def command(self) -> Message:
-        """The next `load` or `turn`."""
         return await self._commands.get()
 
     def send(self, message: Message) -> None:
@@ -68,6 +69,9 @@ class Channel:
     def _deliver(self, message: Message) -> None:
         if message["type"] in _COMMANDS:
             self._loop.call_soon_threadsafe(self._commands.put_nowait, message)
+            return
+        if message["type"] == "cancel":
+            self._loop.call_soon_threadsafe(lambda: self.on_cancel())
             return
         number = message.get("id", min(self._waiting.copy(), default=0))
         reply = self._waiting.pop(number, None)

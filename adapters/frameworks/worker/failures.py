@@ -15,7 +15,8 @@ class Failure(Exception):
 
 
 def failed(error: BaseException) -> Message:
-    return {"type": "failed", "message": describe(error), "trace": "".join(traceback.format_exception(error))}
+    trace = "".join(traceback.format_exception(error))
+    return {"type": "failed", "message": describe(error), "shown": isinstance(error, Failure), "trace": trace}
 
 
 def describe(error: BaseException) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 from langgraph.checkpoint.memory import InMemorySaver
 
 from .channel import Message
+from .questions import with_truth
 from .turn import Turn
 
 # The tables of `InMemorySaver` whose keys start with a thread and a namespace. Older releases lack the last two.
@@ -51,6 +52,14 @@ class Saver(InMemorySaver):  # type: ignore[misc]
             super().put_writes(config, writes, task_id, task_path)
             if _is_progress([channel for channel, _ in writes], task_path):
                 self._stored = self._turn.checkpoint(self.dump())
+
+    def get_tuple(self, config: Any) -> Any:
+        """A node that asks twice is given its first answer again from here, where it has become plain text."""
+        saved = super().get_tuple(config)
+        for _, channel, answers in (saved and saved.pending_writes) or ():
+            if channel == "__resume__" and isinstance(answers, list):
+                answers[:] = map(with_truth, answers)
+        return saved
 
     async def settle(self) -> None:
         """Waits until the gateway has all that it was sent."""

@@ -11,7 +11,6 @@ from types import ModuleType
 from typing import Any
 
 from .failures import Failure, is_users_file
-from .turn import Adapter
 
 # A base class of the object, by its package and name. Comparing names imports no framework.
 _FRAMEWORKS = {
@@ -31,7 +30,7 @@ _SUPPORTED = (
 )
 
 
-def load(entry: str, paths: list[str]) -> tuple[str, Adapter]:
+def load(entry: str, paths: list[str]) -> tuple[str, Any]:
     """The name of the entry's framework, and an adapter that holds its object."""
     source, _, name = entry.rpartition(":")
     if not source or not name:

@@ -1,5 +1,6 @@
 """What an agent asks its caller, and the caller's answer."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,18 @@ from typing import Any
 from .content import as_json, as_text, plain
 
 _WORDING_KEYS = ("question", "message", "prompt", "text")
+_REFUSAL = re.compile(r"\s*(no|n|nope|false|deny|reject|don.?t|do not)(\s*$|[.,!;\s])", re.IGNORECASE)
+
+
+class _No(str):
+    """A refusal in the caller's own words, which is false for an agent that writes `if interrupt(...):`."""
+
+    def __bool__(self) -> bool:
+        return False
+
+
+def with_truth(value: Any) -> Any:
+    return _No(value) if isinstance(value, str) and _REFUSAL.match(value) else value
 
 
 @dataclass(frozen=True)
@@ -30,7 +43,7 @@ class Answer:
     @property
     def value(self) -> Any:
         """What a free-form question resumes with."""
-        return self.text if self.data is None else self.data
+        return with_truth(self.text) if self.data is None else self.data
 
     @property
     def refusal(self) -> str:

@@ -5,6 +5,7 @@ import gc
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
+from . import function
 from .channel import Channel, Message
 from .failures import Failure, failed
 from .loading import load, users_files
@@ -17,18 +18,24 @@ class Worker:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
         self._channel = Channel(self._loop)
-        self._loaded: tuple[str, Adapter] | None = None
+        self._loaded: tuple[str, Adapter | function.Adapter] | None = None
 
     def serve(self) -> NoReturn:
         while True:
             command = self._run(self._channel.command(), stop_on_exit=False)
             try:
-                self._channel.send(self._load(command) if command["type"] == "load" else self._turn(command))
+                self._channel.send(self._carry_out(command))
             except BaseException as error:
                 self._channel.send(failed(error))
 
+    def _carry_out(self, command: Message) -> Message:
+        if command["type"] == "ping":
+            return {"type": "pong"}
+        return self._load(command) if command["type"] == "load" else self._turn(command)
+
     def _load(self, command: Message) -> Message:
         """The loop is not running here, so the user's module may call `asyncio.run`."""
+        function.provide_isthmus()
         self._loaded = framework, adapter = load(command["entry"], command.get("paths") or [])
         # A framework's import leaves a great many objects, which each full collection would go through again.
         gc.freeze()
@@ -39,6 +46,8 @@ class Worker:
         if self._loaded is None:
             raise Failure("No agent is loaded.")
         framework, adapter = self._loaded
+        if isinstance(adapter, function.Adapter):
+            return self._run(adapter.call(self._channel, command), stop_on_exit=True)
         return self._run(Turn(self._channel, framework, command).play(adapter), stop_on_exit=True)
 
     def _run(self, work: Coroutine[Any, Any, Message], *, stop_on_exit: bool) -> Message:
@@ -46,6 +55,7 @@ class Worker:
         asyncio.set_event_loop(self._loop)
         task = self._loop.create_task(work)
         task.add_done_callback(lambda _: self._loop.stop())
+        self._channel.on_cancel = task.cancel if stop_on_exit else lambda: None
         exited: BaseException | None = None
         while not task.done():
             try:

@@ -1,19 +1,16 @@
 """The card of an MCP server."""
 
-import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from isthmus.gateway.agents.card import ANYTHING, TEXT_AND_DATA, Card, Roster
+from isthmus.gateway.agents.card import ANYTHING, TEXT_AND_DATA, Roster
 from isthmus.gateway.agents.credential import CardWithCredential
+from isthmus.gateway.agents.program import CommandLine, secrets_beside, written_secrets
 from isthmus.gateway.config.problems import Finding, quoted, suggestion
 from isthmus.gateway.config.values import Conflict, Filled, Name, Names, Several, Url, Variable
 from isthmus.gateway.names import fits
-
-_MAY_BE_SECRET = re.compile("KEY|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
-_SURELY_SECRET = re.compile(r"(^|_)(KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 
 
 class McpCard(CardWithCredential):
@@ -24,7 +21,7 @@ class McpCard(CardWithCredential):
 
     kind: Literal["mcp"] = "mcp"
     url: Url | None = Field(default=None, description="The server's URL. Give this or `command`.")
-    command: Annotated[Several[str], Filled] | None = Field(
+    command: CommandLine | None = Field(
         default=None, description="A program and its arguments, run without a shell and spoken to over stdio."
     )
     env: dict[Name, str] = Field(default={}, description="Plain values for the program's environment. Not for secrets.")
@@ -37,13 +34,6 @@ class McpCard(CardWithCredential):
     safe_to_repeat: Names = Field(
         default=(), description="Tools that may be called again when a call's fate is unknown."
     )
-
-    @field_validator("command", mode="before")
-    @classmethod
-    def _is_not_a_shell_line(cls, command: object) -> object:
-        if isinstance(command, str) and re.search(r"\s", command.strip()):
-            raise ValueError("is run without a shell, so it must be a list: [program, argument, argument].")
-        return command
 
     @field_validator("safe_to_repeat", mode="before")
     @classmethod
@@ -63,9 +53,7 @@ class McpCard(CardWithCredential):
         return self
 
     def secret_variables(self) -> set[str]:
-        """Many of the variables that a program is given hold plain settings, which must not be redacted."""
-        own = self.model_copy(update={"pass_env": ()})
-        return Card.secret_variables(own) | set(filter(_MAY_BE_SECRET.search, self.pass_env))
+        return secrets_beside(self, self.pass_env)
 
     def tool_fault(self, tool: str) -> str | None:
         if fits((tool,), self.expose):
@@ -73,6 +61,4 @@ class McpCard(CardWithCredential):
         return f'{quoted(tool)} is not under "expose" in {self.file}.{suggestion(tool, self.expose or ())}'
 
     def check(self, roster: Roster) -> Iterator[Finding]:
-        for name in filter(_SURELY_SECRET.search, self.env):
-            message = f'{quoted(name)} looks like a secret. Set it in the environment, and list it under "pass_env".'
-            yield ("env", name), message, "warning"
+        return written_secrets(self.env)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import shutil
 import sys
 import threading
 from collections import deque
@@ -21,8 +20,10 @@ from mcp_types import jsonrpc_message_adapter
 
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.outcomes import Broken
+from isthmus.adapters.process.children import find_program
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.agents.secrets import held_secrets
+from isthmus.gateway.errors import Stopped
 from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.home.live import Home
 
@@ -85,16 +86,12 @@ async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> Asyn
             await closing  # Even if canceled meanwhile, or the child would be left behind.
 
 
-def _program(card: McpCard, name: str) -> str:
-    beside = str(card.directory / name)
-    if found := shutil.which(beside if os.path.dirname(name) else name) or shutil.which(beside):
-        return os.path.abspath(found)
-    raise Broken(f'No program "{name}" is on the gateway\'s PATH or beside {card.file}.', unsent=True)
-
-
 async def _spawn(card: McpCard, stderr: TextIO) -> ServerProcess:
     name, *arguments = card.command or ()
-    program = _program(card, name)
+    try:
+        program = find_program(card, name)
+    except Stopped as absent:
+        raise Broken(str(absent), unsent=True) from None
     # Without SYSTEMROOT a Windows program cannot open a socket or draw a random number.
     passed = (*card.pass_env, "SYSTEMROOT") if sys.platform == "win32" else card.pass_env
     env = {**card.env, **{variable: os.environ[variable] for variable in passed if variable in os.environ}}

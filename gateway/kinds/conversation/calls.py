@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -72,12 +73,13 @@ def context_of(seed: str, participant: Participant) -> str:
 async def call(
     job: Job, key: str, participant: Participant, parts: Sequence[Part], options: CallOptions, duties: str = ""
 ) -> Response:
-    """`duties` are what a remote agent is told, since it has no use for the options."""
+    """`duties` are what an agent that is not a model card is told, since it has no use for instructions."""
+    works_alone = (
+        participant.role == "member" and isinstance(job.info.card, ConversationCard) and job.info.card.one_pass
+    )
     if participant.kind.labels_senders:
-        works_alone = (
-            participant.role == "member" and isinstance(job.info.card, ConversationCard) and job.info.card.one_pass
-        )
         parts = for_remote(parts, duties, bare=works_alone)
+    options = dataclasses.replace(options, duties=duties, works_alone=works_alone)
     child = await job.call(key, participant.agent, parts, options)
     task = child.task
     if not job.steps.has(SPENT + key):

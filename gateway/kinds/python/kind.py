@@ -1,4 +1,4 @@
-"""The `python` kind: an async function of the operator's."""
+"""A `python` card whose agent is an async function, in the gateway's own process."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import inspect
 import logging
 import sys
 from collections.abc import Awaitable, Callable
+from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -19,6 +20,7 @@ from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.kinds.python.card import PythonCard
 from isthmus.gateway.kinds.python.model_access import ModelAccess
 from isthmus.gateway.kinds.python.run import Run, parts_of
+from isthmus.gateway.kinds.python.step_keys import StepKeys
 from isthmus.gateway.models.local_endpoint import LocalEndpoint
 
 log = logging.getLogger(__name__)
@@ -26,7 +28,7 @@ log = logging.getLogger(__name__)
 Agent = Callable[[Run], Awaitable[Any]]
 
 
-class PythonKind(Kind[PythonCard]):
+class FunctionKind(Kind[PythonCard]):
     """Performs a task by calling the card's function in the gateway's own process."""
 
     def __init__(self, home: Path, endpoint: LocalEndpoint) -> None:
@@ -40,11 +42,28 @@ class PythonKind(Kind[PythonCard]):
         job.info.ran = True
         access = ModelAccess(job, self._endpoint)
         try:
-            return Answer(parts_of(await agent(Run(job, card.options, access.models))))
+            return Answer(parts_of(await agent(Run(job, card.options, access.models, StepKeys()))))
         except SystemExit as error:
             raise RuntimeError("The agent called sys.exit().") from error
         finally:
             access.revoke()
+
+    async def probe(self, card: PythonCard) -> None:
+        try:
+            await self._agent(card)
+        except Stopped as stop:
+            cause = stop.__cause__
+            raise Stopped("error", f"{type(cause).__name__}: {cause}" if cause else str(stop)) from None
+
+    def source_of(self, card: PythonCard) -> Path | None:
+        """The file of the module that the card names, found without importing it or its package."""
+        paths: list[str] | None = [*sys.path, str(card.directory), str(self._home)]
+        spec = None
+        for name in card.entry.rpartition(":")[0].split("."):
+            if not paths or (spec := PathFinder.find_spec(name, paths)) is None:
+                return None
+            paths = list(spec.submodule_search_locations or ())
+        return Path(spec.origin) if spec and spec.origin else None
 
     async def _agent(self, card: PythonCard) -> Agent:
         where, _, name = card.entry.rpartition(":")

@@ -6,9 +6,7 @@ import asyncio
 import copy
 import inspect
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -22,6 +20,7 @@ from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.json import Json
+from isthmus.gateway.kinds.python.step_keys import Keys
 from isthmus.gateway.money import DOLLAR, usd
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
@@ -29,8 +28,6 @@ from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import TaskView
 
 Content = str | dict[str, Any] | Part | Sequence[str | dict[str, Any] | Part]
-
-_scope: ContextVar[tuple[Run, str, object] | None] = ContextVar("scope", default=None)
 
 
 @dataclass(frozen=True)
@@ -105,7 +102,7 @@ class Run:
     `step` returns its stored result.
     """
 
-    def __init__(self, job: Job, options: dict[str, Any], models: Callable[[], Models]) -> None:
+    def __init__(self, job: Job, options: dict[str, Any], models: Callable[[], Models], keys: Keys) -> None:
         message = job.info.message
         self.text: str = message.text
         self.data: Json = copy.deepcopy(data_of(message.parts))
@@ -118,8 +115,7 @@ class Run:
         self.context_id: str = job.info.task.context_id
         self._job = job
         self._models = models
-        self._counts: Counter[str] = Counter()
-        self._main = asyncio.current_task()
+        self._keys = keys
 
     @property
     def models(self) -> Models:
@@ -131,7 +127,7 @@ class Run:
         if isinstance(usd, bool) or not isinstance(usd, int | float | Decimal) or not 0 <= float(usd) <= 10**9:
             raise Failed(f"run.charge takes a number of dollars, zero or more, not {usd!r:.50}.")
         job, amount = self._job, math.ceil(Decimal(str(usd)) * DOLLAR)
-        key, label = self._key("charge", (usd, label)), job.guard.scrub(str(label))[:100]
+        key, label = self._keys.next("charge", (usd, label)), job.guard.scrub(str(label))[:100]
         if job.steps.recall(key) is None:
             async with job.meter.paying(
                 Quote(what=f'paying for "{label}"' if label else "a payment", fixed=amount)
@@ -155,7 +151,7 @@ class Run:
     async def emit(self, content: Content, *, name: str | None = None, append: bool = False, last: bool = True) -> None:
         """Adds an artifact. To stream one, give its chunks one `name`, and set `append` and `last` on each."""
         parts, name = parts_of(content), _plain(name, str | None, "An artifact's name")
-        key = self._key(f"emit:{name or ''}", parts)
+        key = self._keys.next(f"emit:{name or ''}", parts)
         artifact_id = name or ("output" if append or not last else f"output-{short_hash(key, 8)}")
         self._job.output.emit(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
         await self._job.output.drain()
@@ -163,7 +159,7 @@ class Run:
     async def ask(self, question: Content) -> Reply:
         """Pauses the task until its caller answers, for days if need be."""
         parts = parts_of(question)
-        answer = await self._job.dialog.ask(self._key("ask", parts), Message("agent", parts))
+        answer = await self._job.dialog.ask(self._keys.next("ask", parts), Message("agent", parts))
         return Reply(answer.role, answer.parts)
 
     async def call(
@@ -179,7 +175,7 @@ class Run:
         parts = parts_of([*parts_of(message), *([] if data is None else [Data(data)]), *files]) or (Data({}),)
         agent, context_id = _plain((agent, context_id), tuple[str, str | None], "An agent's name or a context's id")
         child = await self._job.call(
-            self._key(f"call:{agent}", parts), agent, parts, CallOptions(context_id=context_id)
+            self._keys.next(f"call:{agent}", parts), agent, parts, CallOptions(context_id=context_id)
         )
         if child.task.state is not State.COMPLETED:
             raise CallFailed(child)
@@ -187,33 +183,17 @@ class Run:
 
     async def step(self, name: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         """Calls `function` once and stores its result, as JSON. A plain function is run in a thread."""
-        key = self._key(f"step:{name}", (arguments, keywords))
+        key = self._keys.next(f"step:{name}", (arguments, keywords))
 
         async def work() -> Json:
-            token = _scope.set((self, f"{key}/", asyncio.current_task()))
-            try:
+            with self._keys.inside(key):
                 if inspect.iscoroutinefunction(function):
                     value = await function(*arguments, **keywords)
                 elif inspect.isawaitable(value := await asyncio.to_thread(function, *arguments, **keywords)):
                     value = await value
-            finally:
-                _scope.reset(token)
             return _plain(value, Any, f'The result of the step "{name}"')
 
         return copy.deepcopy(await self._job.steps.once(key, Any, work))
-
-    def _key(self, name: str, content: object) -> str:
-        """Names a step by its place in the function, so that it is found again even if a timestamp in it has changed.
-
-        Steps in parallel branches have no fixed order, so there the content takes the place's part.
-        """
-        scope = _scope.get()
-        prefix, main = scope[1:] if scope and scope[0] is self else ("", self._main)
-        stem = prefix + name
-        if asyncio.current_task() is not main:
-            stem += ":" + short_hash(msgspec.json.encode(content, enc_hook=lambda value: type(value).__name__))
-        self._counts[stem] += 1
-        return f"{stem}#{self._counts[stem]}"
 
 
 def parts_of(content: Content | None) -> tuple[Part, ...]:
@@ -252,9 +232,10 @@ def _built_in(value: object) -> object:
     """Libraries hand out subclasses of the plain types, which the encoder refuses."""
     if isinstance(value, str):
         return str.__str__(value)
-    for kind in (int, float, bytes):
-        if isinstance(value, kind):
-            return kind(value)
+    if isinstance(value, int | float):
+        return int(value) if isinstance(value, int) else float(value)
+    if isinstance(value, bytes):
+        return bytes(value)
     raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
 
 

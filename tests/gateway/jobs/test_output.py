@@ -9,7 +9,9 @@ from tests.support.homes import python_card
 pytestmark = pytest.mark.anyio
 
 
-@pytest.mark.parametrize("options", [{}, {"at_once": True}, {"flowing": True}, {"at_once": True, "flowing": True}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"at_once": True}, {"flowing": True}, {"at_once": True, "flowing": True}], ids=str
+)
 @pytest.mark.parametrize(
     "attempts",
     [

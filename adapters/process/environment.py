@@ -1,0 +1,43 @@
+"""The environment of an agent's process."""
+
+from __future__ import annotations
+
+import logging
+import os
+import sys
+
+from isthmus.gateway.agents.program import CardWithProcess
+from isthmus.gateway.config.settings import Settings
+from isthmus.gateway.models.local_endpoint import LocalKey
+from isthmus.gateway.models.providers import key_variables
+
+log = logging.getLogger(__name__)
+
+# Without SYSTEMROOT a Windows program cannot open a socket or draw a random number.
+_ALWAYS = ("PATH", "SYSTEMROOT") if sys.platform == "win32" else ("PATH",)
+_DEFAULTS = {
+    # OpenAI Agents would send each conversation to OpenAI, with a key that is not OpenAI's.
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    # LiteLLM would download a price list at each start. The gateway does the pricing.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+}
+
+
+def environment(card: CardWithProcess, settings: Settings, url: str, key: LocalKey) -> dict[str, str]:
+    """What the card gives, with the model endpoint at `url` in place of any provider."""
+    wanted = card.pass_env or ()
+    if unset := [name for name in wanted if name not in os.environ]:
+        log.warning("%s passes on %s, which the gateway's environment lacks.", card.file, ", ".join(unset))
+    given = {**_own(_ALWAYS), **_DEFAULTS, **(card.env or {}), **_own(wanted)}
+    withheld = key_variables(settings)
+    return {
+        **{name: value for name, value in given.items() if name not in withheld},
+        "ANTHROPIC_BASE_URL": url,
+        "ANTHROPIC_API_KEY": key.secret,
+        "OPENAI_BASE_URL": f"{url}/v1",
+        "OPENAI_API_KEY": key.secret,
+    }
+
+
+def _own(names: tuple[str, ...]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}

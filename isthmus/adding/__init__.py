@@ -1,0 +1,1 @@
+"""`isthmus add`: writing a card from what an agent says about itself."""
