@@ -63,6 +63,9 @@ def _labels(metadata: dict[str, Json]) -> list[str]:
     labels = [f"{word} {metadata[key]}" for key, word in (("turn", "turn"), ("agent", "in")) if key in metadata]
     if isinstance(hearers := metadata.get("to"), list):
         labels.append(f"only to {', '.join(map(str, hearers)) or 'nobody'}")
+    labels += [
+        words for key, words in (("presumed_usd", "cost presumed"), ("unmetered", "unmetered")) if metadata.get(key)
+    ]
     return labels
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections.abc import Mapping
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import AbstractAsyncContextManager
 from typing import Protocol
 
 import msgspec
@@ -86,13 +86,21 @@ async def read_body(response: ProviderResponse) -> bytes:
 async def count_tokens(
     client: ProviderClient, endpoint: Endpoint, path: str, headers: Mapping[str, str], body: bytes
 ) -> int | None:
-    """The provider's free count of a prompt. None if it gives none, as most compatible servers do not."""
-    with suppress(HttpError, TimeoutError):
+    """The provider's free count of a prompt. None if it has none, as most compatible servers. Raises `ModelError`."""
+    try:
         async with asyncio.timeout(_COUNT_SECONDS), client.post(endpoint, path, headers, body) as response:
-            count = _object_in(await read_body(response)).get("input_tokens")
-            if response.status == 200 and type(count) is int and count > 0:
-                return count
-    return None
+            answer = await read_body(response)
+    except (HttpError, TimeoutError) as error:
+        cause = str(error) or "The provider took too long."
+        raise ModelError(cause, billable=False, retryable=True) from None
+    # A server that lacks the route says 404 too, but has no reason to name a part of the request.
+    lacking = response.status in (403, 405, 501) or (
+        response.status == 404 and not (error_in(answer) or {}).get("param")
+    )
+    if response.status != 200 and not lacking:
+        raise refusal(endpoint, response.status, response.headers, answer)
+    count = _object_in(answer).get("input_tokens")
+    return count if type(count) is int and count > 0 else None
 
 
 def credential_fault(endpoint: Endpoint) -> str | None:

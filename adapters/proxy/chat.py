@@ -36,11 +36,11 @@ class ChatRequest(OpenAIRequest):
         return report
 
     @property
-    def adds_events(self) -> bool:
+    def _adds_usage(self) -> bool:
         return bool(self.value.get("stream")) and not self._stream_options.get("include_usage")
 
     def hides(self, event: Json) -> bool:
-        return self.adds_events and bool(event.get("usage")) and not event.get("choices")
+        return self._adds_usage and bool(event.get("usage")) and not event.get("choices")
 
     def _inspect(self) -> None:
         self._finished = 0
@@ -101,5 +101,5 @@ class ChatRequest(OpenAIRequest):
 
     def _fix_terms(self, fields: dict[str, Json], endpoint: Endpoint) -> None:
         super()._fix_terms(fields, endpoint)
-        if self.adds_events:
+        if self._adds_usage:
             fields["stream_options"] = {**self._stream_options, "include_usage": True}

@@ -9,7 +9,8 @@ from functools import partial
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
-from isthmus.adapters.http.providers import ProviderClient, count_tokens
+from isthmus.adapters.http.providers import ProviderClient
+from isthmus.adapters.proxy.counting import count_prompt
 from isthmus.adapters.proxy.errors import ApiError
 from isthmus.adapters.proxy.forwarding import Answer, Forwarding
 from isthmus.adapters.proxy.interruptions import interruptible
@@ -60,22 +61,16 @@ class ApiEndpoint:
     async def _serve(self, http: Request, task_id: str, request: ApiRequest, answer: Answer) -> None:
         provider = self._provider(request)
         endpoint, client = Access(provider).endpoint(), self._clients[provider.api]
-        if (price := price_of(request.model, self._gateway.settings.prices, provider.api)) is None:
+        if price_of(request.model, self._gateway.settings.prices, provider.api) is None:
             raise ApiError(400, unpriced(request.model), param="model", code="model_not_found")
         headers = {name: ", ".join(values) for name in _PASSED_ON if (values := http.headers.getlist(name))}
         query = "?beta=true" if request.vendor == "anthropic" and http.query_params.get("beta") == "true" else ""
-
-        async def count() -> int | None:
-            path, body = request.count_request()
-            return await count_tokens(client, endpoint, path + query, headers, body)
-
+        count = partial(count_prompt, client, endpoint, request, query, headers)
         wanted = request.call_request(endpoint, provider.max_tokens)
         admission = self._gateway.model_calls.admitted(task_id, wanted, count, partial(self._keys.check, http))
         async with interruptible(http.receive, answer) as interruptions, admission as (call, grant):
             interruptions.follow(call)
-            # Where output is free, a limit could only be too high for the server.
-            limited = bool(request.limit or price.base.output or grant.max_tokens < wanted.max_tokens)
-            body = request.body(grant, endpoint, limited=limited)
+            body = request.body(grant, endpoint)
             await Forwarding(request, endpoint, call, answer).run(client, request.path + query, headers, body)
 
     def _provider(self, request: ApiRequest) -> Provider:

@@ -25,6 +25,7 @@ from isthmus.gateway.json import Json
 from isthmus.gateway.models.calls import Call
 from isthmus.gateway.models.model import Endpoint
 
+_SHORTEST_REAL_KEY = 20
 _PASSED_BACK = ("content-type", "request-id", "x-request-id", "retry-after", "retry-after-ms", "x-should-retry")
 
 
@@ -60,6 +61,7 @@ class Forwarding:
         self._answer = answer
         self._usage = UsageReader(request, call)
         self._secrets = [secret.encode() for secret in secrets_of(endpoint)]
+        self._long_key = [endpoint.api_key.encode()] if len(endpoint.api_key) >= _SHORTEST_REAL_KEY else []
 
     async def run(self, client: ProviderClient, path: str, headers: Mapping[str, str], body: bytes) -> None:
         """Raises `ApiError`, also after the answer has begun."""
@@ -84,9 +86,8 @@ class Forwarding:
         answer, usage = self._answer, self._usage
         await answer.start(200, {**_passed_back(response), "cache-control": "no-cache", "x-accel-buffering": "no"})
         while chunk := await response.chunk():
-            shown = usage.feed(chunk)
-            await answer.write(self._without_secrets(shown) if b'"error"' in shown else shown)
-        rest = usage.feed(b"")
+            await answer.write(self._without_secrets(usage.feed(chunk)))
+        rest = self._without_secrets(usage.feed(b""))
         self._tell(ended=True, failed=self._call.report.stop_reason is None)
         await answer.write(rest, last=True)
 
@@ -97,17 +98,19 @@ class Forwarding:
             # The agent's own key was good, and the provider's words may quote part of the gateway's.
             raise ApiError(502, "The model's provider did not accept the gateway's key (HTTP 401).")
         if self._endpoint.api in ("anthropic", "openai", "foundry") and status >= 400 and error_in(body) is not None:
-            return await self._whole(response, self._without_secrets(body))
+            return await self._whole(response, body)
         failure = refusal(self._endpoint, status, response.headers, body)
         raise ApiError(status if status >= 400 else 502, str(failure), retry=failure.retryable)
 
     async def _whole(self, response: ProviderResponse, body: bytes) -> None:
+        body = self._without_secrets(body)
         self._tell(ended=True)
         await self._answer.start(response.status, {**_passed_back(response), "content-length": str(len(body))})
         await self._answer.write(body, last=True)
 
     def _without_secrets(self, body: bytes) -> bytes:
-        for secret in self._secrets:
+        """An answer's own words may happen to hold a header's value or a local server's short key, so those stay."""
+        for secret in self._secrets if b'"error"' in body else self._long_key:
             body = body.replace(secret, b"[key]")
         return body
 

@@ -84,12 +84,13 @@ class ApiRequest(ABC):
             prefixes=self._prefixes,
         )
 
-    def body(self, grant: Grant, endpoint: Endpoint, *, limited: bool) -> bytes:
-        """What the provider is sent. Unless it is `limited`, its output limit is left as it is."""
+    def body(self, grant: Grant, endpoint: Endpoint) -> bytes:
+        """What the provider is sent."""
         fields: dict[str, Json] = dict(self._fields)
         if grant.guard_prompt:
             self._add_guard_prompt(fields, grant.guard_prompt)
-        if limited:
+        # Where nothing counts the output, an added limit could only be too high for the server.
+        if self.limit or not grant.unlimited:
             self._set_limit(fields, grant.max_tokens // self.choices, endpoint)
         self._fix_terms(fields, endpoint)
         return msgspec.json.encode(fields)
@@ -104,10 +105,6 @@ class ApiRequest(ABC):
 
     def hides(self, event: Json) -> bool:
         """Whether an event is one that the gateway asked for and the agent did not."""
-        return False
-
-    @property
-    def adds_events(self) -> bool:
         return False
 
     @abstractmethod

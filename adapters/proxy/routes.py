@@ -8,10 +8,11 @@ from functools import partial
 
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 
 from isthmus.adapters.http.bodies import json_response
 from isthmus.adapters.http.providers import ProviderClient
-from isthmus.adapters.http.site import KeyedRoute
+from isthmus.adapters.http.site import KeyedRoute, OpenRoute
 from isthmus.adapters.proxy.chat import ChatRequest
 from isthmus.adapters.proxy.endpoint import ApiEndpoint
 from isthmus.adapters.proxy.errors import ApiError, Vendor
@@ -36,12 +37,12 @@ _APIS: dict[str, type[ApiRequest]] = {
 
 def model_routes(
     gateway: Gateway, keys: Keys, clients: Mapping[Api, ProviderClient], prefix: str = "/v1"
-) -> list[KeyedRoute]:
+) -> list[Route]:
     async def models(request: Request) -> Response:
         try:
             await keys.check(request)
         except Refusal as refusal:
-            return _refusal("anthropic" if "anthropic-version" in request.headers else "openai", refusal)
+            return _refusal(_vendor(request), refusal)
         return json_response(_listing(await asyncio.to_thread(_served, gateway.settings)))
 
     calls = [
@@ -49,6 +50,21 @@ def model_routes(
         for path, api in _APIS.items()
     ]
     return [*calls, KeyedRoute(f"{prefix}/models", models, "GET", partial(_refusal, "openai"))]
+
+
+def other_routes() -> Route:
+    """The rest of the vendors' APIs, such as embeddings and files, whose cost the gateway cannot cap."""
+
+    async def refuse(request: Request) -> Response:
+        served = ", ".join(f"POST /v1{path}" for path in _APIS)
+        text = f"The gateway's model endpoint does not serve this. It serves {served} and GET /v1/models."
+        return ApiError(404, text).response(_vendor(request))
+
+    return OpenRoute("/v1/{path:path}", refuse, methods=["GET", "POST", "DELETE"])
+
+
+def _vendor(request: Request) -> Vendor:
+    return "anthropic" if "anthropic-version" in request.headers else "openai"
 
 
 def _refusal(vendor: Vendor, refusal: Refusal) -> Response:

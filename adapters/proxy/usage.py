@@ -22,22 +22,21 @@ class UsageReader:
     def __init__(self, request: ApiRequest, call: Call) -> None:
         self._request = request
         self._call = call
-        self._filters = request.adds_events
         self._partial = bytearray()
 
     def whole(self, body: bytes) -> None:
         self._read(body)
 
     def feed(self, chunk: bytes) -> bytes:
-        """What the agent is to be sent for the next piece of a stream. An empty piece is the end."""
+        """What the agent is to be sent for the next piece of a stream: whole lines. An empty piece is the end."""
         end = chunk.rfind(b"\n") + 1
         if chunk and not end:
             self._partial += chunk
-            return b"" if self._filters else chunk
+            return b""
         lines, self._partial = bytes(self._partial) + chunk[:end], bytearray(chunk[end:])
         if _TELLING.search(lines):
             lines = b"".join(line for line in lines.splitlines(keepends=True) if self._shown(line))
-        return lines if self._filters else chunk
+        return lines
 
     def _shown(self, line: bytes) -> bool:
         if not (line.startswith(b"data:") and _TELLING.search(line)):

@@ -13,7 +13,6 @@ from isthmus.gateway.clock import now
 from isthmus.gateway.models.calls import Call, CallRequest, Report, Verdict
 from isthmus.gateway.storage.calls import Queued, StoredCall
 from isthmus.gateway.tasks.leases import Lease
-from isthmus.gateway.tasks.states import LIMITS
 
 _encode = msgspec.json.encode
 _request = msgspec.json.Decoder(CallRequest).decode
@@ -74,7 +73,7 @@ def _queued(row: Row) -> Queued:
         # A task is stored before it joins, so one that is not there has been pruned.
         return Queued(task_id, state is None, False, active_at)
     task = decode_task(ended_body)
-    return Queued(task_id, True, task.status.stop_reason in LIMITS, max(active_at, task.updated_at))
+    return Queued(task_id, True, task.status.stop_reason in ("cost_cap", "budget"), max(active_at, task.updated_at))
 
 
 class SerialRows:

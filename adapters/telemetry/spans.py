@@ -13,7 +13,6 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.json import Json
-from isthmus.gateway.money import usd
 from isthmus.gateway.tasks.task import Task
 from isthmus.gateway.version import VERSION
 
@@ -70,7 +69,7 @@ class Spans:
             try:
                 yield
             finally:
-                span.set_attribute("isthmus.cost_usd", usd(task.usage.cost))
+                span.set_attributes({f"isthmus.{name}": value for name, value in task.usage.cost_shown().items()})
                 span.set_attributes({f"isthmus.task.{name}": value for name, value in outcome.items()})
                 if outcome.get("state") in ("failed", "rejected"):
                     _failed(span, outcome["stop_reason"])

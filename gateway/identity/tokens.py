@@ -98,7 +98,7 @@ class Tokens:
     async def verify(self, secret: str) -> Token:
         token = await self._active(secret)
         if token.caller.as_agent:
-            raise Unauthenticated("This is an agent's key, which opens only the model endpoint.")
+            raise Unauthenticated("This is an agent's key, which opens only the model endpoint, under /v1.")
         return token
 
     async def verify_agent(self, secret: str) -> str:

@@ -12,7 +12,7 @@ from isthmus.gateway.errors import Failure, Stopped
 from isthmus.gateway.guard.marking import outside_guard_prompt
 from isthmus.gateway.jobs.endpoint_quotes import CountWanted, Quotes
 from isthmus.gateway.jobs.frame import Frame
-from isthmus.gateway.jobs.limits import Measure
+from isthmus.gateway.jobs.limits import Measure, granted
 from isthmus.gateway.jobs.meter import Meter
 from isthmus.gateway.jobs.reservation import Quote, Reservation
 from isthmus.gateway.jobs.steps import Steps
@@ -27,6 +27,7 @@ CATCH_UP = 0.1
 """Seconds for what an agent said before a refused call to arrive."""
 
 _STOPPED = "~stopped"
+_CUT_SHORT = "~cut_short"
 _FIRST_CALL = "~first_call"
 _MEASURES: tuple[Measure, ...] = ("cost", "tokens", "turns")
 
@@ -36,8 +37,6 @@ class EndpointCalls:
 
     def __init__(self, frame: Frame, steps: Steps, meter: Meter, is_turn: bool) -> None:
         """`is_turn` says that the task has been counted as a turn, which covers its first call."""
-        self.shortfall: Stopped | None = None
-        """Set once the agent has been given an answer that a limit cut short."""
         self.catch_up: Callable[[], Awaitable[None]] | None = None
         """For a kind that does not hear of its agent's work as it is done: fetches that before the task is stopped."""
         self._frame = frame
@@ -47,6 +46,12 @@ class EndpointCalls:
         self._quotes = Quotes(frame)
         self._calls: dict[Call, asyncio.Task[None]] = {}
         self._context: contextvars.Context | None = None
+
+    @property
+    def shortfall(self) -> Stopped | None:
+        """Set once the agent has been given an answer that a limit cut short, until an approver grants more."""
+        cut = self._steps.recall(_CUT_SHORT, tuple[Failure, str, int])
+        return Stopped(cut[0], cut[1]) if cut and cut[2] == self._grants() else None
 
     def open(self) -> None:
         """Takes calls from now until `close`, or the task's end. Raises `Stopped` if it has already met a limit."""
@@ -64,8 +69,8 @@ class EndpointCalls:
     async def close(self) -> None:
         """For an agent that has finished or asked a question. Its last call's usage may still be on its way."""
         self._stop_listening()
-        if granted := [paying for call, paying in self._calls.items() if call.verdict]:
-            await asyncio.wait(granted, timeout=LAST_REPORTS)
+        if admitted := [paying for call, paying in self._calls.items() if call.verdict]:
+            await asyncio.wait(admitted, timeout=LAST_REPORTS)
         await self.abort()
 
     async def abort(self) -> None:
@@ -126,7 +131,8 @@ class EndpointCalls:
         async with self._meter.paying(quote) as reservation:
             with self._meter.span(request.api, request.model, reservation.max_tokens) as span:
                 call.listeners.add(partial(_narrow, reservation, call))
-                call.decide(Grant(reservation.charge.id, reservation.max_tokens, guard_prompt))
+                unlimited = not (quote.price and quote.price.base.output) and not any(self._meter.limits("tokens"))
+                call.decide(Grant(reservation.charge.id, reservation.max_tokens, guard_prompt, unlimited))
                 try:
                     await call.until(lambda: call.report.ended)
                 finally:
@@ -151,7 +157,11 @@ class EndpointCalls:
         else:
             reservation.release()
         if report.truncated and reservation.squeezed:
-            self.shortfall = reservation.shortfall()
+            stop = reservation.shortfall()
+            self._steps.record(_CUT_SHORT, (stop.reason, str(stop), self._grants()))
+
+    def _grants(self) -> int:
+        return sum(len(granted(frame.steps, measure)) for frame in self._frame.chain for measure in _MEASURES)
 
     async def _end_task(self, stop: Stopped) -> None:
         """The refusal is held back until this is done, since the agent may do anything on hearing it."""
@@ -162,8 +172,8 @@ class EndpointCalls:
             if first:
                 self._steps.record(_STOPPED, (stop.reason, str(stop)))
             await self._steps.flush()
-            if granted := [paying for other, paying in self._calls.items() if isinstance(other.verdict, Grant)]:
-                await asyncio.wait(granted)
+            if admitted := [paying for other, paying in self._calls.items() if isinstance(other.verdict, Grant)]:
+                await asyncio.wait(admitted)
             await (self.catch_up() if self.catch_up else asyncio.sleep(CATCH_UP))
         finally:
             frame.stop(stop)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.frame import Frame
+from isthmus.gateway.jobs.limits import limits
 from isthmus.gateway.jobs.reservation import USEFUL_ANSWER, Quote
 from isthmus.gateway.models.bounds import text_bound
 from isthmus.gateway.models.calls import CallRequest
@@ -46,15 +47,13 @@ class Quotes:
         what = "a model call"
         if not bounds:
             what += f" with {request.unbounded}, which only the context window bounds"
-        # An agent cannot be made to ask again for an answer that was cut, so an approver is asked sooner.
-        useful = USEFUL_ANSWER if self._frame.policy.run.on_limit.value == "ask" else SHORT_ANSWER
         return Quote(
             what=what,
             model=request.model,
             price=price,
             input_tokens=min(bounds) + text_bound(guard_prompt) if bounds else price.window,
             max_tokens=request.max_tokens,
-            useful=max(useful, request.min_tokens),
+            useful=max(self._least_answer(price), request.min_tokens),
             ample=AMPLE_ANSWER,
             recount=_want_count if request.countable else None,
         )
@@ -68,6 +67,13 @@ class Quotes:
         price = self._price(request, tokens.service_tier) or quote.price
         assert price is not None, "it was quoted"
         return Usage(price.cost(tokens), tokens.prompt, tokens.output)
+
+    def _least_answer(self, price: Price) -> int:
+        """An agent cannot be made to ask again for an answer that was cut, so an approver is asked well before that."""
+        if self._frame.policy.run.on_limit.value != "ask":
+            return SHORT_ANSWER
+        cap = min((limit.base for limit in limits(self._frame, "cost")), default=0)
+        return max(USEFUL_ANSWER, min(AMPLE_ANSWER, price.affordable(0, cap // 2)))
 
     def _price(self, request: CallRequest, service_tier: str | None) -> Price | None:
         return price_of(request.model, self._frame.catalog.settings.prices, request.api, service_tier)

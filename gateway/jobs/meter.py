@@ -92,6 +92,8 @@ def _fit(quote: Quote, governing: list[Limit]) -> tuple[int, Limit | None, list[
     """The longest answer that every limit allows, the limit that decides it, and any that allow no useful one."""
     max_tokens, tightest, short = quote.max_tokens, None, []
     for limit in governing:
+        if limit.measure == "cost" and (share := quote.share_of(limit.left)) < max_tokens:
+            max_tokens, tightest = share, limit
         if limit.of(quote.usage(quote.least)) > limit.left:
             tightest = limit
             short.append(limit)

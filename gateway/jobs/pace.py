@@ -20,6 +20,7 @@ class Pace:
         self.stopping = False
         self._in_flight: dict[object, object] = {}
         """Each step, with its owner."""
+        self._movable: set[object] = set()
         self._changed = Signal()
 
     def hold(self, held: bool) -> None:
@@ -28,6 +29,12 @@ class Pace:
 
     def stop(self) -> None:
         self.stopping = True
+
+    def move(self) -> None:
+        """The run is going to another process, so the steps which that can take up are no longer waited for."""
+        for step in self._movable:
+            self._in_flight.pop(step, None)
+        self._changed.notify()
 
     @property
     def open(self) -> bool:
@@ -39,15 +46,18 @@ class Pace:
             await self._changed.wait()
 
     @asynccontextmanager
-    async def step(self, owner: object = None) -> AsyncIterator[None]:
+    async def step(self, owner: object = None, *, movable: bool = False) -> AsyncIterator[None]:
         await self.go_ahead()
         step = object()
         self._in_flight[step] = owner
+        if movable:
+            self._movable.add(step)
         token = _enclosing.set((*_enclosing.get(), step))
         try:
             yield
         finally:
             _enclosing.reset(token)
+            self._movable.discard(step)
             self._in_flight.pop(step, None)
             self._changed.notify()
 

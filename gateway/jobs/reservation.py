@@ -41,7 +41,7 @@ class Quote:
     useful: int = USEFUL_ANSWER
     """The shortest answer that is worth paying for."""
     ample: int | None = None
-    """An answer so long that `max_tokens` may be lowered to it without a recount. Default: `max_tokens` itself."""
+    """For a `max_tokens` that may be far more than is needed: a length to which it may be lowered freely."""
     recount: Callable[[], Awaitable[int | None]] | None = None
     """Gets a closer bound, which takes a request. Used once, and only if the first is in the way."""
 
@@ -51,6 +51,10 @@ class Quote:
 
     def cramped(self, max_tokens: int) -> bool:
         return max_tokens < min(self.ample or self.max_tokens, self.max_tokens)
+
+    def share_of(self, left: int) -> int:
+        """The longest answer that leaves a third of `left`, for the retry that a call which breaks off will need."""
+        return max(self.ample, self.least, self.affordable(left * 2 // 3)) if self.ample else self.max_tokens
 
     def usage(self, output_tokens: int) -> Usage:
         cost = self.price.ceiling(self.input_tokens, output_tokens) if self.price else self.fixed

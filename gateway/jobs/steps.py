@@ -62,9 +62,12 @@ class Steps:
     async def flush(self) -> None:
         await self._frame.run.journal.flush()
 
-    def working(self) -> AbstractAsyncContextManager[None]:
-        """Surrounds work that would be lost if cut off. It waits to begin while the run is pausing or held."""
-        return self._frame.run.pace.step(self._frame)
+    def working(self, *, movable: bool = False) -> AbstractAsyncContextManager[None]:
+        """Surrounds work that would be lost if cut off. It waits to begin while the run is pausing or held.
+
+        `movable` work would be lost by a long pause, but another process can take it up at once.
+        """
+        return self._frame.run.pace.step(self._frame, movable=movable)
 
     async def once(self, key: str, shape: type[T] | Any, work: Callable[[], Awaitable[T]]) -> T:
         """Does `work` unless it has been done. A crash in the middle of it repeats it."""

@@ -50,6 +50,8 @@ class Grant(Struct, frozen=True, tag=True):
     reservation: str
     max_tokens: int
     guard_prompt: str
+    unlimited: bool = False
+    """Its output is free, and no limit counts its tokens."""
 
 
 class Denial(Struct, frozen=True, tag=True):

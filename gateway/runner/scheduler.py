@@ -170,6 +170,7 @@ class Scheduler:
         self.stopping = True
         for control in self._running.values():
             control.hand_over(grace)
+            control.pace.move()
         await self._drivers.finish(grace + 3)
 
     async def _renew(self) -> None:

@@ -1,4 +1,9 @@
-"""Bringing together the two sides of a model call: directly if both are in this process, else through the store."""
+"""Bringing together the two sides of a model call: directly if both are in this process, else through the store.
+
+Through the store, a call is one row. The server writes its request; the payer finds that and writes its verdict; the
+server writes reports, the last with `ended`; the payer settles, and closes it. A payer that closes it sooner stops the
+call. Whichever side has the last word deletes the row.
+"""
 
 from __future__ import annotations
 

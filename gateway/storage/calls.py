@@ -47,7 +47,7 @@ class Queued(Struct, frozen=True):
     ended: bool
     """Whether the task has ended without leaving, so that the agent may still be working on it."""
     at_limit: bool
-    """Whether it ended at a limit, of which the agent was told."""
+    """Whether it ran out of money, and so had a call refused."""
     active_at: int
     """When the agent was last seen to work on it, once it had ended."""
 

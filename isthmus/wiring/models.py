@@ -16,7 +16,7 @@ from isthmus.adapters.http.site import Site
 from isthmus.adapters.openai.chat import Chat
 from isthmus.adapters.proxy.keys import AgentKeys, LocalKeys
 from isthmus.adapters.proxy.loopback import Loopback
-from isthmus.adapters.proxy.routes import model_routes
+from isthmus.adapters.proxy.routes import model_routes, other_routes
 from isthmus.gateway.config.providers import Api
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.models.model import Model
@@ -37,7 +37,7 @@ class Models:
 
     def site(self) -> Site:
         gateway = self._gateway()
-        return Site([*model_routes(gateway, AgentKeys(gateway), self._clients)])
+        return Site([*model_routes(gateway, AgentKeys(gateway), self._clients), other_routes()])
 
     async def close(self) -> None:
         await self.local.close()
@@ -47,7 +47,7 @@ class Models:
         """The `openai` SDK adds no `/v1`, so the routes are there without it too, and one address serves both SDKs."""
         gateway = self._gateway()
         routes = [route for prefix in ("/v1", "") for route in model_routes(gateway, keys, self._clients, prefix)]
-        router = Router(routes, redirect_slashes=False)
+        router = Router([*routes, other_routes()], redirect_slashes=False)
 
         async def limited(scope: Scope, receive: Receive, send: Send) -> None:
             scope["app"] = router

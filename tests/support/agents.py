@@ -117,3 +117,10 @@ async def labeller(run: Run):
     kept = await run.step("label", lambda: {Label("key"): [Label("value"), Score(0.5)]})
     await run.emit(kept, name=Label("kept"))
     return Label((await run.call(Label("echo"), Label("Fine."), context_id=Label("mine"))).text)
+
+
+async def late_asker(run: Run):
+    """Asks once the file in the option `mark` exists."""
+    while not Path(run.options["mark"]).exists():
+        await asyncio.sleep(0.02)
+    return await asker(run)

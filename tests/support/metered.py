@@ -35,7 +35,7 @@ CARD = "far"
 def plan(**keys):
     """`api`, `stream`, `max_tokens` and `say` shape each call. It makes `calls` rounds (null: for ever) of `parallel`.
 
-    `on_error` is `fail`, `apologise` or `go on`. With `ask` it then asks, and does it all again once answered.
+    `on_error` is `fail`, `apologise` or `go on`. With `ask` it then asks, and unless that is `only`, does it all again.
     With `at_end` it replies only when it has finished, with a message and no task. `wait` only keeps its task working.
     A `deaf` agent takes a cancel and works on, for so many seconds.
     """
@@ -91,6 +91,8 @@ class _Executor(AgentExecutor):
         await updater.start_work()
         if wanted.get("wait"):
             await asyncio.Event().wait()
+        if resumed and wanted["ask"] == "only":
+            wanted = {**wanted, "calls": 0}
         try:
             said = await self._work(wanted, headers, updater)
         except API_ERRORS as error:

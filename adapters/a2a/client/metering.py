@@ -70,6 +70,8 @@ class Metering:
 
 @asynccontextmanager
 async def _open_endpoint(job: Job) -> AsyncIterator[None]:
+    """A pause for another task's question waits for this, since the agent's calls could not be paid for meanwhile."""
     job.endpoint.open()
-    yield
-    await job.endpoint.close()
+    async with job.steps.working(movable=True):
+        yield
+        await job.endpoint.close()

@@ -108,6 +108,8 @@ class Result:
     context_id: str
     stop_reason: str
     cost_usd: float
+    presumed_usd: float
+    unmetered: bool
 
     def __str__(self) -> str:
         return self.text

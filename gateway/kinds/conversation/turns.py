@@ -210,8 +210,9 @@ class TurnTaker:
             if self.card.flow == "panel":
                 self._job.dialog.announce(said(f'"{turn.speaker}" failed ({turn.failure}).'))
             return
-        cost = usd(response.child.task.usage.cost)
-        metadata: dict[str, Json] = {"speaker": turn.speaker, "turn": turn.number, "cost_usd": cost}
+        usage = response.child.task.usage
+        cost = usage.cost_shown() if usage.caveats else {"cost_usd": usd(usage.cost)}
+        metadata: dict[str, Json] = {"speaker": turn.speaker, "turn": turn.number, **cost}
         if turn.whispered:
             metadata["to"] = list(turn.to or ())
         parts = (Text("(Held until the result is signed off.)"),) if self._withheld else turn.parts

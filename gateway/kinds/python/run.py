@@ -21,7 +21,7 @@ from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.python.step_keys import Keys
-from isthmus.gateway.money import DOLLAR, usd
+from isthmus.gateway.money import DOLLAR
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
 from isthmus.gateway.tasks.states import State
@@ -64,6 +64,8 @@ class Result:
     context_id: str
     stop_reason: str
     cost_usd: float
+    presumed_usd: float = 0.0
+    unmetered: bool = False
 
     def __str__(self) -> str:
         return self.text
@@ -243,5 +245,5 @@ def _result(child: TaskView) -> Result:
     task = child.task
     reason = task.status.stop_reason or "error"
     return Result(
-        child.text, copy.deepcopy(child.data), child.files, task.id, task.context_id, reason, usd(task.usage.cost)
+        child.text, copy.deepcopy(child.data), child.files, task.id, task.context_id, reason, **task.usage.cost_shown()
     )

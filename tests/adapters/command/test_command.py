@@ -45,7 +45,7 @@ def gone(start):
 async def test_the_message_is_stdin_the_answer_stdout_and_stderr_is_progress(tmp_path):
     text = "größe 大 " * 100_000
     async with core(tmp_path, {"up": card("upper")}) as gateway:
-        view = await gateway.run("up", text)
+        view = await gateway.settled(await gateway.run("up", text))
         entries = await gateway.gateway.services.store.entries(view.task.id, 0, view.task.seq)
     assert (outcome(view), view.text == text.upper(), view.task.tainted) == (("completed", "done"), True, True)
     assert [each.event.message.text for each in entries if isinstance(each.event, Status) and each.event.message] == [

@@ -25,6 +25,8 @@ pytestmark = [slow_install, pytest.mark.anyio]
 
 PAGE = (Path(__file__).parents[3] / "docs/hosted-agents.md").read_text(encoding="utf-8")
 CAP = 0.03
+WRAPPING = r'^{"result": "|"}$'
+"""ADK puts a tool's text in an object."""
 
 
 def card(name, refunds, agent="shop.py:agent", **keys):
@@ -39,7 +41,7 @@ def card(name, refunds, agent="shop.py:agent", **keys):
 def shop(request):
     """Calls the tool that the caller names, and then repeats its result."""
     if request.tool_results:
-        return Say(f"Result: {request.tool_results[0]}", chunks=4, delay=0.03)
+        return Say(f"Result: {re.sub(WRAPPING, '', request.tool_results[0])}", chunks=4, delay=0.03)
     if found := re.search(r"(look_up|refund) (\w+)", request.last_text):
         return Use((found[1], {"order": found[2]}), text="One moment.")
     return Say(f"I have heard: {' | '.join(request.texts)}")

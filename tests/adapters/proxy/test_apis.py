@@ -13,7 +13,7 @@ import pytest
 from isthmus.gateway.money import from_usd
 from tests.support.homes import eventually, isthmus
 from tests.support.metered import APIS, MODELS, agent_key, ask, cost, ending, metered, plan, sdk, usage
-from tests.support.model_server import BadGateway, Cut, Fail, Hang, Overload, Say, words
+from tests.support.model_server import BadGateway, Cut, Fail, Hang, Overload, Raw, Say, words
 
 pytestmark = pytest.mark.anyio
 
@@ -170,7 +170,7 @@ async def test_without_the_guard_prompt_the_rest_passes_byte_for_byte(open_task,
 @each_api
 async def test_the_output_limit_is_lowered_to_what_the_run_can_pay(task, model, api):
     await task.ask(api, stream=True, max_tokens=128_000, model=MODELS[api] if api == "messages" else "gpt-6.2-sol")
-    assert 30_000 < model.requests[0].max_tokens < 50_000
+    assert 25_000 < model.requests[0].max_tokens < 34_000
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ async def test_a_thinking_budget_is_lowered_with_the_limit(task, model):
 async def test_several_choices_share_what_the_run_can_pay(task, model):
     model.respond = lambda request: Say(words(30_000))
     await task.ask("chat", n=8)
-    assert from_usd(0.45) < cost(task.charged()) == model.bill <= from_usd(0.5)
+    assert from_usd(0.3) < cost(task.charged()) == model.bill <= from_usd(0.5)
 
 
 @pytest.mark.parametrize("api", ["chat", "responses"])
@@ -417,3 +417,52 @@ async def test_a_cloud_serves_the_models_that_it_lists(task, model, stream):
         await task.ask("messages", model=name, stream=stream)
     assert await task.ask("messages", model=name, stream=stream) == "OK"
     assert (model.requests[1].cloud, cost(task.charged())) == ("bedrock", model.bill)
+
+
+@pytest.mark.parametrize(
+    ("api", "more", "cause"),
+    [
+        ("responses", {"previous_response_id": "resp_gone"}, "resp_gone"),
+        (
+            "messages",
+            {
+                "messages": [
+                    {
+                        "role": "user",
+                        "content": [
+                            {"type": "image", "source": {"type": "base64", "media_type": "image/bmp", "data": PNG}}
+                        ],
+                    }
+                ]
+            },
+            "image/bmp",
+        ),
+    ],
+)
+async def test_a_prompt_that_the_provider_will_not_count_fails_that_call_alone(task, model, api, more, cause):
+    response = await task.post(api, body(api, **more))
+    assert (response.status_code, cause in error_of(api, response), cause in model.rejected.pop()) == (400, True, True)
+    assert await task.ask(api) == "OK"
+
+
+@pytest.mark.parametrize("shape", ["data: {0}\n\ndata: {0}", "{0}"], ids=["stream", "whole"])
+async def test_a_provider_that_echoes_its_key_in_a_success_does_not_give_it_away(task, model, shape):
+    kind = "text/event-stream" if "data" in shape else "application/json"
+    model.script(Raw(shape.format(json.dumps({"detail": model.key})).encode(), kind))
+    assert (await task.post("chat", body("chat"))).text == shape.format('{"detail": "[key]"}')
+
+
+async def test_the_vendors_other_routes_say_what_is_served(task):
+    with pytest.raises(openai.NotFoundError, match="It serves POST /v1/messages"):
+        await task.client("chat").embeddings.create(model="text-embedding-3-small", input="Hello")
+    with pytest.raises(anthropic.NotFoundError, match="It serves POST /v1/messages"):
+        await task.client("messages").models.retrieve(MODELS["messages"])
+
+
+@each_api
+async def test_a_call_that_asks_for_everything_and_breaks_off_leaves_enough_for_its_retry(task, model, api):
+    model.script(Cut(), Say(words(8000)))
+    greedy = body(api, stream=True, model=MODELS[api] if api == "messages" else "gpt-6.2-sol")
+    greedy[{"messages": "max_tokens", "chat": "max_completion_tokens", "responses": "max_output_tokens"}[api]] = 100_000
+    assert [(await task.post(api, greedy)).status_code for _ in range(2)] == [200, 200]
+    assert model.requests[1].usage.output == 8000

@@ -143,3 +143,30 @@ def test_a_run_of_the_command_line_is_metered_by_the_server(tmp_path, model, age
         done = isthmus(tmp_path, "run", "far", plan(api="chat", calls=3, stream=True), "--json", env=server.env)
     assert done.returncode == 0, done.stderr
     assert from_usd(json.loads(done.stdout)["cost_usd"]) == model.bill > 0
+
+
+def test_another_members_question_waits_for_a_metered_agent_and_then_holds_up_nobody(tmp_path, model, agent):
+    model.respond = lambda request: Say("An answer.", delay=0.1)
+    panel = {"kind": "conversation", "description": "A panel.", "flow": "panel", "members": ["far", "asker"]}
+    cards = {
+        "panel": panel | {"aggregator": "echo"},
+        "echo": python_card("echo"),
+        "asker": python_card("late_asker", options={"mark": str(tmp_path / "go")}),
+    }
+    with metered(tmp_path, model, agent, "serial", cards=cards) as server:
+        task = server.client.send("panel", plan(calls=3))
+        model.wait_for(1)
+        (tmp_path / "go").touch()
+        assert (state(server.client.settled("panel", task)), len(model.requests)) == ("input-required", 3)
+        assert state(Client(server.url, server.headers("bob")).send("far", plan(), wait=True)) == "completed"
+        assert state(server.client.send("panel", "Ada", task=task, wait=True)) == "completed"
+
+
+def test_a_restart_does_not_make_a_cut_answer_whole(tmp_path, model, agent):
+    model.script(Say(words(4000)))
+    with metered(tmp_path, model, agent, "tagged", cap(0.02)) as server:
+        asked = server.client.send("far", plan(max_tokens=8000, ask="only"), wait=True)
+        server.stop()
+        server.start()
+        assert ending(server.client.send("far", "Yes", task=asked, wait=True)) == ("failed", "cost_cap")
+    assert len(model.requests) == 1
