@@ -1,4 +1,4 @@
-"""A real model behind llama.cpp's Messages endpoint, for tests that opt in.
+"""A real model behind llama.cpp's server, which speaks Anthropic's API and OpenAI's, for tests that opt in.
 
 Set ISTHMUS_TEST_LLAMA_SERVER to the `llama-server` program and ISTHMUS_TEST_GGUF to a chat model's file. Then
 `with local_model() as url:` serves it on loopback, under any model name and any key. Without them the test is skipped.
@@ -27,7 +27,7 @@ def local_model():
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
     # One thread, since llama.cpp's threads spin while they wait for each other and crawl on a busy machine.
-    options = f"--host 127.0.0.1 --port {port} --ctx-size 8192 --parallel 1 --threads 1 --temp 0".split()
+    options = f"--host 127.0.0.1 --port {port} --ctx-size 8192 --parallel 1 --threads 1 --temp 0 --metrics".split()
     with (
         tempfile.TemporaryFile() as log,
         subprocess.Popen([program, "--model", weights, *options], stdout=log, stderr=log) as process,
@@ -42,6 +42,13 @@ def local_model():
             yield url
         finally:
             process.kill()
+
+
+def tokens_so_far(url):
+    """The server's own count of the prompt tokens that it has read (not those in its cache), and of its output."""
+    lines = httpx2.get(f"{url}/metrics", trust_env=False).text.splitlines()
+    counters = dict(line.split() for line in lines if not line.startswith("#"))
+    return int(counters["llamacpp:prompt_tokens_total"]), int(counters["llamacpp:tokens_predicted_total"])
 
 
 def _ready(url):
