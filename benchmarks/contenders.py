@@ -1,4 +1,4 @@
-"""Starting each gateway, in an environment of its own, in front of one upstream agent. All stay on loopback."""
+"""Starting each gateway, in its own environment, in front of one upstream agent or model. All stay on loopback."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,7 +18,9 @@ import certifi
 
 from benchmarks.load import A2A, MODERN, OLDER, Mcp
 from tests.support.homes import ISTHMUS, isthmus, write_home
+from tests.support.model_server import ModelServer
 from tests.support.postgres import PostgresServer, free_port
+from tests.support.replicas import Client
 
 ROOT = Path(__file__).parents[1]
 LITELLM = ("litellm[proxy]==1.108.22", "a2a-sdk>=1.1,<2")
@@ -33,6 +35,16 @@ class Running:
     ways: dict
     env: dict = field(default_factory=dict)
     """What a command needs to open the same database."""
+
+
+@dataclass
+class ModelGateway:
+    pids: list
+    """The process that takes the model calls first, then any others that work for it."""
+    url: str
+    key: str
+    owner: Client | None = None
+    """For Isthmus: a caller of the replica on which tasks are to be started."""
 
 
 def environment(name, packages, python):
@@ -117,21 +129,82 @@ def ours(folder, remote, *, postgres=False, cards=()):
 
 
 @contextmanager
-def litellm(folder, remote):
+def model_server(chunks, gap):
+    """Yields its URL. Each of its answers has that many chunks of one token, `gap` seconds apart."""
+    command = [sys.executable, "-m", "tests.support.model_server", "--chunks", str(chunks), "--delay", str(gap)]
+    with subprocess.Popen(command, cwd=ROOT, env={"PATH": os.defpath}, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip() or sys.exit("The model server did not start.")
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def our_endpoint(folder, model_url, card, *, postgres=False, replicas=1):
+    """As `ours`, with `card` as the agent `up`, under a cap and a budget that are too high to be reached.
+
+    Tasks start on the first replica, and model calls go to the last.
+    """
+    isthmus(folder, "init", folder)
+    run = {"max_cost_usd": 1000, "max_seconds": 36_000}
+    budgets = [{"per": "caller", "period": "day", "max_cost_usd": 100_000}]
+    policy = {"overrides": ["default"], "run": run, "budgets": budgets}
+    write_home(folder, {"up": card}, {"bench": policy}, {"limits": {"remote_idle_seconds": 36_000}})
+    with ExitStack() as stack:
+        database = stack.enter_context(PostgresServer(durable=True)) if postgres else None
+        env, pids = ({"ISTHMUS_DATABASE": database.create()}, [database.process.pid]) if database else ({}, [])
+        token = isthmus(folder, "token", "create", "bench", env=env).stdout.strip()
+        key = isthmus(folder, "token", "create", "agent", "--as-agent", "up", env=env).stdout.strip()
+        env |= {"ANTHROPIC_BASE_URL": model_url, "ANTHROPIC_API_KEY": ModelServer.key}
+        env |= {"OPENAI_BASE_URL": f"{model_url}/v1", "OPENAI_API_KEY": ModelServer.key}
+        urls = []
+        for number in range(replicas):
+            (own := folder / f"replica-{number}").mkdir()
+            urls.append(f"http://127.0.0.1:{(port := free_port())}")
+            command = [*ISTHMUS, "serve", "--home", folder, "--port", port]
+            process, _ = stack.enter_context(_process(command, own, f"{urls[-1]}/readyz", env))
+            pids.insert(0, process.pid)
+        yield ModelGateway(pids, urls[-1], key, Client(urls[0], {"Authorization": f"Bearer {token}"}))
+
+
+@contextmanager
+def _litellm(folder, config, start):
+    """With a master key, no database and its logs off. Yields its process, seconds to start, URL and key."""
     programs, key, port = environment("litellm", LITELLM, sys.executable), f"sk-{secrets.token_hex(24)}", free_port()
-    agent = {"agent_name": "up", "agent_card_params": {"name": "up", "url": remote, "protocolVersion": "1.0"}}
-    (folder / "config.yaml").write_text(json.dumps({"general_settings": {"master_key": key}, "agents": [agent]}))
+    (folder / "config.yaml").write_text(json.dumps({"general_settings": {"master_key": key}, **config}))
     level = {"level": "ERROR"}
     quiet = {"version": 1, "disable_existing_loggers": False, "loggers": {"uvicorn": level, "uvicorn.access": level}}
     (folder / "log.json").write_text(json.dumps(quiet))
     offline = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
     env = {f"LITELLM_LOCAL_{name}": "True" for name in offline}
     env |= {"LITELLM_TELEMETRY_DISABLED": "true", "LITELLM_LOG": "ERROR", "LITELLM_MODE": "PRODUCTION"}
-    env |= {"AWS_EC2_METADATA_DISABLED": "true"}
+    env |= {"AWS_EC2_METADATA_DISABLED": "true", "HF_HUB_OFFLINE": "1"}
     command = [programs / "litellm", "--config", "config.yaml", "--log_config", "log.json", "--num_workers", 1]
     url = f"http://127.0.0.1:{port}"
-    with _timed([*command, "--host", "127.0.0.1", "--port", port], folder, f"{url}/health/liveliness", env) as started:
-        yield Running([started[0].pid], started[1], {"A2A": A2A(f"{url}/a2a/up", key)})
+    with start([*command, "--host", "127.0.0.1", "--port", port], folder, f"{url}/health/liveliness", env) as started:
+        yield *started, url, key
+
+
+@contextmanager
+def litellm(folder, remote):
+    agent = {"agent_name": "up", "agent_card_params": {"name": "up", "url": remote, "protocolVersion": "1.0"}}
+    with _litellm(folder, {"agents": [agent]}, _timed) as (process, seconds, url, key):
+        yield Running([process.pid], seconds, {"A2A": A2A(f"{url}/a2a/up", key)})
+
+
+@contextmanager
+def litellm_endpoint(folder, model_url, models):
+    """Each model goes to its own vendor's API, so that nothing need be translated."""
+
+    def deployment(name):
+        vendor, base = ("anthropic", model_url) if name.startswith("claude") else ("openai", f"{model_url}/v1")
+        params = {"model": f"{vendor}/{name}", "api_base": base, "api_key": ModelServer.key}
+        return {"model_name": name, "litellm_params": params}
+
+    # It would take the model server's one repeated word for a model that is stuck.
+    config = {"model_list": [*map(deployment, models)], "litellm_settings": {"REPEATED_STREAMING_CHUNK_LIMIT": 10**6}}
+    with _litellm(folder, config, _process) as (process, _, url, key):
+        yield ModelGateway([process.pid], url, key)
 
 
 @contextmanager

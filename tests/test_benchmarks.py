@@ -4,10 +4,12 @@ import importlib
 
 import pytest
 
-from benchmarks import peers
+from benchmarks import endpoint, peers
 
 
-@pytest.mark.parametrize("name", ["caching", "crashes", "gate", "growth", "peers", "scale", "screening", "size"])
+@pytest.mark.parametrize(
+    "name", ["caching", "crashes", "endpoint", "gate", "growth", "peers", "scale", "screening", "size"]
+)
 def test_each_command_loads(name):
     assert callable(importlib.import_module(f"benchmarks.{name}").main)
 
@@ -16,3 +18,11 @@ def test_the_comparison_calls_every_way_in_and_checks_the_replies(capsys):
     peers.main(["--only", "sqlite", "--rounds", "1", "--seconds", "0.9"])
     rows = [line.split(" | ")[1:3] for line in capsys.readouterr().out.splitlines() if line.count("|") == 8]
     assert rows[2:] == [[way, n] for way in ("A2A", "MCP 2026-07-28", "MCP 2025-11-25") for n in ("1", "32")]
+
+
+def test_the_model_endpoint_is_called_on_each_api_at_another_replica(capsys):
+    endpoint.main(["--only", "sqlite-other", "--rounds", "1", "--callers", "2", "--gap", "0.001", "--long", "400"])
+    rows = [line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()]
+    apis = ("messages", "chat", "responses")
+    assert [row[1] for row in rows if row[0] == "sqlite-other"] == [*apis]
+    assert [row[0] for row in rows if row[0] in apis] == [*apis]
