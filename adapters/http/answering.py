@@ -8,6 +8,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from isthmus.adapters.http.bodies import json_response, refusal_response
+from isthmus.adapters.http.site import SERVER_SEND
 from isthmus.gateway.errors import Refusal
 
 log = logging.getLogger(__name__)
@@ -21,6 +22,7 @@ class Answering:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = False
+        scope.setdefault(SERVER_SEND, send)
 
         async def noting(message: Message) -> None:
             nonlocal started

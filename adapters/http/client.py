@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
@@ -31,6 +32,8 @@ class Response:
         self._left = self._max_bytes = max_bytes
         self._limit_name = limit_name
         self._idle_seconds = idle_seconds
+        self._waiting_since: float | None = None
+        self._watchdog: asyncio.TimerHandle | None = None
 
     @property
     def media_type(self) -> str:
@@ -42,16 +45,18 @@ class Response:
 
     async def chunk(self) -> bytes:
         """The next piece of the body, decompressed. It is empty at the end."""
-        import aiohttp
-
-        if self._raw.content.at_eof() and not self._raw.content.exception():
+        content = self._raw.content
+        if content.at_eof() and not content.exception():
             return b""
+        self._waiting_since = time.monotonic()
+        if self._watchdog is None:
+            self._watch()
         try:
-            # aiohttp drops its own timer on meeting a malformed chunk, and would then wait for ever.
-            async with asyncio.timeout(self._idle_seconds):
-                chunk = await self._raw.content.readany()
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            chunk = await content.readany()
+        except Exception as error:
             raise explained(error, self._raw.url) from None
+        finally:
+            self._waiting_since = None
         self._left -= len(chunk)
         if self._left < 0:
             message = f"{place_of(self._raw.url)} sent more than {self._max_bytes:,} bytes ({self._limit_name})."
@@ -70,6 +75,21 @@ class Response:
         while chunk := await self.chunk():
             for event in parser.feed(chunk):
                 yield event
+
+    def release(self) -> None:
+        if self._watchdog:
+            self._watchdog.cancel()
+        self._raw.release()
+
+    def _watch(self) -> None:
+        """One timer for the whole body. aiohttp sets its own anew for each piece, and drops it at a malformed one."""
+        if (connection := self._raw.connection) and connection.protocol:
+            connection.protocol.read_timeout = None
+        silent = 0 if self._waiting_since is None else time.monotonic() - self._waiting_since
+        if silent >= self._idle_seconds:
+            self._raw.content.set_exception(TimeoutError())
+        else:
+            self._watchdog = asyncio.get_running_loop().call_later(self._idle_seconds - silent, self._watch)
 
 
 class Outbound:
@@ -114,10 +134,11 @@ class Outbound:
             )
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
             raise explained(error, target) from None
+        response = Response(raw, max_bytes, limit_name, idle_seconds)
         try:
-            yield Response(raw, max_bytes, limit_name, idle_seconds)
+            yield response
         finally:
-            raw.release()
+            response.release()
 
     def allow(self, allow_private: Iterable[str]) -> None:
         """Replaces the list. A pooled connection that it no longer allows lasts until it falls idle."""

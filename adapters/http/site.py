@@ -16,6 +16,8 @@ from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Refusal
 from isthmus.gateway.identity.callers import Caller
 
+SERVER_SEND = "server_send"
+"""In a scope: the server's own `send`, for the middle of a long body, which no layer between needs to see."""
 MCP_PATH = "/mcp"
 RESOURCE_METADATA = "/.well-known/oauth-protected-resource"
 

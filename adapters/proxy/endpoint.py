@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from isthmus.adapters.http.providers import ProviderClient
+from isthmus.adapters.http.site import SERVER_SEND
 from isthmus.adapters.proxy.counting import count_prompt
 from isthmus.adapters.proxy.errors import ApiError
 from isthmus.adapters.proxy.forwarding import Answer, Forwarding
@@ -40,7 +41,7 @@ class ApiEndpoint:
         self._clients = clients
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        http, answer = Request(scope, receive), Answer(send)
+        http, answer = Request(scope, receive), Answer(send, scope[SERVER_SEND])
         try:
             task_id = await self._keys.task_for(http)
             await self._serve(http, task_id, await self._read(await http.body()), answer)
@@ -52,7 +53,7 @@ class ApiEndpoint:
         if not answer.started:
             await error.response(self._api.vendor)(scope, receive, send)
         elif not answer.ended:
-            await answer.write(error.event(self._api.vendor), last=True)
+            await answer.end(error.event(self._api.vendor))
 
     async def _read(self, body: bytes) -> ApiRequest:
         depth = self._gateway.settings.limits.json_depth

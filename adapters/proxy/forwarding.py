@@ -32,12 +32,13 @@ _PASSED_BACK = ("content-type", "request-id", "x-request-id", "retry-after", "re
 class Answer:
     """The response to the agent."""
 
-    def __init__(self, send: Send) -> None:
+    def __init__(self, send: Send, server_send: Send) -> None:
         self.started = False
         self.ended = False
         self.gone = False
         """Whether the agent has hung up."""
         self._send = send
+        self._server_send = server_send
 
     async def start(self, status: int, headers: Mapping[str, str]) -> None:
         self.started = True
@@ -45,10 +46,14 @@ class Answer:
         if not self.gone:
             await self._send({"type": "http.response.start", "status": status, "headers": encoded})
 
-    async def write(self, body: bytes, *, last: bool = False) -> None:
-        self.ended = last
-        if (body or last) and not self.gone:
-            await self._send({"type": "http.response.body", "body": body, "more_body": not last})
+    async def write(self, body: bytes) -> None:
+        if body and not self.gone:
+            await self._server_send({"type": "http.response.body", "body": body, "more_body": True})
+
+    async def end(self, body: bytes) -> None:
+        self.ended = True
+        if not self.gone:
+            await self._send({"type": "http.response.body", "body": body})
 
 
 class Forwarding:
@@ -89,7 +94,7 @@ class Forwarding:
             await answer.write(self._without_secrets(usage.feed(chunk)))
         rest = self._without_secrets(usage.feed(b""))
         self._tell(ended=True, failed=self._call.report.stop_reason is None)
-        await answer.write(rest, last=True)
+        await answer.end(rest)
 
     async def _refused(self, response: ProviderResponse) -> None:
         status, body = response.status, await read_body(response)
@@ -106,7 +111,7 @@ class Forwarding:
         body = self._without_secrets(body)
         self._tell(ended=True)
         await self._answer.start(response.status, {**_passed_back(response), "content-length": str(len(body))})
-        await self._answer.write(body, last=True)
+        await self._answer.end(body)
 
     def _without_secrets(self, body: bytes) -> bytes:
         """An answer's own words may happen to hold a header's value or a local server's short key, so those stay."""

@@ -29,11 +29,13 @@ class UsageReader:
 
     def feed(self, chunk: bytes) -> bytes:
         """What the agent is to be sent for the next piece of a stream: whole lines. An empty piece is the end."""
-        end = chunk.rfind(b"\n") + 1
-        if chunk and not end:
-            self._partial += chunk
-            return b""
-        lines, self._partial = bytes(self._partial) + chunk[:end], bytearray(chunk[end:])
+        lines = chunk
+        if self._partial or not chunk.endswith(b"\n"):
+            end = chunk.rfind(b"\n") + 1
+            if chunk and not end:
+                self._partial += chunk
+                return b""
+            lines, self._partial = bytes(self._partial) + chunk[:end], bytearray(chunk[end:])
         if _TELLING.search(lines):
             lines = b"".join(line for line in lines.splitlines(keepends=True) if self._shown(line))
         return lines

@@ -156,7 +156,9 @@ class EndpointCalls:
             reservation.forfeit(report.request_id)
         else:
             reservation.release()
-        if report.truncated and reservation.squeezed:
+        # Some servers do not say that an answer ran into its limit.
+        filled = report.final and report.tokens is not None and report.tokens.output >= reservation.max_tokens
+        if (report.truncated or filled) and reservation.squeezed:
             stop = reservation.shortfall()
             self._steps.record(_CUT_SHORT, (stop.reason, str(stop), self._grants()))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from isthmus.gateway.money import from_usd
+from isthmus.gateway.tasks.parts import File
 from tests.support import frameworks
 from tests.support.core import core, outcome
 from tests.support.frameworks import NAMES, OFFLINE, entry, interpreter
@@ -200,3 +201,22 @@ async def test_with_no_interpreter_it_still_gets_a_process_of_its_own(tmp_path, 
         view = await gateway.run("shop", "look_up A1")
         assert len(workers_of()) == 1
     assert (view.text, view.task.usage.cost) == ("Result: Order A1 was delivered.", model.bill)
+
+
+async def test_structured_output_files_and_free_questions_reach_the_caller(tmp_path, model, providers):
+    cards = {
+        name: card("langgraph", tmp_path / "refunds", f"variants.py:{name}")
+        for name in ("receipt", "files", "trusting")
+    }
+    model.script(Say(receipt := {"order": "A1", "total": 9.5}))
+    async with core(tmp_path, cards) as gateway:
+        assert (await gateway.run("receipt", "Read it.", File("order.txt", b"A1 cost 9.50"))).data == receipt
+        assert "A1 cost 9.50" in model.requests[0].last_text
+        assert [(file.media_type, file.content) for file in (await gateway.run("files")).files] == [
+            ("image/png", b"\x89PNG\xff")
+        ]
+        view = await gateway.run("trusting")
+        for order, reply in (("A1", "no"), ("B2", "yes"), ("C3", "No, thanks.")):
+            assert view.note == f"Refund {order}?"
+            view = await gateway.reply(view, reply)
+    assert view.text == "Refunded B2."

@@ -52,8 +52,9 @@ def test_a_polled_agents_work_so_far_is_fetched_before_it_is_stopped(tmp_path, m
     assert f"{words(500)} {len(model.requests) - 1}" in task["artifacts"][0]["parts"][0]["text"]
 
 
-def test_an_answer_that_the_cap_cut_short_does_not_pass_for_a_whole_one(tmp_path, model, agent):
-    model.script(Say(words(4000)))
+@pytest.mark.parametrize("admitted", [True, False])
+def test_an_answer_that_the_cap_cut_short_does_not_pass_for_a_whole_one(tmp_path, model, agent, admitted):
+    model.respond = lambda request: Say(words(4000 if admitted else request.max_tokens))
     with metered(tmp_path, model, agent, "tagged", cap(0.02)) as server:
         task = server.client.send("far", plan(max_tokens=8000), wait=True)
     assert (ending(task), cost(task)) == (("failed", "cost_cap"), model.bill)

@@ -83,3 +83,12 @@ sync_team = StateGraph(MessagesState).add_node(call_clerk).add_edge(START, "call
 asking = StateGraph(Parcel).add_sequence([ask_size, ask_wrapping]).add_edge(START, "ask_size")
 breaking = create_agent(MODEL, [refund], interrupt_before=["tools"])
 tally = StateGraph(Tally).add_node("count", lambda state: {"seen": [len(state["seen"])]}).add_edge(START, "count")
+
+
+def refund_and_ask_again(state):
+    """Each refusal must stay false when the node starts again for the next question."""
+    approved = [order for order in ("A1", "B2", "C3") if interrupt(f"Refund {order}?")]
+    return {"messages": [AIMessage(f"Refunded {', '.join(approved)}.")]}
+
+
+trusting = StateGraph(MessagesState).add_node(refund_and_ask_again).add_edge(START, "refund_and_ask_again")
