@@ -13,11 +13,11 @@ from typing import Any, cast
 import mcp_types as types
 from mcp import Client
 from mcp.client.subscriptions import SubscriptionLost
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, UrlElicitationRequiredError
+from mcp.shared.exceptions import MCPError, UrlElicitationRequiredError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
-from isthmus.adapters.mcp.client import content
+from isthmus.adapters.mcp.client import content, older_sdk
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.http import Undelivered
 from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
@@ -55,13 +55,14 @@ class Connection:
         self.modern = False
         self._name = name
         self._on_tools = on_tools
+        options: dict[str, Any] = {} if older_sdk.IN_USE else {"validate_tool_results": False}
         self._client = Client(
             cast(Any, transport(self._fail)),
             client_info=types.Implementation(name="isthmus", version=VERSION),
             elicitation_callback=self._elicit,
             message_handler=self._notice,
-            validate_tool_results=False,
             cache=None,
+            **options,
         )
         self._listed_at = 0.0
         self._outdated = asyncio.Event()
@@ -99,8 +100,11 @@ class Connection:
         self._ready.set()
 
     async def _live(self) -> None:
+        older_sdk.failures.set([])
         try:
             async with asyncio.timeout(0 if self.retired else START) as self._starting, self._client:
+                if older_sdk.IN_USE:
+                    older_sdk.skip_validation(self._client)
                 await self._list()
                 self._starting.reschedule(None)
                 self._starting = None
@@ -118,6 +122,7 @@ class Connection:
     # Tools
 
     async def _list(self) -> None:
+        older_sdk.failures.set([])
         client, cursor = self._client, None
         tools: dict[str, Ability] = {}
         for _ in range(MOST_PAGES):
@@ -181,6 +186,7 @@ class Connection:
     ) -> Call:
         async def work(call: Call) -> Result | Asking:
             calling.set(call)
+            older_sdk.failures.set([])
             try:
                 result = await self._client.session.call_tool(
                     tool,
@@ -224,9 +230,9 @@ class Connection:
         match error:
             case Broken():
                 return error
-            case ConnectionClosedError(__cause__=Undelivered() as cause):
-                return cause.broken
-            case ConnectionClosedError():
+            case MCPError() if older_sdk.is_closed(error):
+                if isinstance(cause := older_sdk.cause_of(error), Undelivered):
+                    return cause.broken
                 return Broken(self.failure or "The connection to it broke off.", curable=True)
             case TimeoutError():
                 return Broken(f"It did not start and list its tools within {START:g} s.")

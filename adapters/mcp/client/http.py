@@ -11,6 +11,7 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from isthmus.adapters.http.client import Outbound, Response
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.mcp.client import older_sdk
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.outcomes import Broken
 from isthmus.adapters.mcp.client.question_router import calling
@@ -39,11 +40,13 @@ async def endpoint(
 ) -> AsyncIterator[tuple[Any, Any]]:
     """An SDK transport. It follows a redirect only within the URL's origin, so the token goes nowhere else."""
     assert card.url
+    transport: httpx2.AsyncBaseTransport = _Transport(card, home, outbound, credentials)
+    options: dict[str, Any] = {"keep_open_on_network_error": True}
+    if older_sdk.IN_USE:
+        transport, options = older_sdk.KeptOpen(transport), {}
     async with (
-        httpx2.AsyncClient(transport=_Transport(card, home, outbound, credentials), trust_env=False) as client,
-        streamable_http_client(
-            card.url, http_client=client, max_sse_event_size=None, keep_open_on_network_error=True
-        ) as streams,
+        httpx2.AsyncClient(transport=transport, trust_env=False) as client,
+        streamable_http_client(card.url, http_client=client, max_sse_event_size=None, **options) as streams,
     ):
         yield streams
 

@@ -9,11 +9,12 @@ from functools import partial
 from typing import Any
 
 import mcp_types as types
-from mcp import Method
-from mcp.server import CallNext, HandlerResult, Server
+from mcp.server import Server
+from mcp.server.context import CallNext, HandlerResult
 from mcp.server.request_state import RequestStateBoundary, RequestStateSecurity
 from mcp.shared.exceptions import MCPError
-from pydantic import ConfigDict, Field, ValidationError
+from mcp.shared.inbound import MCP_NAME_HEADER, decode_header_value
+from pydantic import Field, ValidationError
 
 from isthmus.adapters.mcp.server.calls import Calls
 from isthmus.adapters.mcp.server.changes import Changes
@@ -48,12 +49,6 @@ class _UpdateParams(_TaskParams):
     """The parameters of a reply to a task."""
 
     input_responses: dict[str, Any] = Field(default_factory=dict)
-
-
-class _AnyResult(types.Result):
-    """A result that the gateway has already shaped."""
-
-    model_config = ConfigDict(extra="allow")
 
 
 class GatewayServer(Server[Any]):
@@ -93,8 +88,7 @@ class GatewayServer(Server[Any]):
             ("tasks/cancel", _TaskParams, lambda exchange, p: tasks.cancel(exchange, p.task_id)),
         ]
         for name, params_type, handler in extension:
-            method: Method[Any, Any] = Method(name, params_type, _AnyResult, name_param="taskId")
-            self.add_method(method, partial(self._handle, handler))
+            self.add_request_handler(name, params_type, partial(self._handle_task, handler))
 
     @contextmanager
     def announcing(self, *sources: Subscribe) -> Iterator[None]:
@@ -117,6 +111,14 @@ class GatewayServer(Server[Any]):
 
     async def _handle(self, handler: Handler, context: Context, params: Any) -> dict[str, Json]:
         return await handler(Exchange(context, self._caller(context)), params)
+
+    async def _handle_task(self, handler: Handler, context: Context, params: _TaskParams) -> dict[str, Json]:
+        """A proxy may have routed or allowed the request by the task that its header names."""
+        exchange, request = Exchange(context, self._caller(context)), context.request
+        named = params.task_id if request is None else decode_header_value(request.headers.get(MCP_NAME_HEADER))
+        if exchange.modern and named != params.task_id:
+            raise MCPError(types.HEADER_MISMATCH, 'The Mcp-Name header must be the same as "taskId".')
+        return await handler(exchange, params)
 
     async def _list_tools(self, exchange: Exchange, _: object) -> dict[str, Json]:
         return {"tools": await tools_for(self._gateway, exchange.caller), **_UNCACHED}
