@@ -1,6 +1,5 @@
 """The floors in pyproject.toml are the versions that are tested, and leave room for the agent frameworks."""
 
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -43,9 +42,7 @@ def test_a_framework_can_be_installed_beside_isthmus(framework):
     if not wanted():
         lacking("a package index, to resolve from")
     lines = [*REQUIRED, *frameworks.PACKAGES[framework]]
-    if uv := shutil.which("uv"):
-        command = [uv, "pip", "compile", "--python", sys.executable, "--no-annotate", "--no-header", "-"]
-    else:
-        command = [sys.executable, "-m", "pip", "install", "--dry-run", "--ignore-installed", *lines]
+    # pip takes minutes for this, and an old one gives up on sets that do resolve.
+    command = [sys.executable, "-m", "uv", "pip", "compile", "--python", sys.executable, "-"]
     done = subprocess.run(command, input="\n".join(lines), capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
