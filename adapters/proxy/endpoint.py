@@ -43,8 +43,9 @@ class ApiEndpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         http, answer = Request(scope, receive), Answer(send, scope[SERVER_SEND])
         try:
-            task_id = await self._keys.task_for(http)
-            await self._serve(http, task_id, await self._read(await http.body()), answer)
+            with self._gateway.model_calls.serving():
+                task_id = await self._keys.task_for(http)
+                await self._serve(http, task_id, await self._read(await http.body()), answer)
             return
         except (Refusal, CallDenied) as refusal:
             error = ApiError.of(refusal)

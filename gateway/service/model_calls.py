@@ -16,6 +16,8 @@ from isthmus.gateway.service.tasks import is_id
 from isthmus.gateway.signals import Signal
 from isthmus.gateway.tasks.states import LIMITS
 from isthmus.gateway.tasks.task import Task, TaskView
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 PATIENCE = 3.0
 """Seconds at shutdown for which calls may still wait for another process to pay."""
@@ -41,8 +43,19 @@ class ModelCalls:
         self._services = services
         self._exchange = services.calls
         self._in_flight: set[Call] = set()
+        self._requests = 0
         self._left = Signal()
         self._turning_away = False
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Surrounds a request from its first byte, so that a shutdown waits for it."""
+        self._requests += 1
+        try:
+            yield
+        finally:
+            self._requests -= 1
+            self._left.notify()
 
     async def task_for(self, card_name: str, tag: str | None) -> str:
         """The task that a call with that card's key is for. `tag` is the id that the call itself gives."""
@@ -111,7 +124,7 @@ class ModelCalls:
     async def _quiet(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while self._in_flight:
+                while self._requests:
                     await self._left.wait()
 
     @asynccontextmanager
@@ -129,7 +142,6 @@ class ModelCalls:
         finally:
             call.tell(replace(call.report, ended=True))
             self._in_flight.discard(call)
-            self._left.notify()
 
 
 def _check_working(task: Task | None) -> None:

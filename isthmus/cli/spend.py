@@ -53,7 +53,7 @@ def spend(
     ]
     if as_json:
         shown = [
-            {**dict(zip(dimensions, key, strict=True)), "calls": each.turns, **each.shown()}
+            {**dict(zip(dimensions, key, strict=True)), "calls": each.turns, **_figures(each.shown())}
             for key, each in groups.items()
         ]
         return print_json({"total": {"calls": total.turns, **total.shown()}, "rows": shown, "budgets": uses})
@@ -77,6 +77,11 @@ def spend(
             ),
         )
     return None
+
+
+def _figures(shown: dict[str, Any]) -> dict[str, Any]:
+    """A row says `presumed_usd` and `unmetered` only if they apply. The total always does."""
+    return {name: value for name, value in shown.items() if value or name not in ("presumed_usd", "unmetered")}
 
 
 def register(app: typer.Typer) -> None:

@@ -72,7 +72,7 @@ def test_on_the_command_line(server, tasks):
 
 def test_in_spend(server, tasks):
     report = json.loads(said(server, "spend", "--by", "agent", "--json"))
-    rows = {row["agent"]: (row["unmetered"], row["presumed_usd"]) for row in report["rows"]}
+    rows = {row["agent"]: (row.get("unmetered", False), row.get("presumed_usd", 0)) for row in report["rows"]}
     assert rows == {"blind": (True, 0), "bot": (False, usage(tasks["bot"])["presumed_usd"])}
     assert (report["total"]["unmetered"], report["total"]["presumed_usd"]) == (True, rows["bot"][1])
     assert "presumed, plus unmetered spend)" in said(server, "spend")

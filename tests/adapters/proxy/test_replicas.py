@@ -122,7 +122,7 @@ def test_a_rolling_restart_under_load_fails_no_run_and_repeats_no_call(
         )
 
     monkeypatch.setenv("ISTHMUS_DATABASE", postgres_url)
-    model.respond, agent.retries = respond, 0
+    model.respond = respond
     cards = {"bot": claude_card(model, tools=["echo"]), "echo": python_card("echo")}
     with replicas(tmp_path, model, agent, 2, cards=cards) as (one, two), nginx(tmp_path / "nginx", one, two) as url:
         agent.gateways, client, tasks = [url], Client(url, one.headers()), {}

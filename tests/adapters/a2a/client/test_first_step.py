@@ -38,7 +38,7 @@ async def test_a_shutdown_before_the_send_takes_the_note_back(tmp_path, monkeypa
         async with core(tmp_path, {"far": remote.card()}) as first:
             scheduler = first.gateway.scheduler
             await first.run("far", "first")
-            after_creating(first, monkeypatch, lambda root: scheduler.hand_over())
+            after_creating(first, monkeypatch, lambda root: scheduler.hand_over(1))
             view = await first.start("far", "second")
             await until(lambda: not scheduler.running)
         assert sends(remote) == []
