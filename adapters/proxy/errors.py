@@ -49,7 +49,8 @@ class ApiError(Exception):
 
     def response(self, vendor: Vendor, headers: dict[str, str] | None = None) -> Response:
         retry = {"x-should-retry": "true" if self.retry else "false"}
-        return json_response(self._body(vendor), self.status, {**retry, **(headers or {})})
+        challenge = {"www-authenticate": "Bearer"} if self.status == 401 else {}
+        return json_response(self._body(vendor), self.status, {**retry, **challenge, **(headers or {})})
 
     def event(self, vendor: Vendor) -> bytes:
         """For a stream that has begun. The blank line ends whatever event it broke off in."""

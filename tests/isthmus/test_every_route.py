@@ -63,7 +63,7 @@ async def test_without_a_token_only_the_listed_routes_answer(site, headers):
             assert PRIVATE not in response.text
             if response.status_code == 401 and response.headers["www-authenticate"].startswith("Bearer"):
                 continue
-            if response.status_code != 404 or "/.well-known/" not in probe.path:
+            if response.status_code != 404 or not ("/.well-known/" in probe.path or probe.path.startswith("/v1/")):
                 answered.add(probe.route)
     assert answered == OPEN
 

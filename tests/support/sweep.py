@@ -81,7 +81,7 @@ def probes(routes, target, csrf="", client_id="none"):
 def _filled(pattern, target):
     identifier = target.approval if "approvals" in pattern else "hook" if "{taskId}" in pattern else target.task
     values = {"agent": target.agent, "name": target.agent, "id": identifier, "taskId": target.task, "rest": ""}
-    values |= {"holder": "messages", "position": "0", "part": "1"}
+    values |= {"holder": "messages", "position": "0", "part": "1", "path": "embeddings"}
     return re.sub(r"\{(\w+)(?::\w+)?\}", lambda found: values[found[1]], pattern)
 
 
