@@ -113,7 +113,8 @@ def _check(tasks, script, home, url):
 
 def takeover(folder, url, number, tries=5):
     """The longest wait, in seconds, from a signal to the task's running elsewhere. The lease is the default."""
-    home = write_home(folder, {"stepper": python_card("stepper", file=crash_agents.__file__)})
+    cards = {"stepper": python_card("stepper", file=crash_agents.__file__)}
+    home = write_home(folder, cards, settings={"shutdown_seconds": 1})
     env, waits = {"ISTHMUS_DATABASE": url or ""}, []
     with Server(home, env=env) as heir:
         for attempt in range(tries):

@@ -18,7 +18,7 @@ from tests.support.replicas import Client, answer, reason, rows, state, together
 
 CARDS = {name: python_card(name, file=crash_agents.__file__) for name in ("stepper", "poison")}
 CARDS |= {"asker": python_card("asker")}
-QUICK = {"lease_seconds": 1}
+QUICK = {"lease_seconds": 1, "shutdown_seconds": 1}
 
 
 @pytest.fixture(scope="module")
@@ -94,7 +94,7 @@ def test_every_kind_resumes_at_its_unfinished_step(store, tmp_path, model, far):
 
 
 def test_sigterm_hands_work_over_without_waiting_for_the_lease(store, tmp_path):
-    home = write_home(tmp_path / "home", CARDS, settings={"lease_seconds": 3600})
+    home = write_home(tmp_path / "home", CARDS, settings={"lease_seconds": 3600, "shutdown_seconds": 1})
     with together(Server(home), Server(home)) as (old, new):
         client, path = Client(old.url, old.headers()), tmp_path / "work"
         task = client.send("stepper", path)
