@@ -96,7 +96,7 @@ class CommandKind(Kind[CommandCard]):
                 (folder / name).mkdir()
             given = await asyncio.to_thread(write_files, folder / _WORK, files) if files else {}
             env = {"HOME": str(folder / "home"), **environment(card, settings, self._endpoint.url, key)}
-            arguments = [_anchored(card, word) for word in card.command[1:]]
+            arguments = _arguments(card)
             child = await self._children.start(card, [program, *arguments], env, folder / _WORK)
             undo.pop_all()
         running = Running(child, key, folder, given, settings.limits.remote_bytes)
@@ -120,14 +120,14 @@ class CommandKind(Kind[CommandCard]):
         self._children.remove_folder(running.folder, running.child)
 
 
-def _anchored(card: CommandCard, argument: str) -> str:
-    """The program runs in the task's folder, so an argument that names a file beside the card is made absolute."""
-    is_path = "/" in argument or "." in argument
-    return (
-        os.path.abspath(card.directory / argument)
-        if is_path and os.path.isfile(card.directory / argument)
-        else argument
-    )
+def _arguments(card: CommandCard) -> list[str]:
+    """The program runs in the task's folder, so its script and any `./name` are found from the card's."""
+    words = list(card.command[1:])
+    for at, word in enumerate(words):
+        is_path = word.startswith(("./", "../")) or (at == 0 and ("." in word or "/" in word))
+        if is_path and os.path.isfile(card.directory / word):
+            words[at] = os.path.abspath(card.directory / word)
+    return words
 
 
 async def _input(job: Job) -> bytes:

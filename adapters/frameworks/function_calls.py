@@ -54,6 +54,7 @@ class FunctionCalls:
         self._requests = BackgroundTasks()
         self._steps: dict[str, tuple[contextvars.Context, asyncio.Future[Message]]] = {}
         """Each step that is running in the worker: the context of requests from inside it, and its result to come."""
+        self._open: dict[int, asyncio.Task[None]] = {}
         self._refusals: list[Stopped] = []
 
     @property
@@ -90,16 +91,21 @@ class FunctionCalls:
             if (left := left - message["size"]) < 0:
                 raise too_much(self._worker.card, most)
             if message["type"] == "step_result":
-                with suppress(KeyError):
+                with suppress(KeyError, asyncio.InvalidStateError):
                     self._steps.pop(message["key"])[1].set_result(message)
+            elif message["type"] == "withdraw":
+                if task := self._open.get(message["id"]):
+                    task.cancel()
             else:
                 outer = self._steps.get(message["within"])
                 context = outer[0].copy() if outer else contextvars.copy_context()
-                self._requests.adopt(asyncio.create_task(self._reply(message), context=context))
+                task = self._open[message["id"]] = asyncio.create_task(self._reply(message), context=context)
+                self._requests.adopt(task)
         return message
 
     async def _reply(self, request: Message) -> None:
         _key.set(request["key"])
+        number = request["id"]
         try:
             reply = {"value": await self._do(request)}
         except _StepRaised:
@@ -109,6 +115,8 @@ class FunctionCalls:
         except Exception as error:
             log.exception("A request of a worker failed", extra={"task_id": self._job.info.task.id})
             reply = self._refused(Stopped("error", f"run.{request['type']} was given what it cannot take: {error}"))
+        finally:
+            del self._open[number]
         self._worker.send({"type": "reply", "id": request["id"], **reply})
 
     def _refused(self, stop: Stopped) -> Message:

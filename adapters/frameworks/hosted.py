@@ -10,7 +10,15 @@ from typing import TypeVar
 
 from isthmus.adapters.frameworks.function_calls import FunctionCalls
 from isthmus.adapters.frameworks.pool import Pool
-from isthmus.adapters.frameworks.turns import Outcome, TurnKeys, first_turn, follow, next_turn, turn_message
+from isthmus.adapters.frameworks.turns import (
+    Outcome,
+    TurnKeys,
+    checkpoint_of,
+    first_turn,
+    follow,
+    next_turn,
+    turn_message,
+)
 from isthmus.adapters.frameworks.worker_process import Crashed, LoadFailed, WorkerProcess
 from isthmus.adapters.frameworks.worker_process import Message as WorkerMessage
 from isthmus.adapters.process.slots import Slots, interrupted
@@ -59,7 +67,9 @@ class Hosted:
             except Crashed as crash:
                 cause = str(crash)
                 log.warning('The process of "%s" %s.', card.name, cause, extra={"task_id": job.info.task.id})
-        raise Stopped("error", f'"{card.name}" {cause}, and was started {RESTARTS + 1} times.', ran=True)
+        raise Stopped(
+            "error", f'"{card.name}" {cause}, {RESTARTS + 1} times. What it was doing may have taken effect.', ran=True
+        )
 
     async def _attempt(
         self, job: Job, card: PythonCard, keys: TurnKeys, reply: WorkerMessage | None, cause: str
@@ -69,7 +79,7 @@ class Hosted:
             await self._turn(job, worker, keys, None)
             return None
         fields = reply
-        if state := job.steps.recall(keys.checkpoint):
+        if state := checkpoint_of(job, keys):
             fields = {"state": state, "recover": True}
         elif job.steps.recall(keys.began) and not card.safe_to_repeat:
             raise interrupted(card, cause)
@@ -132,5 +142,7 @@ async def _begin(job: Job, keys: TurnKeys, fields: WorkerMessage | None) -> Work
     # The agent's own tools can read anything, and the gateway does not see what.
     job.info.taint()
     message = await turn_message(job, fields or await first_turn(job))
+    if message.get("answer", {}).get("approved"):
+        job.steps.record(keys.approved, job.info.task.usage.turns)
     await job.steps.begin(keys.began)
     return message

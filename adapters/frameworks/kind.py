@@ -24,10 +24,14 @@ from isthmus.gateway.kinds.python.card import PythonCard, defines_function
 from isthmus.gateway.kinds.python.kind import FunctionKind
 from isthmus.gateway.models.local_endpoint import LocalEndpoint
 
-_DISTRIBUTIONS = ("google-adk", "langgraph", "pydantic-ai-slim", "openai-agents", "strands-agents")
-_IMPORT = re.compile(
-    rb"^\s*(from|import) +(google\.adk|langgraph|langchain|pydantic_ai|agents|strands)\b", re.MULTILINE
-)
+_MODULES = {
+    "google-adk": b"google.adk",
+    "langgraph": b"lang(graph|chain)",
+    "pydantic-ai-slim": b"pydantic_ai",
+    "openai-agents": b"agents",
+    "strands-agents": b"strands",
+}
+"""What an agent imports, by its framework's distribution."""
 
 
 class PythonKind(Kind[PythonCard]):
@@ -61,7 +65,7 @@ class PythonKind(Kind[PythonCard]):
         self._pool.close()
 
     async def _is_hosted(self, card: PythonCard) -> bool:
-        if card.interpreter or not (card.process_keys or _has_a_framework()):
+        if card.interpreter or not (card.process_keys or _installed_frameworks()):
             return bool(card.interpreter)
         version = _version(card)
         known, hosted = self._known.get(card.name, (None, False))
@@ -94,11 +98,12 @@ def _version(card: PythonCard) -> object:
 
 
 @cache
-def _has_a_framework() -> bool:
-    return any(any(importlib.metadata.distributions(name=name)) for name in _DISTRIBUTIONS)
+def _installed_frameworks() -> list[bytes]:
+    return [module for name, module in _MODULES.items() if any(importlib.metadata.distributions(name=name))]
 
 
 def _names_a_framework(source: Path | None) -> bool:
     with suppress(OSError):
-        return source is not None and _IMPORT.search(source.read_bytes()) is not None
+        text = source.read_bytes() if source else b""
+        return any(re.search(rb"(?m)^\s*(from|import) +%b\b" % module, text) for module in _installed_frameworks())
     return False

@@ -20,9 +20,6 @@ class Pool:
         self._new_worker = new_worker
         self._idle: dict[str, dict[WorkerProcess, asyncio.TimerHandle]] = defaultdict(dict)
 
-    def has_idle(self, card: PythonCard) -> bool:
-        return any(worker.card.digest == card.digest for worker in self._idle[card.name])
-
     async def take(self, card: PythonCard) -> WorkerProcess:
         """The one that was used last, so that those which a burst left behind fall idle. Raises `LoadFailed`."""
         while idle := self._idle[card.name]:

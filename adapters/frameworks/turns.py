@@ -54,6 +54,11 @@ class TurnKeys(Struct, frozen=True):
         return f"checkpoint:{self.number}"
 
     @property
+    def approved(self) -> str:
+        """How many model calls the task had made when this turn began on a `yes`."""
+        return f"approved:{self.number}"
+
+    @property
     def outcome(self) -> str:
         return f"turn:{self.number}"
 
@@ -75,6 +80,17 @@ def next_turn(question: Outcome, answer: Message) -> WorkerMessage:
         "state": question.state,
         "answer": {"text": answer.text, "data": data_of(answer.parts), "approved": approved},
     }
+
+
+def checkpoint_of(job: Job, keys: TurnKeys) -> str | None:
+    """The state from which an interrupted turn can go on, repeating the node that was running.
+
+    Until the agent calls its model again, that node may be the very action that was approved.
+    """
+    if job.steps.recall(keys.approved) == job.info.task.usage.turns:
+        return None
+    state: str | None = job.steps.recall(keys.checkpoint)
+    return state
 
 
 async def turn_message(job: Job, fields: WorkerMessage) -> WorkerMessage:

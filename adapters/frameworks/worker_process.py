@@ -26,6 +26,8 @@ from isthmus.gateway.models.local_endpoint import LocalEndpoint
 log = logging.getLogger(__name__)
 
 MAIN = Path(__file__).with_name("worker") / "main.py"
+ENVIRONMENTS = (".venv", "venv", "env")
+"""The usual names of a project's environment."""
 LOAD_SECONDS = 180
 PING_SECONDS = 5
 LOGGED_A_SECOND = 100
@@ -120,11 +122,14 @@ class WorkerProcess:
         env = environment(card, self._home.catalog.settings, self.url, self.key)
         # As activating its environment would, so that its tools find that environment's programs.
         env["PATH"] = os.pathsep.join(filter(None, (os.path.dirname(python), env.get("PATH"))))
-        self._child = await self._children.start(card, [python, str(MAIN)], env, card.directory)
+        project = _project(card, Path(python))
+        self._child = await self._children.start(card, [python, str(MAIN)], env, project)
         self._logging = asyncio.create_task(self._log(self._child))
         name = card.entry.rpartition(":")[2]
         entry = f"{card.script}:{name}" if card.script else card.entry
-        paths = [] if card.script else [str(card.directory), str(self._home.path.absolute())]
+        paths = [
+            str(each) for each in (project, *([] if card.script else [card.directory, self._home.path.absolute()]))
+        ]
         self.send({"type": "load", "entry": entry, "paths": paths})
         loaded = await self.receive()
         if loaded.get("type") != "loaded":
@@ -148,6 +153,15 @@ class WorkerProcess:
 
 def too_much(card: PythonCard, most: int) -> Stopped:
     return Stopped("error", f'"{card.name}" sent more than {most:,} bytes (limits.remote_bytes).')
+
+
+def _project(card: PythonCard, python: Path) -> Path:
+    """Where its authors would run it: beside its environment, or else beside its file."""
+    script = card.script and Path(os.path.abspath(card.script))
+    environment = python.parent.parent
+    if card.interpreter and environment.name in ENVIRONMENTS and (not script or environment.parent in script.parents):
+        return environment.parent
+    return script.parent if script else card.directory
 
 
 def _stamp(name: str) -> int | None:

@@ -93,6 +93,7 @@ class Children:
     def __init__(self) -> None:
         self._reaper: subprocess.Popen[bytes] | None = None
         self._held: set[tuple[str, int | str]] = set()
+        self._folders: dict[Path, tempfile.TemporaryDirectory[str]] = {}
         self._running: set[Child] = set()
         self._background = BackgroundTasks()
 
@@ -110,15 +111,16 @@ class Children:
         child.exited.add_done_callback(lambda _: child.close())
 
     def make_folder(self) -> Path:
-        folder = tempfile.mkdtemp(prefix="isthmus-task-")
-        self._hold(("folder", folder))
-        return Path(folder)
+        made = tempfile.TemporaryDirectory(prefix="isthmus-task-", ignore_cleanup_errors=True)
+        self._folders[Path(made.name)] = made
+        self._hold(("folder", made.name))
+        return Path(made.name)
 
     def remove_folder(self, folder: Path, after: Child | None) -> None:
         async def remove() -> None:
             if after:
                 await after.ended()
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            await asyncio.to_thread(self._folders.pop(folder).cleanup)
             self._release(("folder", str(folder)))
 
         self._background.start(remove())

@@ -15,12 +15,6 @@ log = logging.getLogger(__name__)
 
 # Without SYSTEMROOT a Windows program cannot open a socket or draw a random number.
 _ALWAYS = ("PATH", "SYSTEMROOT") if sys.platform == "win32" else ("PATH",)
-_DEFAULTS = {
-    # OpenAI Agents would send each conversation to OpenAI, with a key that is not OpenAI's.
-    "OPENAI_AGENTS_DISABLE_TRACING": "1",
-    # LiteLLM would download a price list at each start. The gateway does the pricing.
-    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-}
 
 
 def environment(card: CardWithProcess, settings: Settings, url: str, key: LocalKey) -> dict[str, str]:
@@ -28,7 +22,7 @@ def environment(card: CardWithProcess, settings: Settings, url: str, key: LocalK
     wanted = card.pass_env or ()
     if unset := [name for name in wanted if name not in os.environ]:
         log.warning("%s passes on %s, which the gateway's environment lacks.", card.file, ", ".join(unset))
-    given = {**_own(_ALWAYS), **_DEFAULTS, **(card.env or {}), **_own(wanted)}
+    given = {**_own(_ALWAYS), **(card.env or {}), **_own(wanted)}
     withheld = key_variables(settings)
     return {
         **{name: value for name, value in given.items() if name not in withheld},

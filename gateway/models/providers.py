@@ -106,7 +106,7 @@ def _custom_headers(api: Api) -> dict[str, str]:
 
 def key_variables(settings: Settings) -> set[str]:
     """The variables that hold providers' credentials, or say where a vendor's SDK sends its calls."""
-    usual = {name for names in _KEY_VARIABLES.values() for name in names}
+    usual = {name for provider in all_providers(settings).values() for name in _KEY_VARIABLES[provider.api]}
     own = {name for provider in settings.providers.values() for name in variables_in(provider)}
     return {*usual, *own, *_URL_VARIABLES.values(), "ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS"}
 

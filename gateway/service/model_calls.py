@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -16,8 +16,6 @@ from isthmus.gateway.service.tasks import is_id
 from isthmus.gateway.signals import Signal
 from isthmus.gateway.tasks.states import LIMITS
 from isthmus.gateway.tasks.task import Task, TaskView
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 PATIENCE = 3.0
 """Seconds at shutdown for which calls may still wait for another process to pay."""

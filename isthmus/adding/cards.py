@@ -69,7 +69,7 @@ def fitted(name: str) -> str:
     letters = "".join(each for each in unicodedata.normalize("NFKD", name[:500]) if not unicodedata.combining(each))
     plain = re.sub(r"[^a-z0-9]+", "-", letters.lower()).strip("-")[:_LONGEST_NAME].rstrip("-")
     if not plain or screen(name) or screen(plain.replace("-", " ")):
-        raise Invalid("The remote gives no name that a card can have. Choose one with --name.")
+        raise Invalid("It gives no name that a card can have. Choose one with --name.")
     return plain
 
 

@@ -8,14 +8,13 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from isthmus.adapters.frameworks.worker_process import LoadFailed, WorkerProcess
+from isthmus.adapters.frameworks.worker_process import ENVIRONMENTS, LoadFailed, WorkerProcess
 from isthmus.adding.cards import Added, check_free, fitted, read_back, tidy, write_card, written
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.kinds.python.card import PythonCard
 from isthmus.wiring.core import assembled
 
-_ENVIRONMENTS = (".venv", "venv", "env")
 _USUAL_NAMES = ("agent", "agents", "main", "app", "graph", "__init__")
 _FRAMEWORKS = {
     "adk": "an agent of ADK",
@@ -73,7 +72,7 @@ def _given(interpreter: str) -> Path:
 
 def _python_of(file: Path) -> Path | None:
     """That of the nearest environment above the file, else the active one's. None if that is the gateway's own."""
-    nearby = (parent / name for parent in file.parents for name in _ENVIRONMENTS)
+    nearby = (parent / name for parent in file.parents for name in ENVIRONMENTS)
     active = (Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name))
     found = next((folder for folder in (*nearby, *active) if _python_in(folder).is_file()), None)
     return None if found is None or found.resolve() == Path(sys.prefix).resolve() else _python_in(found)

@@ -72,3 +72,17 @@ async def moody(run: Run):
             Path(f"{path}.unwound").touch()
     print('{"type": "done", "parts": []}', file=sys.stdout, flush=True)
     return str(os.getpid())
+
+
+async def impatient(run: Run):
+    """Gives up on a call, and on a step before it has begun, and then asks."""
+    step = asyncio.create_task(run.step("never", time.sleep, 0))
+    await asyncio.sleep(0)
+    step.cancel()
+    calling = asyncio.create_task(run.call("waiter", run.text))
+    while not Path(f"{run.text}.started").exists():
+        await asyncio.sleep(0.02)
+    calling.cancel()
+    while not Path(f"{run.text}.canceled").exists():
+        await asyncio.sleep(0.02)
+    await run.ask("What now?")

@@ -17,7 +17,7 @@ from google.adk.sessions import InMemorySessionService, Session
 from google.genai import types
 
 from .content import File
-from .failures import Failure
+from .failures import AgentError, Failure
 from .questions import Answer, Question, approval, free_form
 from .turn import Done, Paused, Turn
 
@@ -151,7 +151,7 @@ class _Events:
 
     def outcome(self, saved: Any) -> Done | Paused:
         if self._error:
-            raise Failure(f"The agent stopped with an error: {self._error}")
+            raise AgentError(f"The agent stopped with an error: {self._error}")
         if self._waiting:
             return Paused(saved, [_question(call) for call in self._waiting.values()])
         return Done(saved, *self._answer)

@@ -55,7 +55,12 @@ class Channel:
             except (TypeError, ValueError):
                 del self._waiting[number]
                 raise
+        reply.add_done_callback(lambda _: self._withdraw(number) if reply.cancelled() else None)
         return reply
+
+    def _withdraw(self, number: int) -> None:
+        self._waiting.pop(number, None)
+        self.send({"type": "withdraw", "id": number})
 
     def _read(self) -> None:
         try:

@@ -11,12 +11,16 @@ _NOT_THE_USERS = (Path(os.path.realpath(sysconfig.get_path("stdlib"))), Path(os.
 
 
 class Failure(Exception):
-    """A failure whose text is the whole explanation."""
+    """A failure whose text is the whole explanation, and is fit for the caller."""
+
+
+class AgentError(Failure):
+    """One that quotes the agent's own error, which may hold anything, and so goes only to the log."""
 
 
 def failed(error: BaseException) -> Message:
     trace = "".join(traceback.format_exception(error))
-    return {"type": "failed", "message": describe(error), "shown": isinstance(error, Failure), "trace": trace}
+    return {"type": "failed", "message": describe(error), "shown": type(error) is Failure, "trace": trace}
 
 
 def describe(error: BaseException) -> str:

@@ -40,7 +40,8 @@ def load(entry: str, paths: list[str]) -> tuple[str, Any]:
     agent = _find(module, source, name)
     framework = _framework_of(agent)
     if framework is None:
-        raise Failure(f"{entry} is of the type {type(agent).__name__}. It must be {_SUPPORTED}.")
+        hint = f" If it builds one, add the line `agent = {name}()` and name that." if inspect.isfunction(agent) else ""
+        raise Failure(f"{entry} is of the type {type(agent).__name__}. It must be {_SUPPORTED}.{hint}")
     adapters = importlib.import_module(f".{framework.replace('-', '_')}", __package__)
     return framework, adapters.Adapter(agent)
 

@@ -149,13 +149,13 @@ def written_parts(content: Any) -> list[Message]:
     if content is None:
         return []
     several = isinstance(content, list | tuple) and (not content or any(isinstance(each, _Part) for each in content))
-    parts: list[Message] = as_json(
+    parts: list[Message] = json_copy(
         [_written(each) for each in (content if several else [content])], "What the agent produced"
     )
     return parts
 
 
-def as_json(value: Any, what: str) -> Any:
+def json_copy(value: Any, what: str) -> Any:
     """A copy through JSON, so that the first attempt sees exactly what a later one will read back."""
     try:
         return json.loads(json.dumps(value, default=_encodable), parse_constant=lambda _: None)

@@ -8,7 +8,11 @@ from typing import Any
 from .content import as_json, as_text, plain
 
 _WORDING_KEYS = ("question", "message", "prompt", "text")
-_REFUSAL = re.compile(r"\s*(no|n|nope|false|deny|reject|don.?t|do not)(\s*$|[.,!;\s])", re.IGNORECASE)
+_REFUSAL = re.compile(
+    r"\s*(no?|nope|never|false|den(y|ied)|reject(ed)?|declined?|cancel|stop|abort|don.?t|do not)(\s*$|[.,!;\s])",
+    re.IGNORECASE,
+)
+_ASKS_LEAVE = re.compile(r"approv|confirm|proceed|allow|yes\W+(or\W+)?no", re.IGNORECASE)
 
 
 class _No(str):
@@ -39,11 +43,18 @@ class Answer:
     text: str
     data: Any
     approved: bool
+    question: str = ""
 
     @property
     def value(self) -> Any:
         """What a free-form question resumes with."""
-        return with_truth(self.text) if self.data is None else self.data
+        if _REFUSAL.match(self.text):
+            return _No(self.text)
+        if self.data is not None:
+            return self.data
+        if self.approved:
+            return "yes"
+        return _No(self.text) if _ASKS_LEAVE.search(self.question) else self.text
 
     @property
     def refusal(self) -> str:

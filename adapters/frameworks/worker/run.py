@@ -19,7 +19,7 @@ from .parts import (
     Reply,
     Result,
     Stopped,
-    as_json,
+    json_copy,
     read_parts,
     read_result,
     written_parts,
@@ -79,26 +79,28 @@ class Run:
         return read_result(await self._value("call", key, agent=agent, parts=parts, context_id=context_id))
 
     async def charge(self, usd: float | Decimal, label: str = "") -> None:
-        amount = as_json(float(usd) if isinstance(usd, Decimal) else usd, "The amount")
+        amount = json_copy(float(usd) if isinstance(usd, Decimal) else usd, "The amount")
         await self._value("charge", self._key("charge", (amount, label)), usd=amount, label=str(label))
 
     async def step(self, name: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         key = self._key(f"step:{name}", (arguments, keywords))
-        if "work" not in (reply := await self._request("step", key)):
-            return reply["value"]
-        token = _step.set((key, asyncio.current_task()))
+        token = None
         try:
+            if "work" not in (reply := await self._request("step", key)):
+                return reply["value"]
+            token = _step.set((key, asyncio.current_task()))
             if inspect.iscoroutinefunction(function):
                 value = await function(*arguments, **keywords)
             elif inspect.isawaitable(value := await asyncio.to_thread(function, *arguments, **keywords)):
                 value = await value
-            value = as_json(value, f'The result of the step "{name}"')
+            value = json_copy(value, f'The result of the step "{name}"')
         except BaseException:
             if self._channel:
                 self._channel.send({"type": "step_result", "key": key, "id": 0})
             raise
         finally:
-            _step.reset(token)
+            if token:
+                _step.reset(token)
         return await self._value("step_result", key, value=value)
 
     def close(self) -> None:
@@ -136,6 +138,6 @@ class Run:
 
 def _key_content(value: Any) -> Any:
     try:
-        return as_json(value, "")
+        return json_copy(value, "")
     except Stopped:
         return type(value).__name__

@@ -11,7 +11,7 @@ from strands import Agent
 from strands.hooks import BeforeToolCallEvent
 
 from .content import File
-from .failures import Failure, describe
+from .failures import AgentError, Failure, describe
 from .questions import Answer, Question, approval, free_form
 from .strands_state import Members
 from .turn import Done, Paused, Turn
@@ -154,13 +154,15 @@ def _response(answer: Answer) -> dict[str, Any]:
 def _last_result(result: Any) -> Any:
     """The result of the agent that spoke last, however deep in graphs and swarms."""
     if isinstance(result, Exception):
-        raise Failure(describe(result)) from result
+        raise AgentError(describe(result)) from result
     if not hasattr(result, "results"):
         return result
     order = [node.node_id for node in getattr(result, "execution_order", None) or getattr(result, "node_history", [])]
     if result.status.value == "failed" or not result.results:
         errors = [describe(node.result) for node in result.results.values() if isinstance(node.result, Exception)]
-        raise Failure(errors[0] if errors else "The agents stopped without an answer, at one of their own limits.")
+        if errors:
+            raise AgentError(errors[0])
+        raise Failure("The agents stopped without an answer, at one of their own limits.")
     return _last_result(result.results[(order or list(result.results))[-1]].result)
 
 

@@ -117,7 +117,9 @@ class Turn:
 
     def _answer_to(self, question: Question) -> Answer:
         given = self.message["answer"]
-        return Answer(question.key, given.get("text") or "", given.get("data"), given.get("approved") is True)
+        return Answer(
+            question.key, given.get("text") or "", given.get("data"), given.get("approved") is True, question.text
+        )
 
     def _ask(self, paused: Paused, answers: list[Answer]) -> Message:
         first = paused.questions[0]
@@ -151,5 +153,6 @@ class Turn:
 
     def _give_up_state(self, cause: str) -> None:
         if self._resumes:
-            raise Failure(f"The agent cannot carry on, because its saved state no longer loads: {cause}")
+            print(f"The saved state no longer loads: {cause}", file=sys.stderr)
+            raise Failure("The agent cannot carry on, because its saved state no longer loads.")
         print(f"Starting from the history, because the saved state no longer loads: {cause}", file=sys.stderr)

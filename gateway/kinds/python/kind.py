@@ -53,7 +53,10 @@ class FunctionKind(Kind[PythonCard]):
             await self._agent(card)
         except Stopped as stop:
             cause = stop.__cause__
-            raise Stopped("error", f"{type(cause).__name__}: {cause}" if cause else str(stop)) from None
+            text = f"{type(cause).__name__}: {cause}" if cause else str(stop)
+            if isinstance(cause, ModuleNotFoundError):
+                text += '. If the agent has an environment of its own, name its Python in "interpreter".'
+            raise Stopped("error", text) from None
 
     def source_of(self, card: PythonCard) -> Path | None:
         """The file of the module that the card names, found without importing it or its package."""

@@ -73,7 +73,7 @@ async def test_it_gets_only_what_the_card_gives_and_the_callers_words_stay_text(
     assert (seen["argv"], seen["stdin"], (tmp_path / "run").exists()) == ([], f'{said}\n{{"n":1}}', False)
     assert set(seen["files"]) == {"up.txt", "a.txt", "a-2.txt", "_rf", "_bashrc", "file", "file-2", "b_.txt", "长" * 66}
     endpoint = {f"{vendor}_{name}" for vendor in ("ANTHROPIC", "OPENAI") for name in ("BASE_URL", "API_KEY")}
-    usual = {"PATH", "HOME", "LC_CTYPE", "OPENAI_AGENTS_DISABLE_TRACING", "LITELLM_LOCAL_MODEL_COST_MAP"}
+    usual = {"PATH", "HOME", "LC_CTYPE"}
     assert set(seen["env"]) - usual == {"MODE", "GIVEN", *endpoint}
     assert model.key not in json.dumps(seen) and seen["env"]["HOME"] != str(Path.home())
     assert len(warnings) == 2 and all("is not passed on" in each for each in warnings)

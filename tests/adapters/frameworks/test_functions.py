@@ -167,7 +167,9 @@ def test_add_finds_the_projects_environment(tmp_path, bare_python):
     home, project = write_home(tmp_path / "home"), tmp_path / "project"
     (project / "order_desk").mkdir(parents=True)
     (project / ".venv").symlink_to(os.path.dirname(os.path.dirname(bare_python)))
-    source = 'import sys\n\nasync def run_it(run):\n    """Says where: it runs."""\n    return sys.prefix\n'
+    source = 'import sys\n\nasync def run_it(run):\n    """Says where: it runs."""\n    return sys.prefix + NOTE\n'
+    source += 'NOTE = open("note.txt").read()\n'
+    (project / "note.txt").write_text("!")
     (project / "order_desk/agent.py").write_text(source)
     added = isthmus(home, "add", "python", f"{project}/order_desk/agent.py:run_it")
     assert "an async function" in added.stdout, added.stderr
@@ -177,4 +179,11 @@ def test_add_finds_the_projects_environment(tmp_path, bare_python):
         'entry: "../../project/order_desk/agent.py:run_it"',
         'interpreter: "../../project/.venv/bin/python"',
     ]
-    assert isthmus(home, "run", "order-desk", "Hi").stdout.strip() == str(project / ".venv")
+    assert isthmus(home, "run", "order-desk", "Hi").stdout.strip() == f"{project}/.venv!"
+
+
+async def test_what_a_function_gives_up_on_is_stopped(tmp_path, bare_python):
+    bot = python_card("impatient", hosted_agents.__file__, interpreter=bare_python, tools=["waiter"])
+    async with core(tmp_path, {"bot": bot, "waiter": python_card("waiter")}) as gateway:
+        view = await gateway.run("bot", str(tmp_path / "go"))
+        assert (view.note, [child.state for child in await gateway.children(view)]) == ("What now?", ["canceled"])

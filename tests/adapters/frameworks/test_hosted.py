@@ -216,7 +216,15 @@ async def test_structured_output_files_and_free_questions_reach_the_caller(tmp_p
             ("image/png", b"\x89PNG\xff")
         ]
         view = await gateway.run("trusting")
-        for order, reply in (("A1", "no"), ("B2", "yes"), ("C3", "No, thanks.")):
+        for order, reply in (("A1", "cancel"), ("B2", "Yes"), ("C3", "No, thanks.")):
             assert view.note == f"Refund {order}?"
             view = await gateway.reply(view, reply)
     assert view.text == "Refunded B2."
+
+
+async def test_an_approved_tool_is_not_repeated_from_a_checkpoint(tmp_path, model, providers):
+    model.script(Use(("pay", {"order": "A1"})))
+    async with core(tmp_path, {"bank": card("langgraph", tmp_path / "paid", "variants.py:fatal")}) as gateway:
+        view = await gateway.reply(await gateway.run("bank"), "yes")
+    assert (outcome(view), (tmp_path / "paid").read_text()) == (("failed", "error"), "A1\n")
+    assert "exited with code 9 in the middle of its work, which may have taken effect" in view.note

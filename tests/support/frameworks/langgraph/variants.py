@@ -92,3 +92,12 @@ def refund_and_ask_again(state):
 
 
 trusting = StateGraph(MessagesState).add_node(refund_and_ask_again).add_edge(START, "refund_and_ask_again")
+
+
+def pay(order: str) -> str:
+    """Takes effect, and then its process dies."""
+    refund(order)
+    os._exit(9)
+
+
+fatal = create_agent(MODEL, [pay], middleware=[HumanInTheLoopMiddleware(interrupt_on={"pay": True})])
