@@ -8,6 +8,7 @@
 
 Events are `up` (a process began), and for each call `called` (with `arguments` and `meta`), then perhaps `canceled`.
 With `token=`, HTTP wants that Bearer token. `stop()` and `start()` restart an HTTP server on the same port.
+With `resumable=True`, its events have ids, so that a client tries to resume a broken stream.
 `turn_away(seconds)` makes its next answer a 429, and `/moved?URL` redirects.
 
     echo(text)                 the text
@@ -44,10 +45,11 @@ PAGE = 5
 
 
 class McpRemote:
-    def __init__(self, folder, transport="stdio", revision="new", token=None):
+    def __init__(self, folder, transport="stdio", revision="new", token=None, resumable=False):
         self.folder, self.transport, self.revision, self.port = Path(folder), transport, revision, 0
         self.folder.mkdir(parents=True, exist_ok=True)
         self.command = [sys.executable, "-P", __file__, str(self.folder), "--revision", revision]
+        self.command += ["--resumable"] if resumable else []
         self._token, self._process = token, None
 
     @property
@@ -268,9 +270,18 @@ async def _serve_stdio(server, options):
 
 async def _serve_http(server, options):
     import uvicorn
+    from mcp.server.streamable_http import EventStore
     from starlette.responses import PlainTextResponse, RedirectResponse
 
-    inner = server.streamable_http_app(max_request_body_size=64 << 20)
+    class Numbering(EventStore):
+        async def store_event(self, stream_id, message):
+            return str(time.monotonic_ns())
+
+        async def replay_events_after(self, last_event_id, send_callback):
+            return None
+
+    resuming = {"event_store": Numbering(), "retry_interval": 10} if options.resumable else {}
+    inner = server.streamable_http_app(max_request_body_size=64 << 20, **resuming)
 
     async def app(scope, receive, send):
         headers, answer = dict(scope.get("headers", ())), inner
@@ -300,6 +311,7 @@ def main():
     parser.add_argument("--revision", choices=["old", "new"])
     parser.add_argument("--port", type=int)
     parser.add_argument("--token")
+    parser.add_argument("--resumable", action="store_true")
     options = parser.parse_args()
     tools = Tools(options.folder, options.revision, bus := InMemorySubscriptionBus())
     server = Server(

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import httpx2
-from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.client.streamable_http import LAST_EVENT_ID, MCP_SESSION_ID, streamable_http_client
 
 from isthmus.adapters.http.client import Outbound, Response
 from isthmus.adapters.http.credentials import Credentials
@@ -52,10 +52,11 @@ async def endpoint(
 
 
 @asynccontextmanager
-async def _on_the_wire() -> AsyncIterator[None]:
+async def _on_the_wire(*, begun: bool) -> AsyncIterator[None]:
     """Surrounds a wait for the server, and ends it soon after its call has ended.
 
     An older server is told of a cancellation in a request of its own, and may leave the call's stream open for ever.
+    `begun` says that the call has reached the server, so that no failure now makes it safe to send again.
     """
     call, waiting = calling.get(), True
 
@@ -71,9 +72,9 @@ async def _on_the_wire() -> AsyncIterator[None]:
     except TimeoutError:
         raise Undelivered(Broken("The call is over.")) from None
     except Stopped as stop:
-        raise Undelivered(Broken(str(stop), unsent=True)) from None
+        raise Undelivered(Broken(str(stop), unsent=not begun)) from None
     except HttpError as error:
-        raise Undelivered(Broken(str(error), unsent=error.unsent, curable=not error.permanent)) from None
+        raise Undelivered(Broken(str(error), unsent=error.unsent and not begun, curable=not error.permanent)) from None
     finally:
         waiting = False
         if call:
@@ -92,7 +93,7 @@ class _Body(httpx2.AsyncByteStream):
             yield chunk
 
     async def _chunk(self) -> bytes:
-        async with _on_the_wire():
+        async with _on_the_wire(begun=True):
             return await self._response.chunk()
 
     async def aclose(self) -> None:
@@ -129,7 +130,7 @@ class _Transport(httpx2.AsyncBaseTransport):
     async def _send(self, request: httpx2.Request, held: AsyncExitStack) -> Response:
         settings = self._home.catalog.settings
         headers = {name: value for name, value in request.headers.items() if name not in (*_FRAMING, "user-agent")}
-        async with _on_the_wire():
+        async with _on_the_wire(begun=LAST_EVENT_ID in request.headers):
             if token := await self._credentials.token(self._card):
                 headers["authorization"] = f"Bearer {token}"
             sending = self._outbound.request(

@@ -1,5 +1,7 @@
 """Calls across a restart, and across two gateways on one store."""
 
+import asyncio
+
 import pytest
 
 from isthmus.gateway.tasks.parts import Data
@@ -41,6 +43,17 @@ async def test_an_interrupted_call_is_repeated_only_if_that_is_safe(tmp_path, ne
     assert safe.text == "released safe"
     assert outcome(unsafe) == ("failed", "error") and "safe_to_repeat" in unsafe.note
     assert [len(new.events("called", text=name)) for name in ("safe", "unsafe")] == [2, 1]
+
+
+async def test_a_call_whose_stream_cannot_be_resumed_is_not_taken_for_unsent(tmp_path):
+    with McpRemote(tmp_path / "remote", "http", "old", resumable=True) as remote:
+        async with core(tmp_path, {"tools": remote.card()}) as gateway:
+            working = await gateway.start("tools.work", "a")
+            await until(lambda: remote.events("called", tool="work"))
+            await asyncio.sleep(0.5)
+            remote.stop()
+            broken = await gateway.settled(working)
+    assert outcome(broken) == ("failed", "error") and "may or may not have taken effect" in broken.note
 
 
 async def test_an_open_call_is_answered_and_canceled_through_another_gateway(tmp_path, old):
