@@ -161,7 +161,7 @@ class Delivery:
     def _nowhere(self, found: RemoteCard) -> Stopped:
         card = self._remote.card
         self._discovery.doubt()
-        text = f'"{card.name}" takes no generation of A2A at the address in {card.file}.'
+        text = f'"{card.name}" takes no version of A2A at the address in {card.file}.'
         if found.elsewhere:
             text += f" Its Agent Card points to {found.elsewhere[0]}; if you trust that, name it as the endpoint."
         return Stopped("error", text, ran=self._maybe_sent)

@@ -20,7 +20,7 @@ PATIENCE = 20.0
 LINGER = 300.0
 """Seconds for which a canceled call is taken to be still running: a server need not stop, nor say that it has."""
 UNPLACED = (
-    "The server asked a question while it had several calls in hand, and did not say for which, so nobody was shown "
+    "The server asked a question while it had several calls running, and did not say for which, so nobody was shown "
     "it. If this call needed the answer, send it again."
 )
 
