@@ -71,3 +71,9 @@ class Stopped(Exception):
         super().__init__(message)
         self.reason: Failure = reason
         self.ran = ran
+
+
+def unexpected(agent: str, task_id: str) -> Stopped:
+    """For an exception whose text may hold anything, and so stays in the log."""
+    text = f'"{agent}" failed unexpectedly. The gateway\'s log has the cause, under task {task_id}.'
+    return Stopped("error", text, ran=True)

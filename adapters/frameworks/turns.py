@@ -15,7 +15,7 @@ from isthmus.adapters.frameworks.worker_process import Message as WorkerMessage
 from isthmus.adapters.frameworks.worker_process import WorkerProcess, too_much
 from isthmus.adapters.process.labels import for_program
 from isthmus.gateway.config.values import folded
-from isthmus.gateway.errors import Stopped
+from isthmus.gateway.errors import Stopped, unexpected
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.json import Json
@@ -134,8 +134,7 @@ def failure(job: Job, message: WorkerMessage) -> Stopped:
     if message.get("shown"):
         return Stopped("error", message["message"])
     log.error('The agent "%s" failed\n%s', task.agent, message.get("trace"), extra={"task_id": task.id})
-    text = f'"{task.agent}" failed unexpectedly. The gateway\'s log has the cause, under task {task.id}.'
-    return Stopped("error", text, ran=True)
+    return unexpected(task.agent, task.id)
 
 
 async def _checkpoint(job: Job, worker: WorkerProcess, keys: TurnKeys, message: WorkerMessage) -> None:

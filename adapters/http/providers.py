@@ -147,7 +147,7 @@ def billable(status: int, headers: Mapping[str, str], body: bytes) -> bool:
 def refusal(endpoint: Endpoint, status: int, headers: Mapping[str, str], body: bytes) -> ModelError:
     """An answer that is not a success."""
     error = error_in(body) or {}
-    detail = quoted(endpoint, (error_in(body) or _object_in(body)).get("message"))
+    detail = quoted(endpoint, (error or _object_in(body)).get("message"))
     retryable, wait = False, None
     if status == 401:
         # Without the API's words, since some servers quote part of the key.

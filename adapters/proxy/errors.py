@@ -47,10 +47,10 @@ class ApiError(Exception):
         status = status_of(error)
         return cls(status, str(error), code="invalid_api_key" if status == 401 else None, retry=status == 503)
 
-    def response(self, vendor: Vendor, headers: dict[str, str] | None = None) -> Response:
+    def response(self, vendor: Vendor) -> Response:
         retry = {"x-should-retry": "true" if self.retry else "false"}
         challenge = {"www-authenticate": "Bearer"} if self.status == 401 else {}
-        return json_response(self._body(vendor), self.status, {**retry, **challenge, **(headers or {})})
+        return json_response(self._body(vendor), self.status, retry | challenge)
 
     def event(self, vendor: Vendor) -> bytes:
         """For a stream that has begun. The blank line ends whatever event it broke off in."""

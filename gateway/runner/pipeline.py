@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.schemas import violation
-from isthmus.gateway.errors import Stopped
+from isthmus.gateway.errors import Stopped, unexpected
 from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer
@@ -70,8 +70,7 @@ class Pipeline:
                 status = self._stopped(stop)
             except Exception:
                 log.exception('The agent "%s" failed', task.agent, extra={"task_id": task.id})
-                text = f'"{task.agent}" failed unexpectedly. The gateway\'s log has the cause, under task {task.id}.'
-                status = self._stopped(Stopped("error", text, ran=True))
+                status = self._stopped(unexpected(task.agent, task.id))
             span.update(state=status.state.value, stop_reason=status.stop_reason)
             return status
 
