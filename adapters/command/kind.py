@@ -24,6 +24,7 @@ from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.json import Json
 from isthmus.gateway.models.local_endpoint import LocalEndpoint
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Part, Text, files_of, json_text
+from isthmus.gateway.tasks.task import Task
 
 _BEGAN = "began"
 _EXITED = "exited"
@@ -60,8 +61,8 @@ class CommandKind(Kind[CommandCard]):
     async def probe(self, card: CommandCard) -> None:
         find_program(card, card.command[0])
 
-    async def abandon(self, card: CommandCard, task_id: str, steps: Mapping[str, Json]) -> None:
-        self._slots.drop(task_id)
+    async def abandon(self, card: CommandCard, task: Task, steps: Mapping[str, Json]) -> None:
+        self._slots.drop(task.id)
 
     async def close(self) -> None:
         self._slots.close()

@@ -23,6 +23,7 @@ from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.python.card import PythonCard, defines_function
 from isthmus.gateway.kinds.python.kind import FunctionKind
 from isthmus.gateway.models.local_endpoint import LocalEndpoint
+from isthmus.gateway.tasks.task import Task
 
 _MODULES = {
     "google-adk": b"google.adk",
@@ -56,8 +57,8 @@ class PythonKind(Kind[PythonCard]):
         except LoadFailed as error:
             raise Stopped("error", str(error)) from None
 
-    async def abandon(self, card: PythonCard, task_id: str, steps: Mapping[str, Json]) -> None:
-        self._hosted.slots.drop(task_id)
+    async def abandon(self, card: PythonCard, task: Task, steps: Mapping[str, Json]) -> None:
+        self._hosted.slots.drop(task.id)
 
     async def close(self) -> None:
         await cancel_and_wait(*self._looking.running.values())

@@ -74,7 +74,7 @@ class Credentials:
         form = {name: value for name, value in terms.items() if value}
         # The wall clock, since the monotonic one stands still while a laptop sleeps.
         asked = time.time()
-        answer = await ask_as_client(self._outbound, url, form, oauth.client_id, oauth.client_secret_env)
+        answer = await ask_as_client(self._outbound, url, form, oauth.client_id or "", oauth.client_secret_env)
         token, kind = answer.get("access_token"), str(answer.get("token_type", "bearer"))
         if not isinstance(token, str) or not _SENDABLE.fullmatch(token) or kind.lower() != "bearer":
             raise HttpError("The token endpoint's answer has no Bearer token.")

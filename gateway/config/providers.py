@@ -1,22 +1,12 @@
 """`providers` in `isthmus.yaml`: the places where models are served."""
 
-import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from isthmus.gateway.config.values import AnyCase, Conflict, Count, Name, Names, Section, Url, Variable
+from isthmus.gateway.config.values import AnyCase, Conflict, Count, HeaderName, Name, Names, Section, Url, Variable
 
 Api = Literal["anthropic", "openai", "bedrock", "vertex", "foundry"]
-
-
-def _header(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
-        raise ValueError("is not the name of an HTTP header.")
-    return name
-
-
-HeaderName = Annotated[str, AfterValidator(_header)]
 
 
 class Provider(Section):

@@ -160,6 +160,12 @@ def _url(text: str) -> str:
     return text
 
 
+def _header(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
+        raise ValueError("is not the name of an HTTP header.")
+    return name
+
+
 def _json(value: object) -> object:
     """Free-form data has no key to give it a type, so its unquoted words are read as YAML 1.2 reads them."""
     if isinstance(value, dict):
@@ -195,6 +201,7 @@ Prose = Annotated[str, AfterValidator(_prose)]
 Name = Annotated[str, AfterValidator(_name)]
 Variable = Annotated[str, _NAMES_A_VARIABLE]
 Url = Annotated[str, AfterValidator(_url)]
+HeaderName = Annotated[str, AfterValidator(_header)]
 JsonObject = Annotated[dict[str, Any], BeforeValidator(_json)]
 Several = Annotated[tuple[T, ...], BeforeValidator(_listed)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_names)]

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Generic, TypeVar
 
 from msgspec import Struct
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.errors import NotConnected
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import Message, Part
 from isthmus.gateway.tasks.states import Completion
+from isthmus.gateway.tasks.task import Task
 
 C = TypeVar("C", bound=Card)
 
@@ -49,7 +53,9 @@ class Kind(ABC, Generic[C]):
         """
         return None
 
-    async def route(self, card: C, message: Message, allows: Callable[[str], bool]) -> tuple[str | None, Message]:
+    async def route(
+        self, card: C, caller: Caller, message: Message, allows: Callable[[str], bool]
+    ) -> tuple[str | None, Message]:
         """For a card that has tools: the tool that `message` asks for, and the message to give it.
 
         It comes before policy, so that `card.tool` rules hold however the tool was named. Raises `Invalid`.
@@ -58,16 +64,17 @@ class Kind(ABC, Generic[C]):
         """
         return None, message
 
-    async def abilities(self, card: C, *, patient: bool = False) -> list[Ability]:
-        """What the remote offers. Raises `Stopped` if that cannot be learned: soon, unless the asker is `patient`."""
+    async def abilities(self, card: C, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
+        """What the remote offers `caller`. Raises `Stopped` if that cannot be learned: soon, unless `patient`."""
         return []
 
     async def probe(self, card: C) -> None:
         """For `isthmus check --live`: loads or reaches the agent without giving it a task. Raises `Stopped`."""
         if card.remote:
-            await self.abilities(card, patient=True)
+            with suppress(NotConnected):
+                await self.abilities(card, None, patient=True)
 
-    async def abandon(self, card: C, task_id: str, steps: Mapping[str, Json]) -> None:
+    async def abandon(self, card: C, task: Task, steps: Mapping[str, Json]) -> None:
         """Tells the remote that a task was canceled or cut off. It may be called twice, and in any process."""
         return
 

@@ -133,7 +133,7 @@ class Execution:
         card = services.catalog.callee(agent)
         if agent == card.name:
             with suppress(Invalid):  # The task itself fails with the reason.
-                tool, message = await self._kinds[card.kind].route(card, message, lambda _: True)
+                tool, message = await self._kinds[card.kind].route(card, above.task.caller, message, lambda _: True)
                 agent = f"{agent}.{tool}" if tool else agent
         await self.control.read(lambda: services.card_versions.keep(card))
         task = begin(agent, card.digest, above.task.caller, options.context_id, above.task)

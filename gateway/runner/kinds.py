@@ -36,6 +36,6 @@ class KindRegistry(dict[str, Kind[Any]]):
         async def tell() -> None:
             card = await services.card_versions.card(task.card)
             stored = await services.store.steps(task.id) if steps is None else steps
-            await self[card.kind].abandon(card, task.id, stored)
+            await self[card.kind].abandon(card, task, stored)
 
         services.in_background(tell())

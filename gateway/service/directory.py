@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability, Offer, fit_names, suspect_rule
-from isthmus.gateway.errors import Stopped, UnknownAgent
+from isthmus.gateway.errors import NotConnected, Stopped, UnknownAgent
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.names import tool_of
@@ -52,7 +52,7 @@ class Directory:
     async def abilities(self, caller: Caller | None, card: Card) -> list[Ability]:
         """A remote's tools or skills, as far as `caller` may see them. Raises `Stopped` if it cannot be reached."""
         guard = self._services.catalog.policy(caller or ANYONE, (card.name,)).guard
-        abilities = [ability for ability, _ in await self._vetted(card, guard)]
+        abilities = [ability for ability, _ in await self._vetted(caller, card, guard)]
         if caller and card.has_tools:
             return [ability for ability in abilities if self.allows(caller, f"{card.name}.{ability.name}")]
         return abilities
@@ -62,7 +62,9 @@ class Directory:
 
         async def offers(card: Card) -> list[Offer]:
             try:
-                found = await self.offers(card.name, self._services.catalog.policy(caller, (card.name,)).guard)
+                found = await self.offers(caller, card.name, self._services.catalog.policy(caller, (card.name,)).guard)
+            except NotConnected:
+                return []
             except Stopped as down:
                 log.warning("%s", down)
                 return []
@@ -70,24 +72,25 @@ class Directory:
 
         return _named(await asyncio.gather(*map(offers, self.cards(caller))))
 
-    async def tools_of(self, agents: Iterable[str], guard: Guard) -> list[Offer]:
+    async def tools_of(self, caller: Caller, agents: Iterable[str], guard: Guard) -> list[Offer]:
         """The tools for a model, from the names in its card. Raises `Stopped` if one cannot be had."""
-        return _named([await self.offers(agent, guard, patient=True) for agent in agents])
+        return _named([await self.offers(caller, agent, guard, patient=True) for agent in agents])
 
-    async def offers(self, agent: str, guard: Guard, *, patient: bool = False) -> list[Offer]:
+    async def offers(self, caller: Caller, agent: str, guard: Guard, *, patient: bool = False) -> list[Offer]:
         card = self._services.catalog.callee(agent)
         if not card.has_tools:
             return [Offer.of_card(card)]
-        offers = [
-            Offer.of_tool(card, ability, flagged) for ability, flagged in await self._vetted(card, guard, patient)
-        ]
+        vetted = await self._vetted(caller, card, guard, patient)
+        offers = [Offer.of_tool(card, ability, flagged) for ability, flagged in vetted]
         if agent != card.name and not (offers := [offer for offer in offers if offer.agent == agent]):
             raise Stopped("error", f'"{card.name}" has no tool named "{tool_of(agent)}".')
         return offers
 
-    async def _vetted(self, card: Card, guard: Guard, patient: bool = False) -> list[tuple[Ability, str | None]]:
+    async def _vetted(
+        self, caller: Caller | None, card: Card, guard: Guard, patient: bool = False
+    ) -> list[tuple[Ability, str | None]]:
         """A remote describes itself straight into a model's prompt, so its words are screened like any others."""
-        abilities = await self._kinds[card.kind].abilities(card, patient=patient)
+        abilities = await self._kinds[card.kind].abilities(card, caller, patient=patient)
         if guard.injection.value == "off":
             return [(ability, None) for ability in abilities]
         seen, rules = self._screened.get(card.name, (None, []))

@@ -112,7 +112,8 @@ class TaskService:
         card = self._directory.card(caller, request.agent)
         agent, message = request.agent, request.message
         if agent == card.name:
-            tool, message = await self._kinds[card.kind].route(card, message, partial(self._directory.allows, caller))
+            allows = partial(self._directory.allows, caller)
+            tool, message = await self._kinds[card.kind].route(card, caller, message, allows)
             agent = f"{agent}.{tool}" if tool else agent
             if tool and not self._directory.allows(caller, agent):
                 raise UnknownAgent(agent)

@@ -97,10 +97,14 @@ class Waiting(Struct, frozen=True, omit_defaults=True):
     approval: Approval | None = None
     process: str | None = None
     """The process that holds a connection open for the answer, and so is offered the run first."""
+    account: str | None = None
+    """The card for which the caller must connect an account."""
 
     @property
-    def kind(self) -> Literal["answer", "approval"]:
-        return "approval" if self.approval else "answer"
+    def kind(self) -> Literal["answer", "approval", "account"]:
+        if self.approval:
+            return "approval"
+        return "account" if self.account else "answer"
 
 
 class _Event(Struct, frozen=True, omit_defaults=True):

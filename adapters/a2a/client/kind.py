@@ -25,9 +25,11 @@ from isthmus.adapters.http.credentials import Credentials
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.json import Json
+from isthmus.gateway.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
@@ -67,13 +69,13 @@ class A2AKind(Kind[A2ACard]):
         except REQUEST_FAILURES as failure:
             raise Stopped("error", explained(card, failure)) from None
 
-    async def abilities(self, card: A2ACard, *, patient: bool = False) -> list[Ability]:
+    async def abilities(self, card: A2ACard, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
         skills = (await self.describe(card, FETCH_SECONDS if patient else PATIENCE_SECONDS)).skills
         return [Ability(name=skill.id, title=skill.name, description=skill.description) for skill in skills]
 
-    async def abandon(self, card: A2ACard, task_id: str, steps: Mapping[str, Json]) -> None:
-        if not await self._cancel(card, task_id, Link.stored(steps)):
-            await self._cancel(card, task_id, await self._late_requests.late_link(task_id))
+    async def abandon(self, card: A2ACard, task: Task, steps: Mapping[str, Json]) -> None:
+        if not await self._cancel(card, task.id, Link.stored(steps)):
+            await self._cancel(card, task.id, await self._late_requests.late_link(task.id))
 
     async def close(self) -> None:
         await self._metering.close()

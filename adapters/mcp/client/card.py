@@ -12,6 +12,8 @@ from isthmus.gateway.config.problems import Finding, quoted, suggestion
 from isthmus.gateway.config.values import Conflict, Filled, Name, Names, Several, Url, Variable
 from isthmus.gateway.names import fits
 
+_ONLY_WITH_URL = ("token_env", "oauth", "headers", "headers_env", "ca_file", "identify_caller")
+
 
 class McpCard(CardWithCredential):
     """The tools of an MCP server."""
@@ -46,7 +48,7 @@ class McpCard(CardWithCredential):
     def _has_one_transport(self) -> Self:
         if not self.url and not self.command:
             raise Conflict("url", 'is missing. Give it or "command".')
-        used, unused = ("url", ("command", "env", "pass_env")) if self.url else ("command", ("token_env", "oauth"))
+        used, unused = ("url", ("command", "env", "pass_env")) if self.url else ("command", _ONLY_WITH_URL)
         for key in unused:
             if getattr(self, key):
                 raise Conflict(key, f'cannot be used with "{used}".')
@@ -61,4 +63,5 @@ class McpCard(CardWithCredential):
         return f'{quoted(tool)} is not under "expose" in {self.file}.{suggestion(tool, self.expose or ())}'
 
     def check(self, roster: Roster) -> Iterator[Finding]:
-        return written_secrets(self.env)
+        yield from super().check(roster)
+        yield from written_secrets(self.env)

@@ -20,11 +20,13 @@ from isthmus.adapters.mcp.client.remotes import Remotes
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.json import Json
 from isthmus.gateway.names import fits
 from isthmus.gateway.tasks.parts import Message, said
+from isthmus.gateway.tasks.task import Task
 
 if TYPE_CHECKING:
     from isthmus.adapters.mcp.client.connection import Connection
@@ -57,10 +59,12 @@ class McpKind(Kind[McpCard]):
             except Broken as broken:
                 raise Stopped("error", f'The MCP server of "{card.name}" is not available. {broken}') from None
 
-    async def abilities(self, card: McpCard, *, patient: bool = False) -> list[Ability]:
+    async def abilities(self, card: McpCard, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
         return (await self.about(card, patient=patient)).tools
 
-    async def route(self, card: McpCard, message: Message, allows: Callable[[str], bool]) -> tuple[str | None, Message]:
+    async def route(
+        self, card: McpCard, caller: Caller, message: Message, allows: Callable[[str], bool]
+    ) -> tuple[str | None, Message]:
         try:
             about = await self.about(card)
         except Stopped:
@@ -92,8 +96,8 @@ class McpKind(Kind[McpCard]):
             "run_limit", f'"{job.info.task.agent}" asked for more input {MOST_ROUNDS} times without finishing.'
         )
 
-    async def abandon(self, card: McpCard, task_id: str, steps: Mapping[str, Json]) -> None:
-        self._open.drop(task_id)
+    async def abandon(self, card: McpCard, task: Task, steps: Mapping[str, Json]) -> None:
+        self._open.drop(task.id)
 
     async def close(self) -> None:
         await self._open.close()

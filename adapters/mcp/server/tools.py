@@ -110,8 +110,8 @@ async def offer_named(gateway: Gateway, caller: Caller, name: str) -> Offer | No
     for card in catalog.cards.values():
         if card.has_tools and name.startswith(f"{card.name}__") and directory.allows(caller, card.name):
             # Unlike a list, a call is worth waiting for a server that is still starting.
-            await gateway.kinds[card.kind].abilities(card, patient=True)
-            offers = await directory.offers(card.name, catalog.policy(caller, (card.name,)).guard)
+            await gateway.kinds[card.kind].abilities(card, caller, patient=True)
+            offers = await directory.offers(caller, card.name, catalog.policy(caller, (card.name,)).guard)
             names = fit_names(offer.agent for offer in offers)
             for offer in offers:
                 if names[offer.agent] == name and directory.allows(caller, offer.agent):

@@ -16,6 +16,7 @@ from isthmus.gateway.errors import Stopped
 from isthmus.gateway.guard.canary import make_canary
 from isthmus.gateway.guard.marking import guard_prompt, heading
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.json import Json
@@ -53,7 +54,7 @@ class ModelKind(Kind[ClaudeCard]):
         home: Home,
         models: Mapping[Api, Model],
         memory: Memory,
-        tools_of: Callable[[Iterable[str], Guard], Awaitable[list[Offer]]],
+        tools_of: Callable[[Caller, Iterable[str], Guard], Awaitable[list[Offer]]],
         salt: bytes,
     ) -> None:
         self._home = home
@@ -100,7 +101,7 @@ class ModelKind(Kind[ClaudeCard]):
             guard = job.info.policy.guard
             # The same for every task of a card, so that its prompt is cached from one to the next.
             canary = make_canary(hashlib.sha256(self._salt + card.name.encode()).digest())
-            offers = [] if options.bare else await self._tools_of(card.tools, guard)
+            offers = [] if options.bare else await self._tools_of(job.info.task.caller, card.tools, guard)
             for offer in offers:
                 if offer.flagged:
                     job.guard.found(offer.flagged, f'The description of "{offer.agent}"')
