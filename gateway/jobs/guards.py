@@ -18,7 +18,7 @@ from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.json import Json
 from isthmus.gateway.policy.resolution import Guard, Sourced
 from isthmus.gateway.tasks.events import Flagged
-from isthmus.gateway.tasks.parts import GATEWAY, Message, Part, Text, digest
+from isthmus.gateway.tasks.parts import GATEWAY, Data, Message, Part, Text, digest
 from isthmus.gateway.tasks.states import LIMITS, State
 from isthmus.gateway.tasks.task import TaskView
 
@@ -92,10 +92,11 @@ class TaskGuard:
         parent = self._parent
         inherited = parent.rules.screens if parent and parent.screening else ()
         screens = [screen for screen in self.rules.screens if screen not in inherited]
-        await self.incoming("message", self._frame.message.parts, "The message", screens)
+        message = self._frame.message
+        await self.incoming("message", (*message.parts, *message.annotations), "The message", screens)
 
     async def answer(self, key: str, message: Message) -> None:
-        await self.incoming(key, message.parts, "The reply")
+        await self.incoming(key, (*message.parts, *message.annotations), "The reply")
 
     async def result(self) -> None:
         """Screens the output as a whole, which catches what was split between chunks."""
@@ -134,7 +135,17 @@ class TaskGuard:
     # Out
 
     def message(self, message: Message) -> Message:
-        return replace(message, parts=self.outgoing(message.parts), metadata=self.scrub(message.metadata))
+        metadata, extensions = self.labels([message.metadata, list(message.extensions)])
+        return replace(message, parts=self.outgoing(message.parts), metadata=metadata, extensions=tuple(extensions))
+
+    def labels(self, values: list[Json]) -> list[Json]:
+        """What goes out beside some parts, such as names and metadata. A remote's are screened like its text."""
+        if not any(values):
+            return values
+        if self._frame.card.output == "outside" and self.screening and (rule := screen_parts([Data(values)])):
+            self.found(rule, f'The output of "{self._frame.task.agent}"')
+        clean: list[Json] = self.scrub(values)
+        return clean
 
     def outgoing(self, parts: Sequence[Part]) -> tuple[Part, ...]:
         self.vet(parts)

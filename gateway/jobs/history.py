@@ -51,6 +51,16 @@ class History:
             self._frame.taint()
         return await self.read(lambda: store.views(kept))
 
+    async def referenced(self, task_id: str) -> Task | None:
+        """The task of that id, if this caller gave it to this agent. Anyone else's looks as if it did not exist."""
+        own = self._frame.task
+        task = await self.read(lambda: self._services.store.task(task_id))
+        if task is None or task.parent_id or task.caller.name != own.caller.name or task.agent != own.agent:
+            return None
+        if task.tainted:
+            self._frame.taint()
+        return task
+
     async def steps_of(self, task_id: str) -> dict[str, Json]:
         return await self.read(lambda: self._services.store.steps(task_id))
 

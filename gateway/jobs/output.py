@@ -58,8 +58,9 @@ class OutputWriter:
                 self._open[artifact.id] = (artifact, stream, begun or bool(parts))
         if not parts and not last:
             return
-        name, description, metadata = guard.scrub([artifact.name, artifact.description, artifact.metadata])
-        guarded = Artifact(artifact.id, parts or (Text(""),), name, description, metadata)
+        labels = [artifact.name, artifact.description, artifact.metadata, list(artifact.extensions)]
+        name, description, metadata, extensions = guard.labels(labels)
+        guarded = Artifact(artifact.id, parts or (Text(""),), name, description, metadata, tuple(extensions))
         if key in self._frame.view.emitted and artifact.id not in self._written:
             self._replayed[artifact.id].append(guarded)
             return

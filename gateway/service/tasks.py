@@ -156,7 +156,7 @@ class TaskService:
         if task.state.finished:
             raise _not_waiting(task)
         guard = self._services.catalog.policy(task.caller, (task.agent,)).guard
-        if guard.injection.value == "block" and (rule := await suspect(message.parts)):
+        if guard.injection.value == "block" and (rule := await suspect((*message.parts, *message.annotations))):
             self._services.audit(about(task, "flagged", guard="injection", rule=rule, action="block", where="A reply"))
             raise Invalid(f"{blocked('The reply', rule, guard)} The task is unchanged; reword it and send it again.")
 

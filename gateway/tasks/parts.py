@@ -79,6 +79,14 @@ class Message(Struct, frozen=True, omit_defaults=True):
     extensions: tuple[str, ...] = ()
     references: tuple[str, ...] = ()
     """Ids of tasks that the sender points to. They are carried along and grant nothing."""
+    request_metadata: dict[str, Json] | None = None
+    """Of the A2A request that brought it. A remote agent is sent it in the same place."""
+
+    @property
+    def annotations(self) -> tuple[Part, ...]:
+        """What an agent may read of it besides its parts, for the guards to screen."""
+        held = [each for each in (self.metadata, self.request_metadata, list(self.extensions)) if each]
+        return (Data(held),) if held else ()
 
     @property
     def text(self) -> str:
@@ -104,6 +112,7 @@ class Artifact(Struct, frozen=True, omit_defaults=True):
     name: str | None = None
     description: str | None = None
     metadata: dict[str, Json] | None = None
+    extensions: tuple[str, ...] = ()
 
 
 ANSWER = "answer"

@@ -6,6 +6,8 @@ import asyncio
 import uuid
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from isthmus.adapters.a2a.client.discovery import Discovery, Route
 from isthmus.adapters.a2a.client.failures import delay, passing, untouched
 from isthmus.adapters.a2a.client.late_requests import LateRequests
@@ -70,7 +72,7 @@ class Delivery:
     async def send(self, message: Message, link: Link | None) -> Delivered:
         """Raises `Undelivered`, or `Stopped`."""
         job, card = self._job, self._remote.card
-        message = Message("user", labelled(message.parts), self._message_id, message.metadata, message.extensions)
+        message = replace(message, role="user", parts=labelled(message.parts), id=self._message_id)
         context_id = None if link else await earlier_context(job, card)
         failures = 0
         while True:
@@ -90,7 +92,7 @@ class Delivery:
         found = await discovery.known()
         if proven := discovery.proven:
             try:
-                return await self._attempt(message, self._proposed(proven, context_id), new=True)
+                return await self._attempt(message, self._proposed(proven, message, context_id), new=True)
             except RemoteError as error:
                 if not error.wrong_interface:
                     raise
@@ -99,7 +101,7 @@ class Delivery:
         telling: RemoteError | None = None
         for route in discovery.routes(found):
             try:
-                delivered = await self._attempt(message, self._proposed(route, context_id), new=True)
+                delivered = await self._attempt(message, self._proposed(route, message, context_id), new=True)
             except RemoteError as error:
                 if not error.wrong_interface:
                     if not _misunderstood(error, route):
@@ -110,14 +112,18 @@ class Delivery:
                 return delivered
         raise telling or self._nowhere(found)
 
-    def _proposed(self, route: Route, context_id: str | None) -> Link:
+    def _proposed(self, route: Route, message: Message, context_id: str | None) -> Link:
+        if message.extensions:
+            route = replace(route, interface=replace(route.interface, extensions=message.extensions))
         if route.interface.protocol_version in ("0.1", "plain"):
             return Link(route, self._message_id, context_id or new_id())
         return Link(route, None, context_id)
 
     async def _attempt(self, message: Message, link: Link, *, new: bool = False) -> Delivered:
         job, route = self._job, link.route
-        request = Send(message, route.streaming, link.task_id, None, link.context_id, False, history_length=1)
+        request = Send(
+            message, route.streaming, link.task_id, None, link.context_id, False, 1, message.request_metadata
+        )
         replies = Replies(route.interface.protocol_version, self._remote.limits.json_depth, job.info.view.artifacts)
         sending, ran = None, job.info.ran
         try:

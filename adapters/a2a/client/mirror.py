@@ -3,32 +3,47 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby, pairwise
+from itertools import groupby
 
 import msgspec
 from msgspec.structs import replace
 
+from isthmus.adapters.a2a.client.references import References
+from isthmus.adapters.a2a.wire.activity import calls_in
+from isthmus.adapters.a2a.wire.pieces import are_pieces, squeezed, without_copies
+from isthmus.adapters.a2a.wire.questions import pending_in
 from isthmus.adapters.a2a.wire.replies import Update
+from isthmus.adapters.a2a.wire.speech import Speech
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer
 from isthmus.gateway.tasks.events import Output
-from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, new_id, text_first, text_of
+from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, digest, new_id, text_first, text_of
 
 
 class Mirror:
     """Writes a remote task's artifacts and progress to our task."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, references: References) -> None:
         self._job = job
+        self._references = references
         self._copied: dict[str, list[Part]] = {each.id: list(each.parts) for each in job.info.view.artifacts}
         """Each artifact as the remote sent it. Ours differs by what the guard has changed or still holds back."""
         self._said = job.info.task.status.message
+        self._speech = Speech([self._said] if self._said and not job.info.task.state.paused else ())
+        self._reported: set[str] = set()
+        """Digests of the thoughts and tool calls so far, which every snapshot lists again."""
+        self._newest: str | None = None
+        """The artifact that was written last, since the caller last spoke."""
         self._bytes = 0
 
     @property
     def empty(self) -> bool:
         return not self._copied
+
+    @property
+    def has_text(self) -> bool:
+        return any(_has_text(parts) for parts in self._copied.values())
 
     def take(self, update: Update) -> None:
         running = update.state is None or update.state.running
@@ -40,38 +55,77 @@ class Mirror:
                 self._emit(output.artifact, output.append, output.last)
         if running and (message := update.message):
             if not (update.whole and self._said and self._said.parts == message.parts):
-                self._count(message.parts)
-                self._job.dialog.announce(self.message(message))
+                self._speech.hear(message, standalone=update.standalone)
+                calls = [] if message.text else [line for part in message.parts for line in calls_in(part)]
+                self._announce(replace(message, parts=(*calls, *message.parts)))
             self._said = message
+        self._report(update)
+        if update.history:
+            self._recall(update)
 
     def message(self, message: Message) -> Message:
         """A remote's message as ours. As a child it may not name a speaker, or it could add turns to a transcript."""
         metadata = message.metadata
         if metadata and self._job.info.parent:
             metadata = {key: value for key, value in metadata.items() if key != "speaker"}
-        return Message("agent", message.parts, metadata=metadata, extensions=message.extensions)
+        references = self._references.inward(message.references)
+        return Message("agent", message.parts, metadata=metadata, extensions=message.extensions, references=references)
 
-    def answer(self, closing: Message | None) -> Answer:
-        """What the remote's last words add to its artifacts. With no artifact, they are all the answer there is."""
-        if self.empty:
-            closing = closing or self._said
-            return Answer(text_first(closing.parts) if closing else ())
-        if closing is None:
+    def question(self, last: Update) -> Message | None:
+        """What a paused agent asks. If its status does not say, that is the last thing that it sent."""
+        stated = None if last.recalled else last.message
+        written = _joined(self._copied[self._newest]) if self._newest else ()
+        if written and stated is None and (pending_in(written) or last.message is None):
+            return Message("agent", written)
+        return self._speech.whole(stated) if last.message or self._speech.deliberate else None
+
+    def answer(self, last: Update) -> Answer:
+        """What the remote's messages add to its artifacts. With no text in those, they are all the answer there is."""
+        closing = None if last.recalled else last.message
+        if self.has_text:
+            if closing is None:
+                return Answer()
+            self.attach(closing)
+            repeated = any(squeezed(closing.text) == squeezed(text_of(parts)) for parts in self._copied.values())
+            return Answer(note=None if repeated else closing.text)
+        if not (self.empty or last.message or self._speech.deliberate):
             return Answer()
+        spoken = self._speech.whole(closing)
         copied = [part for parts in self._copied.values() for part in parts]
-        if not _has_text(copied):
-            fresh = [part for part in closing.parts if part not in copied]
-            return Answer(text_first([*fresh, *self._copied.get(ANSWER, ())]) if fresh else ())
-        self.attach(closing)
-        bare = "".join(closing.text.split())
-        repeated = any(bare == "".join(text_of(parts).split()) for parts in self._copied.values())
-        return Answer(note=None if repeated else closing.text)
+        if spoken and (fresh := [part for part in spoken.parts if part not in copied]):
+            self._write_answer(self.message(spoken), text_first([*fresh, *self._copied.get(ANSWER, ())]))
+        return Answer(note=closing.text if closing and self._speech.is_sign_off(closing) else None)
 
     def attach(self, closing: Message) -> None:
         """Keeps the files and data of a last message, of which our own status carries only the text."""
         copied = [part for parts in self._copied.values() for part in parts]
         if parts := tuple(part for part in closing.parts if not isinstance(part, Text) and part not in copied):
             self._emit(Artifact(new_id(), parts), False, True)
+
+    def _write_answer(self, message: Message, parts: tuple[Part, ...]) -> None:
+        """An artifact has no field for references, so they go in its metadata."""
+        metadata = message.metadata
+        if message.references:
+            metadata = {**(metadata or {}), "referenceTaskIds": list(message.references)}
+        self._job.output.emit(Artifact(ANSWER, parts, ANSWER, None, metadata, message.extensions))
+
+    def _recall(self, update: Update) -> None:
+        """Polling and broken streams miss messages, so the history is believed unless it has only some of ours."""
+        stated = None if update.recalled else update.message
+        recalled = Speech([each for each in update.history if not (stated and each.id == stated.id)])
+        theirs, ours = recalled.whole(), self._speech.whole()
+        if theirs and not (ours and theirs.text and theirs.text in ours.text):
+            self._speech = recalled
+
+    def _report(self, update: Update) -> None:
+        fresh = [part for part in update.activity if not (update.whole and digest(part) in self._reported)]
+        if fresh:
+            self._reported.update(map(digest, fresh))
+            self._announce(Message("agent", tuple(fresh)))
+
+    def _announce(self, message: Message) -> None:
+        self._count(message.parts)
+        self._job.dialog.announce(self.message(message))
 
     def _catch_up(self, artifact: Artifact, running: bool) -> None:
         known = self._copied.get(artifact.id)
@@ -85,6 +139,7 @@ class Mirror:
 
     def _emit(self, artifact: Artifact, append: bool, last: bool) -> None:
         self._count(artifact.parts)
+        self._newest = artifact.id
         if append:
             self._copied.setdefault(artifact.id, []).extend(artifact.parts)
         else:
@@ -108,6 +163,9 @@ def _assembled(outputs: Iterable[Output]) -> list[Artifact]:
         if output.append:
             begun = artifacts[artifact.id]
             artifact = replace(begun, parts=_joined((*begun.parts, *artifact.parts)))
+        elif len(artifact.parts) > 1 and all(isinstance(part, Text) for part in artifact.parts):
+            kept = without_copies([part.text for part in artifact.parts if isinstance(part, Text)], wary=True)
+            artifact = replace(artifact, parts=artifact.parts[-len(kept) :])
         artifacts[artifact.id] = artifact
     lead = next((each for each in artifacts.values() if _has_text(each.parts)), None)
     return sorted(artifacts.values(), key=lambda each: each is not lead)
@@ -119,10 +177,8 @@ def _has_text(parts: Iterable[Part]) -> bool:
 
 def _chunked(parts: Sequence[Part]) -> bool:
     """Whether neighbouring text parts are pieces of one text, as a stored stream's are, rather than paragraphs."""
-    return any(
-        isinstance(left, Text) and isinstance(right, Text) and (left.text[-1:].isspace() or right.text[:1].isspace())
-        for left, right in pairwise(parts)
-    )
+    runs = ([part.text for part in run if isinstance(part, Text)] for _, run in groupby(parts, type))
+    return any(are_pieces(texts) for texts in runs if texts)
 
 
 def _joined(parts: Iterable[Part]) -> tuple[Part, ...]:

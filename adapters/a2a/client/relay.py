@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from isthmus.adapters.a2a.client.delivery import Delivery, Undelivered
 from isthmus.adapters.a2a.client.discovery import Discovery
 from isthmus.adapters.a2a.client.failures import explained
@@ -11,17 +14,27 @@ from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import STEP, Link
 from isthmus.adapters.a2a.client.metering import Metering
 from isthmus.adapters.a2a.client.mirror import Mirror
+from isthmus.adapters.a2a.client.references import References
 from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote
 from isthmus.adapters.a2a.client.tracker import Forgotten, Tracker
 from isthmus.adapters.a2a.wire.errors import Fault
+from isthmus.adapters.a2a.wire.questions import Pending, Unclear, fitted, pending_in, worded
 from isthmus.adapters.a2a.wire.replies import RemoteError, Update
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer
-from isthmus.gateway.tasks.parts import Message, said
+from isthmus.gateway.tasks.parts import Message, Text, new_id, said
 from isthmus.gateway.tasks.states import State
 
 _ENDINGS = {State.FAILED: "failed", State.REJECTED: "rejected the task", State.CANCELED: "canceled the task"}
+
+
+class Question(Struct, frozen=True):
+    """What is stored of a question: enough for any process to fit a reply to it, or to ask it again."""
+
+    message: Message
+    pending: tuple[Pending, ...]
+    state: State
 
 
 class Relay:
@@ -36,23 +49,22 @@ class Relay:
         self._discovery = discovery
         self._late_requests = late_requests
         self._metering = metering
-        self._mirror = Mirror(job)
+        self._opening = job.info.message
+        self._references = References(job, remote.card)
+        self._mirror = Mirror(job, self._references)
 
     async def run(self) -> Answer:
         job, number = self._job, 0
         while job.steps.has(f"answer:{number + 1}"):
             number += 1
+        self._opening = await self._outward(job.info.message)
         last = await self._work(number)
         while last.state and last.state.paused:
             number += 1
-            need = "authorization" if last.state is State.AUTH_REQUIRED else "more input"
-            question = last.message or said(f'"{self._card.name}" needs {need}, and did not say what.')
-            job.steps.record(f"asked:{number}", last.stamp)
-            job.output.close()
-            await job.dialog.ask(f"answer:{number}", self._mirror.message(question), last.state)
+            await self._ask(number, last, last.state)
             last = await self._work(number)
         if last.state not in _ENDINGS:
-            return self._mirror.answer(last.message)
+            return self._mirror.answer(last)
         if last.message:
             self._mirror.attach(last.message)
         reason = f": {last.message.text}" if last.message and last.message.text else ", and gave no reason."
@@ -62,6 +74,35 @@ class Relay:
             "refusal" if rejected else "error", text, ran=not (rejected and not number and self._mirror.empty)
         )
 
+    async def _ask(self, number: int, last: Update, state: State) -> None:
+        job = self._job
+        question = self._question(number - 1) if last.refusal else None
+        if question is None:
+            need = "authorization" if state is State.AUTH_REQUIRED else "more input"
+            asked = self._mirror.question(last) or said(f'"{self._card.name}" needs {need}, and did not say what.')
+            shown = job.guard.message(self._mirror.message(worded(asked)))
+            question = Question(shown, pending_in(asked.parts), state)
+        job.steps.record(f"question:{number}", question)
+        job.steps.record(f"asked:{number}", last.stamp)
+        job.output.close()
+        parts = question.message.parts
+        if last.refusal:
+            parts = (Text(f"The reply was not taken, and the question stands. {last.refusal}"), *parts)
+        await job.dialog.ask(f"answer:{number}", replace(question.message, parts=parts, id=new_id()), state)
+
+    def _question(self, number: int) -> Question | None:
+        stored: Question | None = self._job.steps.recall(f"question:{number}", Question)
+        if stored:
+            return stored
+        # A task that an earlier release paused has its question only in its history.
+        asked = [message for message in self._job.info.view.history if message.role == "agent"]
+        return Question(asked[-1], pending_in(asked[-1].parts), State.INPUT_REQUIRED) if asked else None
+
+    async def _outward(self, message: Message) -> Message:
+        if not message.references:
+            return message
+        return replace(message, references=await self._references.outward(message.references))
+
     async def _work(self, number: int) -> Update:
         """Sends the task's first message or its `number`th answer, and follows the agent until it ends or asks."""
         if not self._card.metered:
@@ -70,14 +111,14 @@ class Relay:
             return await (self._answer(number) if number else self._open())
 
     async def _open(self) -> Update:
-        job, card = self._job, self._card
+        card = self._card
         delivery = self._delivery(0)
         cause = f'The gateway was interrupted while it was sending the message to "{card.name}".'
         if found := await self._rejoin() or await self._find():
             return found
         if card.safe_to_repeat or not delivery.begun:
             try:
-                link, first, stream = await delivery.send(job.info.message, None)
+                link, first, stream = await delivery.send(self._opening, None)
             except Undelivered as undelivered:
                 failure = undelivered.failure
                 cause = explained(card, failure)
@@ -128,9 +169,13 @@ class Relay:
         reply: Message = await job.dialog.ask(f"answer:{number}", said(""))
         asked: str | None = job.steps.recall(f"asked:{number}")
         delivery = self._delivery(number)
+        reply, question = await self._outward(reply), self._question(number)
         if not delivery.begun:
             try:
-                link, first, stream = await delivery.send(reply, link)
+                link, first, stream = await delivery.send(fitted(reply, question.pending if question else ()), link)
+            except Unclear:
+                state = question.state if question else State.INPUT_REQUIRED
+                return Update(state=state, stamp=asked, refusal='It must be "yes" or "no".')
             except Undelivered as undelivered:
                 if undelivered.certainly:
                     return await self._turned_away(link, asked, undelivered)
@@ -146,11 +191,10 @@ class Relay:
             return await tracker.follow()
         with suppress(*REQUEST_FAILURES):
             now = await tracker.look()
-            if not (now.state and now.state.paused) or now.stamp != asked:
+            if not (now.state and now.state.paused) or (now.message and now.stamp != asked):
                 return await tracker.follow(now)
             state = now.state
-        text = f"The reply was not taken, and the question stands. {explained(self._card, failure)}"
-        return Update(state=state, message=said(text), stamp=asked)
+        return Update(state=state, stamp=asked, refusal=explained(self._card, failure))
 
     def _delivery(self, number: int) -> Delivery:
         return Delivery(self._job, self._remote, self._discovery, self._late_requests, number)

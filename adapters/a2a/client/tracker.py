@@ -16,8 +16,9 @@ from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote, Request
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import OLDER, Get, Subscribe
+from isthmus.adapters.a2a.wire.speech import stands_alone
 from isthmus.adapters.http.failures import HttpError
-from isthmus.gateway.errors import Stopped, TooLarge
+from isthmus.gateway.errors import Invalid, Stopped, TooLarge
 from isthmus.gateway.jobs.endpoint import CATCH_UP
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.tasks.parts import said
@@ -27,6 +28,10 @@ FIRST_POLL = 0.02
 SLOWEST_POLL = 2.0
 STALE_SECONDS = 10
 """How long an agent that has been answered may go on showing the same question, before it counts as asked again."""
+TRAILING_SECONDS = 1
+"""How long to wait for a task to follow a last status that came with no answer."""
+LINGER_SECONDS = 10
+"""How long a stream of messages with no task may be silent, and still open, before it counts as ended."""
 
 
 class Forgotten(Stopped):
@@ -49,6 +54,7 @@ class Tracker:
         self._since = time.monotonic()
         self._complaint: RemoteError | None = None
         self._streaming = False
+        self._skipped = False
         job.endpoint.catch_up = self._catch_up
 
     async def follow(self, first: Update | None = None, stream: Stream | None = None) -> Update:
@@ -56,17 +62,18 @@ class Tracker:
         last = await self._read(first, stream) if first else None
         if last is None:
             last = await self._reattach()
-        elif last.state is State.COMPLETED and stream and not (last.whole or last.message) and self._mirror.empty:
-            # Some agents store an answer that they never put on the stream.
-            last = await self._confirm(last)
+        if (self._skipped and self._link.task_id) or self._may_have_more(last):
+            last = await self._confirm(last, in_full=True)
+        if self._complaint and self._stands(last):
+            return replace(last, refusal=explained(self._remote.card, self._complaint))
         if last.state is State.FAILED and last.message is None and self._complaint:
             return replace(last, message=said(str(self._complaint)))
         return last
 
-    async def look(self) -> Update:
-        """The task as it stands. Raises one of `REQUEST_FAILURES`."""
+    async def look(self, *, in_full: bool = False) -> Update:
+        """The task as it stands, `in_full` with all its history. Raises one of `REQUEST_FAILURES`."""
         # A plain agent may take a query for part of the id.
-        recent = None if self._link.route.interface.protocol_version == "plain" else 1
+        recent = None if in_full or self._link.route.interface.protocol_version == "plain" else 1
         update, stream = await self._ask(Get(self._task_id(), recent))
         if stream:
             await stream.close()
@@ -80,29 +87,50 @@ class Tracker:
                 async with asyncio.timeout(SLOWEST_POLL):
                     self._mirror.take(await self.look())
 
+    def _may_have_more(self, last: Update) -> bool:
+        """Some agents store an answer that they never put on the stream, or leave it in pieces in the history."""
+        if self._link.task_id is None or last.standalone:
+            return False
+        stated = None if last.recalled else last.message
+        if last.state is not State.COMPLETED:
+            return bool(last.state and last.state.paused) and last.abridged and stated is None
+        if self._mirror.has_text:
+            return False
+        if not last.whole:
+            return stated is None
+        return last.abridged and not (stated and stands_alone(stated))
+
+    def _stands(self, update: Update) -> bool:
+        """Whether the agent still waits at the question that it was sent a reply to."""
+        return bool(update.state and update.state.paused and (update.message is None or update.stamp == self._answered))
+
     def _settles(self, update: Update) -> bool:
         self._mirror.take(update)
         if update.state is None or update.state.running:
             return False
         stale = update.state.paused and update.stamp is not None and update.stamp == self._answered
-        return not (stale and time.monotonic() - self._since < STALE_SECONDS)
+        return not (stale and self._complaint is None and time.monotonic() - self._since < STALE_SECONDS)
 
     async def _read(self, first: Update, stream: Stream | None) -> Update | None:
         """None if the response ends or breaks while the task goes on."""
         update: Update | None = first
         self._streaming = stream is not None
         try:
+            if stream and first.standalone:
+                update = await self._read_messages(first, stream)
             while update:
                 if self._link.task_id is None and update.task_id:
                     self._link = self._link.after(update)
                     self._job.steps.record(STEP, self._link)
                 if self._settles(update):
+                    if stream and update.state and update.state.finished and not self._answers(update):
+                        update = await self._trailing(update, stream)
                     if stream:
                         self._late_requests.drain(stream)
                     stream = None
                     return update
                 await self._job.output.drain()
-                update = await stream.next() if stream else None
+                update = await self._next(stream) if stream else None
         except REQUEST_FAILURES as failure:
             if isinstance(failure, TooLarge) or (isinstance(failure, HttpError) and failure.permanent):
                 raise self._stopped(failure) from None
@@ -112,6 +140,51 @@ class Tracker:
             if stream:
                 await stream.close()
         return None
+
+    def _answers(self, update: Update) -> bool:
+        return bool(update.message or update.standalone) or self._mirror.has_text
+
+    async def _next(self, stream: Stream) -> Update | None:
+        """An event that cannot be read costs only itself, and the stored task may make up for it."""
+        while True:
+            try:
+                return await stream.next()
+            except TooLarge:
+                raise
+            except Invalid:
+                self._skipped = True
+
+    async def _read_messages(self, first: Update, stream: Stream) -> Update:
+        """A message should end its stream, but more may follow. Returns the first event of a task, or the ending."""
+        try:
+            update = await self._soon(stream)
+        except HttpError:
+            update = None
+        if update is None:
+            return first
+        self._mirror.take(replace(first, state=None))
+        while update and update.standalone:
+            self._mirror.take(replace(update, state=None))
+            await self._job.output.drain()
+            update = await self._soon(stream)
+        return update or Update(state=State.COMPLETED, standalone=True)
+
+    async def _soon(self, stream: Stream) -> Update | None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LINGER_SECONDS):
+                return await self._next(stream)
+        return None
+
+    async def _trailing(self, last: Update, stream: Stream) -> Update:
+        """Takes in what follows the last status."""
+        with suppress(*REQUEST_FAILURES, TimeoutError):
+            async with asyncio.timeout(TRAILING_SECONDS):
+                while update := await stream.next():
+                    self._mirror.take(update)
+                    if update.whole and update.state is last.state:
+                        # Nothing is left to ask for, and an agent that ends so may store nothing.
+                        return replace(update, abridged=False)
+        return last
 
     async def _reattach(self) -> Update:
         route = self._link.route
@@ -151,16 +224,16 @@ class Tracker:
             await stream.close()
         return False, None
 
-    async def _confirm(self, last: Update) -> Update:
+    async def _confirm(self, last: Update, *, in_full: bool = False) -> Update:
         """Sets the artifacts right by the stored task, in case the stream skipped or repeated a chunk."""
         try:
-            stored = await self.look()
+            stored = await self.look(in_full=in_full)
         except REQUEST_FAILURES:
             return last
         if stored.state is not last.state:
             return last
         self._mirror.take(stored)
-        return replace(stored, message=last.message or stored.message)
+        return replace(stored, message=last.message, recalled=False) if last.message and not last.recalled else stored
 
     async def _ask(self, request: Get | Subscribe) -> tuple[Update, Stream | None]:
         job, interface = self._job, self._link.route.interface

@@ -67,12 +67,13 @@ class EventStream(Response):
         history_length: int | None = None,
         *,
         patient: bool = False,
+        recapping: bool = False,
     ) -> None:
         """A `patient` stream that finds the task paused waits for it to go on."""
         self.status_code, self.raw_headers = 200, list(_HEADERS)
         self._tasks = tasks
         self._call = call
-        self._stream = Stream(call.codec, view)
+        self._stream = Stream(call.codec, view, recapping=recapping)
         self._history_length = history_length
         self._found = view.task.status if patient else None
 

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
 from isthmus.adapters.a2a.server.connection import EventStream, while_connected
 from isthmus.adapters.a2a.server.profiles import Profiles
 from isthmus.adapters.a2a.server.webhook_registry import WebhookRegistry
+from isthmus.adapters.a2a.wire import extensions
 from isthmus.adapters.a2a.wire import requests as asked
 from isthmus.adapters.a2a.wire.cards import CARD_FILES, card_for
 from isthmus.adapters.a2a.wire.codec import Codec
 from isthmus.adapters.a2a.wire.requests import OLDER
 from isthmus.adapters.a2a.wire.serving import Call
+from isthmus.adapters.a2a.wire.streams import keeps_last_chunk_only
 from isthmus.adapters.a2a.wire.v10 import task_page
 from isthmus.adapters.http.site import base_url, claim_stream
 from isthmus.adapters.http.traceparent import first_traceparent
@@ -27,7 +31,11 @@ from isthmus.gateway.money import usd
 from isthmus.gateway.service import tasks as task_service
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import cursor_of, position_of
+from isthmus.gateway.tasks.parts import Message
 from isthmus.gateway.tasks.task import Task, TaskView
+
+_STEERING = ("skill", "max_cost_usd", "maxCostUsd")
+"""The keys of a request's metadata that are meant for the gateway."""
 
 
 class Asker(NamedTuple):
@@ -56,12 +64,15 @@ class Operations:
                 case asked.Send():
                     if request.stream:
                         claim_stream(asker.http)
+                    request = replace(request, message=_carrying(asker.http, request))
                     view = await self._send(asker, request)
                     if request.stream:
-                        return EventStream(self._tasks, call, view, request.history_length)
+                        recapping = keeps_last_chunk_only(request.message)
+                        return EventStream(self._tasks, call, view, request.history_length, recapping=recapping)
                     if request.blocking:
                         await self._wait(asker, view)
-                    result = call.codec.sent(view, request.history_length)
+                    body = call.reply(call.codec.sent(view, request.history_length))
+                    return Response(body, headers=_used(request.message, view), media_type="application/json")
                 case asked.Subscribe():
                     view = await self._unfinished(asker, request.task_id)
                     # Before 1.0 a pause is a `final` event, after which a client reads no more.
@@ -161,3 +172,23 @@ class Operations:
     def _check_agent(self, asker: Asker) -> None:
         if asker.agent:
             self._gateway.directory.card(asker.caller, asker.agent)
+
+
+def _carrying(http: Request, send: asked.Send) -> Message:
+    """The message, with what the request round it holds for the agent."""
+    message = send.message
+    named = extensions.listed(value for name in extensions.HEADERS for value in http.headers.getlist(name))
+    if not named and not send.metadata:
+        return message
+    metadata = {key: value for key, value in (send.metadata or {}).items() if key not in _STEERING}
+    uris = tuple(dict.fromkeys((*message.extensions, *named)))
+    return replace(message, extensions=uris, request_metadata=metadata or None)
+
+
+def _used(sent: Message, view: TaskView) -> Mapping[str, str]:
+    """The header that names those of the caller's extensions that the agent's reply uses."""
+    if not sent.extensions:
+        return {}
+    status = view.task.status.message
+    used = {uri for each in (*view.artifacts, status) if each for uri in each.extensions}
+    return extensions.headers_for(uri for uri in sent.extensions if uri in used)

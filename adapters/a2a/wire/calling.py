@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError
+from isthmus.adapters.a2a.wire.extensions import headers_for
 from isthmus.adapters.a2a.wire.fields import present
 from isthmus.adapters.a2a.wire.requests import OLDER, Cancel, Get, Operation, ProtocolVersion, Send, Subscribe
 from isthmus.adapters.a2a.wire.rest import ROUTES
@@ -32,6 +33,8 @@ class Interface(Struct, frozen=True):
     binding: Binding
     protocol_version: ProtocolVersion = field(name="generation")
     tenant: str | None = None
+    extensions: tuple[str, ...] = ()
+    """Those to ask for in every request about one task."""
 
 
 class HttpRequest(NamedTuple):
@@ -61,6 +64,7 @@ def http_request(interface: Interface, request: Send | Get | Cancel | Subscribe)
     headers = {"Accept": "text/event-stream" if operation in ("stream", "subscribe") else "application/json"}
     if interface.protocol_version not in OLDER:
         headers["A2A-Version"] = interface.protocol_version
+    headers |= headers_for((*interface.extensions, *(request.message.extensions if isinstance(request, Send) else ())))
     with_body = headers | {"Content-Type": "application/json"}
 
     if interface.binding == "JSONRPC":

@@ -49,20 +49,21 @@ def read_message(message: Fields, role: Literal["user", "agent"], parts: tuple[P
     )
 
 
-def read_parts(holder: Fields, *, keep_unknown: bool = False) -> tuple[Part, ...]:
-    """The parts of a message or artifact. With `keep_unknown`, one of no known kind becomes data, not an error."""
+def read_parts(holder: Fields) -> tuple[Part, ...]:
+    """The parts of a caller's message."""
     # python-a2a sends one `content` in place of `parts`.
     found = holder.children("parts") or ([content] if (content := holder.child("content")) else [])
     parts = []
     for fields in found:
-        part = _part(fields)
-        if part is None and not keep_unknown:
+        part = read_part(fields)
+        if part is None:
             raise Invalid(f'"{fields.path}" must be a text, file or data part, with its content.')
-        parts.append(part or Data(fields.raw))
+        parts.append(part)
     return tuple(parts)
 
 
-def _part(part: Fields) -> Part | None:
+def read_part(part: Fields) -> Part | None:
+    """None for one of no known kind."""
     raw = part.raw
     kind = raw.get("kind") or raw.get("type")
     if kind is None:

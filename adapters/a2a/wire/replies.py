@@ -1,17 +1,23 @@
-"""What a remote agent sends back, in any version and binding."""
+"""What a remote agent sends back, in any version and binding, read as its author meant it."""
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterable
+from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from isthmus.adapters.a2a.wire.content import read_message, read_parts, read_role, read_state
+from isthmus.adapters.a2a.wire.activity import calls_noted, separated
+from isthmus.adapters.a2a.wire.chunks import Chunks
+from isthmus.adapters.a2a.wire.content import read_role, read_state
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.fields import Fields
+from isthmus.adapters.a2a.wire.questions import is_interrupt
+from isthmus.adapters.a2a.wire.remote_content import MAX_REMOTE_ID, objects, optional, remote_artifact, remote_message
 from isthmus.adapters.a2a.wire.requests import OLDER, ProtocolVersion
+from isthmus.adapters.a2a.wire.speech import Speech
+from isthmus.adapters.a2a.wire.surrogates import Surrogates
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.json import Json, loads
@@ -20,7 +26,6 @@ from isthmus.gateway.tasks.parts import Artifact, Message, Part, Text
 from isthmus.gateway.tasks.states import State
 
 _MAX_ERROR = 1000
-_MAX_REMOTE_ID = 2048
 _BY_CODE: dict[float, Fault] = {
     fault.code: fault for fault in reversed(Fault) if fault.code != Fault.UNAUTHENTICATED.code
 }
@@ -47,6 +52,18 @@ class Update(Struct, frozen=True):
     """It is the task as it stands, rather than news of it."""
     stamp: str | None = None
     """For a question: what tells it from the same words asked again, if the agent gives anything that does."""
+    activity: tuple[Part, ...] = ()
+    """Thoughts and tool calls, taken out of the message and the outputs."""
+    standalone: bool = False
+    """It is a message of its own, and not a status."""
+    history: tuple[Message, ...] = ()
+    """For a task that has stopped: what its history shows the agent to have said since the caller last spoke."""
+    abridged: bool = False
+    """The history is one message of the agent's, which is all that most requests ask for."""
+    recalled: bool = False
+    """The status had no message, so `message` is from the history."""
+    refusal: str | None = None
+    """For a question that stands: why the reply to it was not taken."""
 
 
 class RemoteError(Exception):
@@ -73,7 +90,10 @@ class Replies:
         """`known` are the artifacts from before the last question, which later chunks may continue."""
         self._protocol_version = protocol_version
         self._max_depth = max_depth
-        self._texts: dict[str, hashlib.blake2b] = {each.id: hashlib.blake2b(_text(each.parts)) for each in known}
+        self._chunks = Chunks(known)
+        self._surrogates = Surrogates()
+        self._activity: list[Part] = []
+        self._interrupts: tuple[Part, ...] = ()
         self._at_index: dict[int, str] = {}
         self._task_id: str | None = None
 
@@ -81,7 +101,7 @@ class Replies:
         """`body` is a response's, or one event's data. Raises `RemoteError`, or `Invalid` if it is not A2A."""
         failed = not 200 <= status < 300
         try:
-            value = loads(body, self._max_depth)
+            value = self._parsed(body)
         except Invalid:
             if not failed:
                 raise
@@ -93,30 +113,59 @@ class Replies:
         self._task_id = update.task_id or self._task_id
         return update
 
+    def _parsed(self, body: bytes) -> Json:
+        try:
+            return loads(body, self._max_depth)
+        except Invalid:
+            return loads(self._surrogates.mended(body), self._max_depth)
+
     def _update(self, result: Fields) -> Update:
         if result.get("status") is None:
             for name in ("task", "statusUpdate", "artifactUpdate", "message"):
                 if inner := result.child(name):
                     result = inner
                     break
-        task_id = result.line("taskId", _MAX_REMOTE_ID)
-        context_id = result.line("contextId", _MAX_REMOTE_ID) or result.line("sessionId", _MAX_REMOTE_ID)
+        self._activity = []
+        task_id = result.line("taskId", MAX_REMOTE_ID)
+        context_id = result.line("contextId", MAX_REMOTE_ID) or result.line("sessionId", MAX_REMOTE_ID)
         if result.get("status") is None and result.get("artifact") is None:
-            if result.get("parts") is None and result.get("content") is None and result.get("role") is None:
-                raise Invalid("The reply is not an A2A task, message or event.")
-            alone = self._task_id is None
-            return Update(task_id, context_id, State.COMPLETED if alone else None, _message(result), final=alone)
+            return self._standalone(result, task_id, context_id)
         event = task_id or result.get("artifact") is not None or result.get("final") is not None
         whole = not event or result.get("artifacts") is not None
-        task_id = task_id or result.line("id", _MAX_REMOTE_ID)
+        task_id = task_id or result.line("id", MAX_REMOTE_ID)
         if artifact := result.child("artifact"):
             outputs = self._outputs([artifact], result)
         else:
-            outputs = self._outputs(result.children("artifacts"), None)
-        state, message = self._status(result)
-        final = bool(result.flag("final")) or (state is not None and not state.running)
-        stamp = _stamp(result, message) if state and state.paused else None
-        return Update(task_id, context_id, state, message, outputs, final, result.metadata(), whole, stamp)
+            outputs = self._outputs(objects(result, "artifacts"), None)
+        state, stated = self._status(result)
+        stopped = state is not None and not state.running
+        history = _last_turn(result, state) if stopped else ()
+        message = self._words(state, stated, history)
+        metadata = optional(result.metadata)
+        return Update(
+            task_id,
+            context_id,
+            state,
+            message,
+            outputs,
+            stopped or bool(optional(result.flag, "final")),
+            metadata,
+            whole,
+            _stamp(result, message) if state and state.paused else None,
+            (*self._activity, *calls_noted(metadata)),
+            history=history,
+            abridged=stopped and [read_role(each) for each in objects(result, "history")] == ["agent"],
+            recalled=stated is None and bool(history) and not (state and state.paused and self._interrupts),
+        )
+
+    def _standalone(self, result: Fields, task_id: str | None, context_id: str | None) -> Update:
+        if result.get("parts") is None and result.get("content") is None and result.get("role") is None:
+            raise Invalid("The reply is not an A2A task, message or event.")
+        alone = self._task_id is None
+        echo = not alone and read_role(result) == "user"
+        message = None if echo else _content(remote_message(result), None, self._activity)
+        state = State.COMPLETED if alone else None
+        return Update(task_id, context_id, state, message, final=alone, activity=tuple(self._activity), standalone=True)
 
     def _status(self, result: Fields) -> tuple[State | None, Message | None]:
         status = result.get("status")
@@ -124,55 +173,65 @@ class Replies:
             state, message = read_state(status.get("state")), _note(result.required_child("status"))
         else:
             state, message = read_state(status), _note(result)
-        # Some servers keep their agent's last words only in the history.
-        speaks = state is not None and not state.running and not (state is State.COMPLETED and self._texts)
-        if message is None and speaks and (history := result.children("history")):
-            message = _message(history[-1]) if read_role(history[-1]) == "agent" else None
-        if message and state is State.COMPLETED and self._repeats_an_artifact(message):
-            message = None
-        return state, message
+        return state, _content(message, state, self._activity)
 
-    def _repeats_an_artifact(self, message: Message) -> bool:
-        if not self._texts or not all(isinstance(part, Text) for part in message.parts):
-            return False
-        digest = hashlib.blake2b(_text(message.parts)).digest()
-        return any(text.digest() == digest for text in self._texts.values())
+    def _words(self, state: State | None, message: Message | None, history: tuple[Message, ...]) -> Message | None:
+        if state and state.paused and self._interrupts:
+            # Its message is then only the last of its conversation, which may be the caller's own.
+            return Message("agent", self._interrupts)
+        # Some servers keep their agent's last words only in the history.
+        if message is None and history and not (state is State.COMPLETED and self._chunks):
+            message = Speech(history).whole()
+        if message and state is State.COMPLETED and self._chunks.repeats(message.parts):
+            return None
+        return message
 
     def _outputs(self, artifacts: list[Fields], event: Fields | None) -> tuple[Output, ...]:
+        if artifacts and not event:
+            self._chunks = Chunks()
         outputs: list[Output] = []
         listed: set[str] = set()
         for position, fields in enumerate(artifacts):
             flags = event if event and fields.get("append") is None and fields.get("lastChunk") is None else fields
-            append, last = bool(flags.flag("append")), flags.flag("lastChunk")
-            artifact_id = fields.line("artifactId", _MAX_REMOTE_ID) or self._unnamed(fields, append)
+            append, last = optional(flags.flag, "append"), optional(flags.flag, "lastChunk")
+            artifact_id = optional(fields.line, "artifactId", MAX_REMOTE_ID) or self._unnamed(fields, bool(append))
             if artifact_id in listed and not append:
                 artifact_id = f"{artifact_id}-{position}"
-            append = append and artifact_id in (self._texts if event else listed)
-            parts = read_parts(fields, keep_unknown=True)
-            if not parts and not append:
-                continue
             listed.add(artifact_id)
-            if not append:
-                self._texts[artifact_id] = hashlib.blake2b()
-            self._texts[artifact_id].update(_text(parts))
-            artifact = Artifact(artifact_id, parts, fields.text("name"), fields.text("description"), fields.metadata())
-            output = Output(artifact, append)
-            # ProtoJSON leaves out a false `lastChunk`, so in an event its absence promises nothing.
-            outputs.append(replace(output, last=bool(last)) if event else output)
+            artifact = remote_artifact(fields, artifact_id)
+            parts, activity = separated(artifact.parts, artifact.metadata)
+            self._activity += activity
+            if parts and is_interrupt(artifact):
+                self._interrupts = parts
+            elif parts or (append and artifact_id in self._chunks):
+                # ProtoJSON leaves out a false `lastChunk`, so in an event its absence promises nothing.
+                output = self._chunks.output(replace(artifact, parts=parts), append, bool(last))
+                if output:
+                    outputs.append(output if event else replace(output, last=True))
         return tuple(outputs)
 
     def _unnamed(self, artifact: Fields, append: bool) -> str:
         """An id for an artifact of 0.1, where many agents leave every index at 0 and name only a first chunk."""
-        index = artifact.count("index") or 0
+        index = optional(artifact.count, "index") or 0
         if not append or index not in self._at_index:
-            name = "".join(filter(str.isprintable, (artifact.text("name") or "")[:100])) or "artifact"
+            name = "".join(filter(str.isprintable, (optional(artifact.text, "name") or "")[:100])) or "artifact"
             self._at_index[index] = f"{name}-{index}" if index else name
         return self._at_index[index]
 
 
-def _text(parts: tuple[Part, ...]) -> bytes:
-    """Without white space, which agents trim or add when they repeat themselves."""
-    return b"".join(b"".join(part.text.encode().split()) for part in parts if isinstance(part, Text))
+def _content(message: Message | None, state: State | None, activity: list[Part]) -> Message | None:
+    """The message less its thoughts and tool calls, which are added to `activity`."""
+    if message is None:
+        return None
+    parts, found = separated(message.parts, message.metadata, asking=bool(state and state.paused))
+    activity += found
+    return replace(message, parts=parts) if parts else None
+
+
+def _last_turn(task: Fields, state: State | None) -> tuple[Message, ...]:
+    own = takewhile(lambda message: read_role(message) == "agent", reversed(objects(task, "history")))
+    messages = (_content(remote_message(message), state, []) for message in reversed(list(own)))
+    return tuple(filter(None, messages))
 
 
 def _stamp(result: Fields, question: Message | None) -> str | None:
@@ -192,14 +251,9 @@ def _note(holder: Fields) -> Message | None:
         message = holder.required_child("message")
         # Plain agents echo the request as their task's `message`.
         if read_role(message) != "user" or holder.get("status") is None:
-            return _message(message)
+            return remote_message(message)
     text = value if isinstance(value, str) else holder.get("error")
     return Message("agent", (Text(text),)) if text and isinstance(text, str) else None
-
-
-def _message(message: Fields) -> Message | None:
-    parts = read_parts(message, keep_unknown=True)
-    return read_message(message, "agent", parts) if parts else None
 
 
 def _error(body: Json, status: int, protocol_version: ProtocolVersion) -> RemoteError:
@@ -211,9 +265,13 @@ def _error(body: Json, status: int, protocol_version: ProtocolVersion) -> Remote
     if fault is Fault.VERSION_NOT_SUPPORTED and protocol_version in OLDER:
         # Before 1.0 that number meant a task in the wrong state.
         fault = Fault.UNSUPPORTED_OPERATION
+    if fault is Fault.EXTENSION_SUPPORT_REQUIRED and protocol_version in ("0.1", "plain"):
+        fault = Fault.PERMISSION_DENIED
     for detail in details if isinstance(details, list) else ():
         if isinstance(detail, dict) and isinstance(reason := detail.get("reason"), str):
             fault = Fault.__members__.get(reason, fault)
     if not isinstance(message, str) or not message:
         message = f"The agent answered with an error and no reason (HTTP {status})."
+    if fault is Fault.EXTENSION_SUPPORT_REQUIRED:
+        message = f"It requires an extension, which an A2A caller must name in A2A-Extensions (-32008). {message}"
     return RemoteError(message, status, fault)

@@ -4,7 +4,15 @@ from msgspec.structs import replace
 
 from isthmus.adapters.a2a.wire.codec import Codec, Object
 from isthmus.gateway.tasks.events import Entry, Output, Status
-from isthmus.gateway.tasks.task import TaskView
+from isthmus.gateway.tasks.parts import Message
+from isthmus.gateway.tasks.task import TaskView, joined
+
+
+def keeps_last_chunk_only(message: Message) -> bool:
+    """Whether the sender is ADK's `RemoteA2aAgent`. It names itself nowhere, but marks the parts that it sends."""
+    marks = [key for part in message.parts for key in part.metadata or ()]
+    marked = any(key == "is_user_input" or key.startswith("adk_") for key in marks)
+    return marked or any(uri.startswith("https://google.github.io/adk-docs/") for uri in message.extensions)
 
 
 class _Forgetful(TaskView):
@@ -22,10 +30,12 @@ class Stream:
     The stream is over once the task is not running: at its opening, or at the first such `Status`.
     """
 
-    __slots__ = ("_codec", "_indexes", "view")
+    __slots__ = ("_codec", "_indexes", "_recapping", "view")
 
-    def __init__(self, codec: Codec, view: TaskView) -> None:
+    def __init__(self, codec: Codec, view: TaskView, *, recapping: bool = False) -> None:
+        """A `recapping` stream has the whole artifact in place of its last chunk."""
         self._codec = codec
+        self._recapping = recapping
         self.view = view
         """What to watch, once `opening` has been called."""
         self._indexes: dict[str, int] = {}
@@ -34,8 +44,8 @@ class Stream:
         """The task as it stands."""
         view = self.view
         self._indexes = {artifact.id: index for index, artifact in enumerate(view.artifacts)}
-        # Only the plain dialect says again what it has sent, so no other stream need grow with its task.
-        if self._codec.protocol_version != "plain":
+        # Only a stream that says again what it has sent need grow with its task.
+        if self._codec.protocol_version != "plain" and not self._recapping:
             self.view = _Forgetful(view.task)
         return self._codec.opening(view, history_length)
 
@@ -51,5 +61,7 @@ class Stream:
                     self._indexes[output.artifact.id] = len(self._indexes)
                     # Clients drop a chunk that claims to continue an artifact that they have not seen.
                     output = replace(output, append=False)
+                if self._recapping and output.append and output.last:
+                    output = Output(joined(self.view.chunks(output.artifact.id)))
                 return self._codec.artifact_event(task, output, self._indexes[output.artifact.id])
         return None

@@ -91,7 +91,9 @@ class V03(Codec):
 
     def artifact(self, artifact: Artifact, index: int) -> Object:
         parts = [tagged_part(part, self.part_tags) for part in artifact.parts]
-        return artifact_fields(artifact, artifactId=artifact.id, parts=parts)
+        return artifact_fields(
+            artifact, artifactId=artifact.id, extensions=list(artifact.extensions) or None, parts=parts
+        )
 
     def status_event(self, task: Task, view: TaskView) -> Object:
         return {

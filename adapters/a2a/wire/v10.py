@@ -105,7 +105,12 @@ class V10(Codec):
         return message_fields(message, task_id, context_id, role=f"ROLE_{message.role.upper()}", parts=parts)
 
     def artifact(self, artifact: Artifact, index: int) -> Object:
-        return artifact_fields(artifact, artifactId=artifact.id, parts=[_part(part) for part in artifact.parts])
+        return artifact_fields(
+            artifact,
+            artifactId=artifact.id,
+            extensions=list(artifact.extensions) or None,
+            parts=[_part(part) for part in artifact.parts],
+        )
 
     def status_event(self, task: Task, view: TaskView) -> Object:
         ids = {"taskId": task.id, "contextId": task.context_id}

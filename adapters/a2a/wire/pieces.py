@@ -1,0 +1,60 @@
+"""Telling whether texts that came one after another are pieces of one text, copies of it, or separate lines."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+_SENTENCE_ENDS = (".", "!", "?", "…", "。", "\uff01", "\uff1f")
+_ELLIPSES = ("...", "…")
+_PUNCTUATION = re.compile(r"[,;!?)、。\uff0c\uff01\uff1f]|[.:](?!\w|[./])")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}")
+"""Thai, Lao, Japanese and Chinese, which put no space between words."""
+
+
+def squeezed(text: str) -> str:
+    """Without white space, which agents trim or add when they repeat themselves."""
+    return "".join(text.split())
+
+
+def continues(left: str, right: str) -> bool:
+    """Whether the cut between two texts is one that nobody would make between two whole texts."""
+    if right.startswith(" ") or right.isspace() or _PUNCTUATION.match(right):
+        return True
+    if left.endswith(" "):
+        return not left.rstrip().endswith(_ELLIPSES)
+    return bool(_UNSPACED.match(left[-1:] + right[:1]))
+
+
+def starts_anew(left: str, right: str) -> bool:
+    """Whether a sentence ends and another begins with no space between them, which no text that was cut up does."""
+    whole_sentence = left.endswith(_SENTENCE_ENDS) and " " in left
+    return (whole_sentence or left.rstrip().endswith(_ELLIPSES)) and right[:1].isupper()
+
+
+def are_pieces(texts: Sequence[str]) -> bool:
+    """Whether any cut among `texts` shows that they are one text."""
+    capitalized = not texts[0][:1].islower()
+    for left, right in pairwise(texts):
+        if continues(left, right) or left[-1:].isspace() or right[:1].isspace():
+            return True
+        if capitalized and left[-1:].isalpha() and right[:1].islower():
+            return True
+    return False
+
+
+def outgrow(texts: Sequence[str]) -> bool:
+    """Whether three texts each begin with the one before and add something new, as pieces of one text never do."""
+    steps = list(pairwise(texts[:3]))
+    return len(steps) == 2 and all(right.startswith(left) and set(right) > set(left) for left, right in steps)
+
+
+def without_copies(texts: Sequence[str], *, wary: bool = False) -> Sequence[str]:
+    """Only the last text if it holds all the others: as the latest of growing copies, or as the whole of the pieces.
+
+    If `wary`, one text that begins with another may be a coincidence.
+    """
+    *earlier, last = texts
+    if len(set(earlier)) > 1 and squeezed("".join(earlier)) == squeezed(last):
+        return [last]
+    growing = all(right.startswith(left) for left, right in pairwise(texts)) and (outgrow(texts) or not wary)
+    return [last] if growing and last != texts[0] and texts[0].strip() else texts
