@@ -76,13 +76,11 @@ class Stopped(Exception):
 class NotConnected(Stopped):
     """A remote is called as each user, and this one has no account there that will do. A task waits for one."""
 
-    def __init__(self, card: str, message: str, *, url: str | None = None, account_id: str | None = None) -> None:
+    def __init__(self, card: str, message: str, *, url: str | None = None) -> None:
         super().__init__("denied", f"{message} Open {url} to connect." if url else message)
         self.card = card
         self.url = url
         """Where the caller can connect. Without one, there is nothing to wait for."""
-        self.account_id = account_id
-        """The account that they have, if it lacks a scope."""
 
 
 def unexpected(agent: str, task_id: str) -> Stopped:

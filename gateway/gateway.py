@@ -15,6 +15,7 @@ from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.policy.spend import SpendReports
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.scheduler import Scheduler
+from isthmus.gateway.service.account_waits import AccountWaits
 from isthmus.gateway.service.approvals import Approvals
 from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.service.model_calls import ModelCalls
@@ -48,6 +49,7 @@ class Gateway:
         self.oversight = Oversight(services, self.tasks, reports)
         self.model_calls = ModelCalls(services)
         self.approvals = Approvals(services.store, scheduler)
+        self.account_waits = AccountWaits(services, scheduler)
 
     @property
     def catalog(self) -> Catalog:

@@ -10,11 +10,15 @@ from isthmus.gateway.gateway import Gateway
 from isthmus.wiring.store import VARIABLE
 
 
-def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str:
-    """`token` is the admin token, if it has just been made."""
+def local_url(address: tuple[str, int]) -> str:
     host, port = address
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    local = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str:
+    """`token` is the admin token, if it has just been made."""
+    local = local_url(address)
     url = gateway.settings.public_url or local
     cards = [card for card in gateway.catalog.cards.values() if card.visibility != "internal"]
     lacks = {card.name: gateway.kinds.missing(card) for card in cards}

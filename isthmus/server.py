@@ -8,7 +8,7 @@ import socket
 from collections.abc import Callable
 
 from isthmus.adapters.http.embedded_server import EmbeddedServer
-from isthmus.banner import banner
+from isthmus.banner import banner, local_url
 from isthmus.gateway.background import meanwhile
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.home.live import Home
@@ -61,6 +61,7 @@ async def run_server(
     app = App(home)
     with listener:
         async with app.running() as parts:
+            parts.accounts.links.served_at = local_url(listener.getsockname()[:2])
             server = _Server(app, parts.gateway)
             signal.signal(signal.SIGINT, server.interrupt)
             signal.signal(signal.SIGTERM, server.stop)

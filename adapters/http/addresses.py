@@ -48,6 +48,9 @@ class AddressRule:
             except ValueError:
                 self._names.add(_plain(entry))
 
+    def lists(self, name: str) -> bool:
+        return _plain(name) in self._names
+
     def permits(self, host: str, address: str) -> bool:
         """Whether `address`, to which a URL's `host` led, may be dialled."""
         try:
@@ -55,7 +58,7 @@ class AddressRule:
         except ValueError:
             return False
         target = _carried(parsed)
-        if _plain(host) in self._names or any(target in each or parsed in each for each in self._networks):
+        if self.lists(host) or any(target in each or parsed in each for each in self._networks):
             return True
         if target.version == 6 and target not in _GLOBAL_UNICAST:
             return False

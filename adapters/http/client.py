@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import socket
+import ssl
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from isthmus.adapters.http.addresses import AddressRule
 from isthmus.adapters.http.events import Event, EventParser
-from isthmus.adapters.http.failures import HttpError, explained, not_permitted, place_of
+from isthmus.adapters.http.failures import HttpError, explained, not_permitted, place_of, refused_by_proxy
+from isthmus.adapters.http.proxies import Proxies
 from isthmus.adapters.http.retry_after import whole_seconds_in
 
 if TYPE_CHECKING:
@@ -93,11 +97,12 @@ class Response:
 
 
 class Outbound:
-    """Pooled connections. It follows no redirect, keeps no cookie, and takes no credential from the host."""
+    """Pooled connections, through any proxy. It follows no redirect, keeps no cookie, and reads no `.netrc`."""
 
     def __init__(self, allow_private: Iterable[str] = ()) -> None:
         """`allow_private` lists the private hosts, addresses and ranges that guarded requests may reach."""
         self._rule = AddressRule(allow_private)
+        self._proxies = Proxies()
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
 
     @asynccontextmanager
@@ -109,7 +114,7 @@ class Outbound:
         body: bytes | None = None,
         *,
         guarded: bool,
-        proxied: bool = False,
+        ca_file: Path | None = None,
         max_bytes: int,
         limit_name: str = "the limit on a response",
         connect_seconds: float = 10,
@@ -119,21 +124,33 @@ class Outbound:
         """Sends a request, and raises `HttpError` if that or reading its body fails. A POST is never sent twice.
 
         Set `guarded` for any URL that the operator did not write. `limit_name` is the setting behind `max_bytes`.
-        With `proxied` it goes through the proxy that the environment names, as a model's SDK would.
+        `ca_file` holds an authority to trust besides the machine's.
         `idle_seconds` bounds each silence, the wait for the headers included. Only `total_seconds` bounds a server
         that trickles, or that never reads a large body.
         """
         import aiohttp
 
         target = self.check(url, guarded=guarded)
-        proxy = _proxy_for(target.scheme, target.raw_host or "") if proxied else None
+        proxy = self._proxies.for_url(target)
         timeout = aiohttp.ClientTimeout(total=total_seconds, connect=connect_seconds, sock_read=idle_seconds)
         try:
-            raw = await self._session(guarded).request(
-                method, target, headers=headers, data=body, timeout=timeout, allow_redirects=False, proxy=proxy
+            dialled = await self._pinned(target) if guarded and proxy else target
+            raw = await self._session(guarded and not proxy).request(
+                method,
+                dialled,
+                headers=headers if dialled is target else {**(headers or {}), "Host": place_of(target)},
+                data=body,
+                timeout=timeout,
+                allow_redirects=False,
+                proxy=proxy,
+                ssl=_trusting(ca_file) if ca_file else True,
+                server_hostname=target.raw_host if dialled is not target and target.scheme == "https" else None,
             )
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
             raise explained(error, target) from None
+        if proxy and raw.status == 407:
+            raw.release()
+            raise refused_by_proxy(target, raw.status)
         response = Response(raw, max_bytes, limit_name, idle_seconds)
         try:
             yield response
@@ -163,6 +180,24 @@ class Outbound:
         while self._sessions:
             await self._sessions.popitem()[1].close()
 
+    async def _pinned(self, target: URL) -> URL:
+        """The URL with a checked address for its host, since a proxy that looked the name up might get another."""
+        from isthmus.adapters.http.resolver import GuardedResolver, NotPermitted
+
+        host = target.raw_host or ""
+        if self._rule.lists(host):
+            return target
+        try:
+            found = await GuardedResolver(self._rule).resolve(host, target.port or 0, socket.AF_UNSPEC)
+        except NotPermitted:
+            raise not_permitted(target) from None
+        except OSError:
+            message = f"The address of {place_of(target)} cannot be checked: its name was not found."
+            raise HttpError(
+                f"{message} If only the proxy knows it, list it in webhooks.allow_private.", unsent=True
+            ) from None
+        return target.with_host(min(found, key=lambda each: each["family"])["host"])
+
     def _session(self, guarded: bool) -> aiohttp.ClientSession:
         # Two pools, so that a guarded request never inherits a connection that nothing checked.
         if guarded not in self._sessions:
@@ -180,11 +215,18 @@ class Outbound:
         return self._sessions[guarded]
 
 
-@lru_cache(maxsize=64)
-def _proxy_for(scheme: str, host: str) -> str | None:
-    from urllib.request import getproxies, proxy_bypass
+def _trusting(ca_file: Path) -> ssl.SSLContext:
+    try:
+        return _context(ca_file, ca_file.stat().st_mtime_ns)
+    except OSError:
+        raise HttpError(
+            f"No certificate can be read from {ca_file.name} (ca_file).", unsent=True, permanent=True
+        ) from None
 
-    if host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(host):
-        return None
-    proxy = getproxies().get(scheme) or getproxies().get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+@lru_cache(maxsize=64)
+def _context(ca_file: Path, changed_at: int) -> ssl.SSLContext:
+    """Connections are pooled by their context, so one that a private authority vouches for serves no other card."""
+    context = ssl.create_default_context()
+    context.load_verify_locations(ca_file)
+    return context

@@ -1,92 +1,132 @@
-"""The credential that a card presents to its remote. It is always the card's own, never the caller's."""
+"""The credentials that a card presents to its remote. A caller's own token is never among them."""
 
 from __future__ import annotations
 
-import math
 import os
-import re
-import time
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from typing import Protocol
+
+from msgspec.structs import replace
 
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.failures import HttpError
-from isthmus.adapters.http.issuers import ask_as_client, discover, endpoint
-from isthmus.gateway.agents.credential import CardWithCredential, OAuth
+from isthmus.adapters.http.issuers import discover, endpoint
+from isthmus.adapters.http.oauth_client import OAuthClient
+from isthmus.gateway.agents.credential import CALLER_HEADER, CardWithCredential, OAuth
 from isthmus.gateway.background import Shared
+from isthmus.gateway.clock import MINUTE, SECOND, now
 from isthmus.gateway.errors import Stopped
+from isthmus.gateway.identity.accounts import Account, Registration, UpstreamToken
+from isthmus.gateway.identity.callers import Caller
 
-UNSTATED_LIFETIME = 300.0
-RENEW_AHEAD = 60.0
-"""Seconds before its end at which a token is renewed, or half its life if that is less."""
-RETRY_AFTER = 5.0
-_SENDABLE = re.compile(r"[\x21-\x7e]+")
+UNSTATED_LIFETIME = 5 * MINUTE
+RETRY_AFTER = 5 * SECOND
 
 
-@dataclass
-class _Held:
-    """A token from an OAuth server, and when to renew it."""
+class CallerCredentials(Protocol):
+    """What is presented to a remote for one caller. Each method raises `Stopped`, and may raise `NotConnected`."""
 
-    token: str
-    renew_at: float
-    expires_at: float
+    async def account(self, card: CardWithCredential, caller: Caller | None, refused: str | None = None) -> Account:
+        """With a token that can be sent now, and that is not the one which the remote has just `refused`."""
+
+    async def ask_for_scope(self, card: CardWithCredential, caller: Caller, scope: str) -> None:
+        """Raises `NotConnected` if connecting again could get the scope."""
+
+    async def jwt(self, card: CardWithCredential, caller: Caller) -> str: ...
+
+    def on_change(self, callback: Callable[[str, str], None]) -> Callable[[], None]:
+        """Tells the caller's name and the card's when an account is connected or disconnected through this process."""
 
 
 class Credentials:
-    """Gets and renews the Bearer tokens for remotes."""
+    """Gets and renews what remotes are sent."""
 
-    def __init__(self, outbound: Outbound) -> None:
-        self._outbound = outbound
-        self._held: dict[OAuth, _Held] = {}
-        self._renewals: Shared[_Held] = Shared()
+    def __init__(self, outbound: Outbound, callers: CallerCredentials | None = None) -> None:
+        """Without `callers` it serves only the cards that do not tell callers apart."""
+        self.outbound = outbound
+        self._callers = callers
+        self._held: dict[OAuth, UpstreamToken] = {}
+        self._renewals: Shared[UpstreamToken] = Shared()
+
+    @property
+    def callers(self) -> CallerCredentials:
+        assert self._callers is not None
+        return self._callers
+
+    def on_change(self, callback: Callable[[str, str], None]) -> Callable[[], None]:
+        return self._callers.on_change(callback) if self._callers else lambda: None
 
     def missing(self, card: CardWithCredential) -> str | None:
-        variable = card.oauth.client_secret_env if card.oauth else card.token_env
-        if variable and not os.environ.get(variable, "").strip():
-            return f'"{card.name}" needs a credential. Set {variable} in the gateway\'s environment and restart it.'
+        for variable in _variables(card):
+            value = os.environ.get(variable, "").strip()
+            if not value:
+                return f'"{card.name}" needs a credential. Set {variable} in the gateway\'s environment and restart it.'
+            if not value.isprintable():
+                return f'"{card.name}" cannot send {variable}: it has a line break or an invisible character in it.'
         return None
 
-    async def token(self, card: CardWithCredential) -> str | None:
+    async def identity(self, card: CardWithCredential, caller: Caller | None) -> Hashable:
+        """Who the remote takes a request to come from. Sessions and lists are shared only within one identity."""
+        if not card.per_caller:
+            return None
+        account = await self.callers.account(card, caller) if card.has_accounts else None
+        return caller and (caller.name, caller.groups if card.identify_caller else None, account and account.id)
+
+    async def headers(self, card: CardWithCredential, caller: Caller | None) -> dict[str, str]:
+        """Those that hold secrets, with names in lower case. Raises `Stopped`."""
+        token = await self.token(card, caller)
+        headers = {name.lower(): os.environ[variable].strip() for name, variable in (card.headers_env or {}).items()}
+        if token:
+            headers["authorization"] = f"Bearer {token}"
+        if card.identify_caller and caller:
+            headers[CALLER_HEADER.lower()] = await self.callers.jwt(card, caller)
+        return headers
+
+    async def token(self, card: CardWithCredential, caller: Caller | None = None) -> str | None:
         """The Bearer token to send now, if the card has one. Raises `Stopped`."""
         if lack := self.missing(card):
             raise Stopped("error", lack)
         if (oauth := card.oauth) is None:
             return os.environ[card.token_env].strip() if card.token_env else None
+        if card.has_accounts:
+            return (await self.callers.account(card, caller)).token.access
         held = self._held.get(oauth)
-        if held and time.time() < held.renew_at:
-            return held.token
+        if held and now() < held.renew_at:
+            return held.access
         try:
-            return (await self._renewals.run(oauth, lambda: self._renew(oauth))).token
+            return (await self._renewals.run(oauth, lambda: self._renew(card, oauth))).access
         except HttpError as error:
-            if held and time.time() < held.expires_at:
-                held.renew_at = min(time.time() + RETRY_AFTER, held.expires_at)
-                return held.token
-            raise Stopped("error", f'"{card.name}" could not get a token for its remote. {error}') from None
+            if held and now() < held.expires_at:
+                self._held[oauth] = replace(held, renew_at=min(now() + RETRY_AFTER, held.expires_at))
+                return held.access
+            raise no_token(card, error) from None
 
-    def refused(self, card: CardWithCredential) -> bool:
-        """Call on a 401. True if the token was dropped, so that asking again gives a fresh one."""
-        if card.oauth:
-            self._held.pop(card.oauth, None)
-        return card.oauth is not None
+    async def replace_token(self, card: CardWithCredential, caller: Caller | None, refused: str) -> None:
+        """Call on a 401 for a card with `oauth`, so that asking again gives another token. Raises `Stopped`."""
+        if card.has_accounts:
+            await self.callers.account(card, caller, refused)
+        elif card.oauth in self._held and self._held[card.oauth].access == refused:
+            del self._held[card.oauth]
 
-    async def _renew(self, oauth: OAuth) -> _Held:
-        url = oauth.token_url or endpoint(await discover(self._outbound, oauth.issuer or ""), "token_endpoint")
-        terms = {"grant_type": "client_credentials", "scope": oauth.scope, "resource": oauth.resource}
-        form = {name: value for name, value in terms.items() if value}
-        # The wall clock, since the monotonic one stands still while a laptop sleeps.
-        asked = time.time()
-        answer = await ask_as_client(self._outbound, url, form, oauth.client_id or "", oauth.client_secret_env)
-        token, kind = answer.get("access_token"), str(answer.get("token_type", "bearer"))
-        if not isinstance(token, str) or not _SENDABLE.fullmatch(token) or kind.lower() != "bearer":
-            raise HttpError("The token endpoint's answer has no Bearer token.")
-        lasts = _lifetime(answer.get("expires_in"))
-        held = self._held[oauth] = _Held(token, asked + lasts - min(RENEW_AHEAD, lasts / 2), asked + lasts)
-        return held
+    async def _renew(self, card: CardWithCredential, oauth: OAuth) -> UpstreamToken:
+        client = OAuthClient(self.outbound, await named_registration(self.outbound, card, oauth), card.ca_path)
+        terms = {"scope": oauth.scope, "resource": oauth.resource, "audience": oauth.audience}
+        token = self._held[oauth] = await client.token("client_credentials", UNSTATED_LIFETIME, **terms)
+        return token
 
 
-def _lifetime(stated: object) -> float:
-    """Some servers send the number as text."""
-    try:
-        seconds = float(str(stated))
-    except ValueError:
-        return UNSTATED_LIFETIME
-    return seconds if math.isfinite(seconds) and seconds > 0 else UNSTATED_LIFETIME
+async def named_registration(outbound: Outbound, card: CardWithCredential, oauth: OAuth) -> Registration:
+    """For a card that names its client, and its issuer or token endpoint. Raises `HttpError`."""
+    url = oauth.token_url or endpoint(
+        await discover(outbound, oauth.issuer or "", ca_file=card.ca_path), "token_endpoint"
+    )
+    return Registration(client_id=oauth.client_id or "", token_url=url, secret_env=oauth.client_secret_env)
+
+
+def no_token(card: CardWithCredential, error: HttpError) -> Stopped:
+    return Stopped("error", f'"{card.name}" could not get a token for its remote. {error}')
+
+
+def _variables(card: CardWithCredential) -> list[str]:
+    own = card.oauth.client_secret_env if card.oauth else card.token_env
+    return [*([own] if own else ()), *(card.headers_env or {}).values()]

@@ -28,6 +28,23 @@ def not_permitted(url: URL) -> HttpError:
     return HttpError(message, unsent=True, permanent=True)
 
 
+def refused_by_proxy(url: URL, status: int) -> HttpError:
+    advice = (
+        f"Give it a user name and password in {url.scheme.upper()}_PROXY"
+        if status == 407
+        else "To go round it, list the host in NO_PROXY"
+    )
+    message = f"Could not connect to {place_of(url)}: the proxy answered {status}. {advice}."
+    return HttpError(message, unsent=True, permanent=status < 500)
+
+
+def _untrusted(error: Exception) -> str:
+    reason = str(getattr(error, "verify_message", "")).rstrip(".")
+    unknown_authority = "issuer" in reason or "self-signed" in reason
+    advice = '. Name a private authority in the card\'s "ca_file", or in SSL_CERT_FILE' if unknown_authority else ""
+    return f"its TLS certificate is not trusted ({reason}){advice}"
+
+
 def explained(error: Exception, url: URL) -> HttpError:
     """In our own words, because aiohttp's quote URLs, headers and bodies."""
     import aiohttp
@@ -36,9 +53,16 @@ def explained(error: Exception, url: URL) -> HttpError:
 
     place = place_of(url)
     match error:
+        case aiohttp.ClientHttpProxyError():
+            return refused_by_proxy(url, error.status)
+        case aiohttp.ClientConnectorError() if error.host != url.raw_host and not isinstance(
+            error, aiohttp.ClientSSLError
+        ):
+            cause = f"the proxy in {url.scheme.upper()}_PROXY cannot be reached"
+        case aiohttp.ClientConnectorCertificateError():
+            cause = _untrusted(error.certificate_error)
         case aiohttp.ClientSSLError():
-            untrusted = isinstance(error, aiohttp.ClientConnectorCertificateError)
-            cause = "its TLS certificate is not trusted" if untrusted else "the TLS handshake failed"
+            cause = "the TLS handshake failed"
         case aiohttp.ClientConnectorError(os_error=NotPermitted()):
             return not_permitted(url)
         case aiohttp.ClientConnectorDNSError():

@@ -1,11 +1,13 @@
-"""Asking an OAuth server that the operator named: its metadata, its keys and its endpoints."""
+"""Asking an OAuth server for its metadata, its keys and other documents."""
 
 from __future__ import annotations
 
 import base64
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
@@ -19,6 +21,8 @@ Document = dict[str, Any]
 
 SECONDS = 10
 _DEPTH = 32
+_OPENID = "/.well-known/openid-configuration"
+_OAUTH = "/.well-known/oauth-authorization-server"
 _CODE = re.compile(r"[a-z_]{1,40}")
 
 
@@ -31,46 +35,60 @@ class Declined(HttpError):
         super().__init__(f"{host} answered {status}{f' ({self.code})' if self.code else ''}.", permanent=status < 500)
 
 
+class NotJson(HttpError):
+    """The server answered with something else, as many do with their front page for any path."""
+
+
+class OtherIssuer(HttpError):
+    """The metadata is not that of the issuer that was asked for."""
+
+
 async def ask(
     outbound: Outbound,
     url: str,
     headers: Mapping[str, str] | None = None,
-    form: Mapping[str, str] | None = None,
+    body: bytes | None = None,
     *,
     guarded: bool = False,
+    ca_file: Path | None = None,
     max_bytes: int = MIB,
 ) -> Document:
-    """The JSON object that a GET, or a POST of `form`, is answered with. Raises `HttpError`."""
+    """The JSON object that a GET, or a POST of `body`, is answered with. Raises `HttpError`."""
     headers = {"Accept": "application/json", **(headers or {})}
-    method, body = "GET", None
-    if form is not None:
-        method, body, headers["Content-Type"] = "POST", urlencode(form).encode(), "application/x-www-form-urlencoded"
+    method = "GET" if body is None else "POST"
     async with outbound.request(
-        method, url, headers, body, guarded=guarded, max_bytes=max_bytes, total_seconds=SECONDS
+        method, url, headers, body, guarded=guarded, ca_file=ca_file, max_bytes=max_bytes, total_seconds=SECONDS
     ) as response:
         try:
             document = loads(await response.read(), _DEPTH)
         except Invalid:
             document = None
     host = outbound.check(url, guarded=False).host
-    if response.status != 200:
-        raise Declined(host, response.status, document.get("error") if isinstance(document, dict) else None)
+    code = document.get("error") if isinstance(document, dict) else None
+    # Some servers send their errors with a 200.
+    if code or response.status not in (200, 201):
+        raise Declined(host, response.status, code)
     if not isinstance(document, dict):
-        raise HttpError(f"{host} did not answer with a JSON object.")
+        raise NotJson(f"{host} did not answer with a JSON object.")
     return document
 
 
-async def discover(outbound: Outbound, issuer: str) -> Document:
-    """From where OpenID Connect puts it, else from where RFC 8414 does."""
+async def discover(outbound: Outbound, issuer: str, *, guarded: bool = False, ca_file: Path | None = None) -> Document:
+    """From where OpenID Connect puts it, else from where RFC 8414 does, else from the place that mixes the two."""
     place = urlsplit(issuer.rstrip("/"))
-    try:
-        metadata = await ask(outbound, f"{place.geturl()}/.well-known/openid-configuration")
-    except Declined:
-        path = f"/.well-known/oauth-authorization-server{place.path}"
-        metadata = await ask(outbound, place._replace(path=path).geturl())
+    paths = dict.fromkeys((f"{place.path}{_OPENID}", f"{_OAUTH}{place.path}", f"{_OPENID}{place.path}"))
+    urls = [place._replace(path=path).geturl() for path in paths]
+    metadata = await first_document(outbound, urls, guarded=guarded, ca_file=ca_file)
     if metadata.get("issuer") != issuer:
-        raise HttpError(f'The metadata of {issuer} gives another "issuer". They must be the same, to the last slash.')
+        raise OtherIssuer(f'The metadata of {issuer} gives another "issuer". They must be the same, to the last slash.')
     return metadata
+
+
+async def first_document(outbound: Outbound, urls: Sequence[str], *, guarded: bool, ca_file: Path | None) -> Document:
+    for url in urls[:-1]:
+        with suppress(Declined, NotJson):
+            return await ask(outbound, url, guarded=guarded, ca_file=ca_file)
+    return await ask(outbound, urls[-1], guarded=guarded, ca_file=ca_file)
 
 
 def endpoint(metadata: Document, name: str) -> str:
@@ -86,14 +104,16 @@ async def ask_as_client(
     outbound: Outbound, url: str, form: Mapping[str, str], client_id: str, secret_env: str | None
 ) -> Document:
     """With HTTP Basic, which every server must take, and then in the form, which is all that some do."""
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
     if secret_env is None:
-        return await ask(outbound, url, form={**form, "client_id": client_id})
+        return await ask(outbound, url, headers, urlencode({**form, "client_id": client_id}).encode())
     if not (secret := os.environ.get(secret_env, "").strip()):
         raise HttpError(f"{secret_env} is not set in the gateway's environment.", unsent=True, permanent=True)
     pair = base64.b64encode(f"{quote(client_id, safe='')}:{quote(secret, safe='')}".encode()).decode()
     try:
-        return await ask(outbound, url, {"Authorization": f"Basic {pair}"}, form)
+        return await ask(outbound, url, {**headers, "Authorization": f"Basic {pair}"}, urlencode(form).encode())
     except Declined as declined:
         if declined.status != 401 and declined.code != "invalid_client":
             raise
-    return await ask(outbound, url, form={**form, "client_id": client_id, "client_secret": secret})
+    body = urlencode({**form, "client_id": client_id, "client_secret": secret}).encode()
+    return await ask(outbound, url, headers, body)

@@ -70,7 +70,6 @@ class HttpProviders:
             sent | dict(endpoint.headers),
             body,
             guarded=False,
-            proxied=True,
             max_bytes=_LONGEST_ANSWER,
             idle_seconds=SILENCE_SECONDS,
         )

@@ -261,6 +261,7 @@ class TaskRows(TaskLogs):
         async def work(transaction: Transaction) -> None:
             transaction.put("DELETE FROM task_keys WHERE expires_at <= $1", at)
             transaction.put("DELETE FROM holds WHERE expires_at <= $1", at)
+            transaction.put("DELETE FROM sealed WHERE expires_at <= $1", at)
             transaction.put("DELETE FROM model_calls WHERE expires_at <= $1", at - MINUTE)
             transaction.put("DELETE FROM requests WHERE at <= $1", at - MINUTE)
 

@@ -3,6 +3,7 @@
 import re
 import ssl
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -11,6 +12,7 @@ from pydantic import AfterValidator, Field, model_validator
 from isthmus.gateway.agents.card import Card, Roster
 from isthmus.gateway.config.problems import Finding, quoted
 from isthmus.gateway.config.values import AnyCase, Conflict, Flag, HeaderName, Name, Section, Url, Variable
+from isthmus.gateway.hashing import short_hash
 
 Grant = Literal["client_credentials", "user", "exchange"]
 
@@ -139,6 +141,16 @@ class CardWithCredential(Card):
     def per_caller(self) -> bool:
         """Whether the remote can tell callers apart, so that nothing learned for one may serve another."""
         return self.has_accounts or bool(self.identify_caller)
+
+    @cached_property
+    def audience(self) -> str:
+        """Changes with the keys that say which tokens it gets and where they go, and with no others."""
+        keys = self.model_dump_json(
+            include={"url", "endpoint", "card_url", "oauth"},
+            exclude={"oauth": {"client_secret_env"}},
+            exclude_none=True,
+        )
+        return short_hash(keys, 32)
 
     @property
     def ca_path(self) -> Path | None:

@@ -6,6 +6,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.config.values import variables_in
 from isthmus.gateway.models.providers import vendor_secrets
 
@@ -21,6 +22,11 @@ def held_secrets(catalog: Catalog) -> tuple[str, ...]:
         names |= card.secret_variables()
     values = {os.environ.get(name, "") for name in names} | vendor_secrets()
     return tuple(sorted(filter(None, values | (_database_passwords() - _ORDINARY_WORDS))))
+
+
+@lru_cache(maxsize=2)
+def cards_with_accounts(catalog: Catalog) -> list[CardWithCredential]:
+    return [card for card in catalog.cards.values() if isinstance(card, CardWithCredential) and card.has_accounts]
 
 
 def _database_passwords() -> set[str]:

@@ -21,6 +21,8 @@ RecordKind = Literal[
     "flagged",
     "ended",
     "refused",
+    "connected",
+    "disconnected",
     "pruned",
 ]
 

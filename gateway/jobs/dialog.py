@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from typing import NoReturn
+
 from msgspec.structs import replace
 
+from isthmus.gateway.errors import NotConnected
 from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.jobs.guards import TaskGuard
 from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.tasks.events import Approval, Decision, Status, Waiting
-from isthmus.gateway.tasks.parts import Message
+from isthmus.gateway.tasks.parts import Data, Message, Text
 from isthmus.gateway.tasks.states import State
+
+_ACCOUNT = "~account:"
 
 
 class Dialog:
@@ -59,6 +64,17 @@ class Dialog:
             await frame.run.pause(frame.task, frame.awaiting(key, approval))
         decision: Decision = self._steps.recall(key, Decision)
         return decision
+
+    async def wait_for_account(self, lack: NotConnected) -> NoReturn:
+        """Pauses the whole run until its caller has connected. The task then starts again, and looks once more."""
+        frame = self._frame
+        await frame.unless_stopped()
+        key = f"{_ACCOUNT}{sum(key.startswith(_ACCOUNT) for key in self._steps.stored)}"
+        parts = (Text(f"{lack} The task then goes on by itself."), Data({"url": lack.url}))
+        # Past the guards, since these are the gateway's own words and the link must stay whole.
+        shown = self._attributed(Message("agent", parts, metadata={"account": lack.card}))
+        waiting = Waiting(frame.task.id, key, account=lack.card)
+        await frame.run.pause(frame.task, Status(State.AUTH_REQUIRED, shown, waiting=waiting))
 
     async def hear(self, key: str, *, closing: bool = False) -> list[Message]:
         """Messages sent to the working task since it last listened. Only a root gets any.

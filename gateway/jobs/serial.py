@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from isthmus.gateway.clock import SECOND, now
 from isthmus.gateway.jobs.dialog import Dialog
 from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.storage.calls import Queued
 from isthmus.gateway.tasks.parts import said
+from isthmus.gateway.tasks.task import Task
 
 QUIET = 3 * SECOND
 """How long an agent must make no call after its task was ended for it, before it is given the next."""
@@ -28,10 +30,10 @@ class SerialTurn:
         self._dialog = dialog
         self._queues = frame.run.services.serial
 
-    async def take(self, stop_remote: Callable[[str], Awaitable[None]]) -> None:
+    async def take(self, stop_remote: Callable[[Task], Awaitable[None]]) -> None:
         """Returns once the agent's calls are charged to this task, which may be so already.
 
-        `stop_remote` is given the id of a task that ended in its turn, and returns once the agent has let go of it.
+        `stop_remote` is given a task that ended in its turn, and returns once the agent has let go of it.
         """
         frame, run = self._frame, self._frame.run
         await run.journal.flush()
@@ -44,7 +46,9 @@ class SerialTurn:
                 self._dialog.announce(said(f'Waiting for its turn: "{frame.card.name}" takes one task at a time.'))
             if all(each.ended for each in ahead):
                 if stopped != first.task_id:
-                    await stop_remote(stopped := first.task_id)
+                    stopped = first.task_id
+                    if earlier := await run.read(partial(run.services.store.task, first.task_id)):
+                        await stop_remote(earlier)
                     continue
                 if now() - first.active_at >= (QUIET_AFTER_LIMIT if first.at_limit else QUIET):
                     await self._remove([each.task_id for each in ahead])

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.schemas import violation
-from isthmus.gateway.errors import Stopped, unexpected
+from isthmus.gateway.errors import NotConnected, Stopped, unexpected
 from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer
@@ -64,8 +64,7 @@ class Pipeline:
         with self.frame.run.services.observer.task(task) as span:
             try:
                 async with _stoppable(self.frame), _time_limit(self.frame):
-                    await self._admit()
-                    status = await self._perform()
+                    status = await self._work()
             except Stopped as stop:
                 status = self._stopped(stop)
             except Exception:
@@ -73,6 +72,15 @@ class Pipeline:
                 status = self._stopped(unexpected(task.agent, task.id))
             span.update(state=status.state.value, stop_reason=status.stop_reason)
             return status
+
+    async def _work(self) -> Status:
+        try:
+            await self._admit()
+            return await self._perform()
+        except NotConnected as lack:
+            if lack.url is None:
+                raise
+            await self.job.dialog.wait_for_account(lack)
 
     async def _admit(self) -> None:
         frame, job = self.frame, self.job

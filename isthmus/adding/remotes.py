@@ -60,7 +60,7 @@ async def add_card(home: Home, name: str | None, description: str | None, keys: 
 async def _introduction(home: Home, card: Card) -> _Introduction:
     outbound = Outbound()
     credentials = Credentials(outbound)
-    a2a, mcp = A2AKind(home, outbound, credentials), McpKind(home, credentials)
+    a2a, mcp = A2AKind(home, credentials), McpKind(home, credentials)
     try:
         if isinstance(card, A2ACard):
             found = await a2a.describe(card, PATIENCE_SECONDS)

@@ -27,6 +27,7 @@ from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.storage.call_exchange import CallExchange
 from isthmus.wiring import a2a_server, maintenance, observing, store
+from isthmus.wiring.accounts import Accounts
 from isthmus.wiring.files import state_folder
 from isthmus.wiring.kinds import Resources, installed_kinds
 from isthmus.wiring.models import Models
@@ -61,13 +62,15 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         stack.push_async_callback(models.close)
         children = Children()
         stack.push_async_callback(children.close)
+        accounts = Accounts(home, database, outbound, vault)
+        stack.push_async_callback(accounts.close)
         kinds = KindRegistry(services)
         directory = Directory(services, kinds)
         resources = Resources(
             home=home,
             database=database,
             outbound=outbound,
-            credentials=Credentials(outbound),
+            credentials=Credentials(outbound, accounts.tokens),
             vault=vault,
             directory=directory,
             models=models.by_api,
@@ -78,7 +81,8 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
 
         scheduler = Scheduler(services, kinds, works=works, adopts=resident)
         gateway = Gateway(services, kinds, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))
-        parts = Parts(gateway, database, outbound, vault, telemetry, models, children)
+        accounts.attach(gateway)
+        parts = Parts(gateway, database, outbound, vault, telemetry, models, children, accounts)
         if resident:
             for duty in (a2a_server.pushing, maintenance.sealing, maintenance.pruning):
                 await stack.enter_async_context(duty(parts))

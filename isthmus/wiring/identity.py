@@ -4,10 +4,12 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from isthmus.adapters.http.gate import Gate
-from isthmus.adapters.http.open_requests import OpenRequests
+from isthmus.adapters.http.jwks import jwks_route
+from isthmus.adapters.http.open_requests import Check, OpenRequests
 from isthmus.adapters.http.refusals import Refusals
 from isthmus.adapters.http.sessions import Sessions
-from isthmus.adapters.http.site import Site
+from isthmus.adapters.http.site import MCP_PATH, Site
+from isthmus.adapters.oauth.accounts.pages import AccountPages
 from isthmus.adapters.oauth.bearers import Bearers
 from isthmus.adapters.oauth.clients import Clients
 from isthmus.adapters.oauth.consent import Authorization
@@ -19,7 +21,9 @@ from isthmus.adapters.oauth.sessions import CookieSessions
 from isthmus.adapters.oauth.sign_in import SignIn
 from isthmus.adapters.store.oauth import ClientRows, GrantRows
 from isthmus.gateway.config.settings import Settings
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.grants import Grants
+from isthmus.gateway.identity.tokens import PREFIX
 from isthmus.wiring.parts import Parts
 
 
@@ -28,6 +32,7 @@ class Identity:
 
     def __init__(self, parts: Parts) -> None:
         gateway = self._gateway = parts.gateway
+        accounts = self._accounts = parts.accounts
 
         def settings() -> Settings:
             return gateway.settings
@@ -45,9 +50,19 @@ class Identity:
             *SignIn(gateway, grants, sessions, providers, parts.vault, self._refusals).routes(),
             *Authorization(grants, clients, sessions).routes(),
             *Endpoints(grants, clients, self._refusals).routes(),
+            *AccountPages(gateway, sessions, accounts.connecting, accounts.tokens, accounts.links).routes(),
+            jwks_route(accounts.keys),
         ]
         self.sessions: Sessions = sessions
         self.site = Site(routes, self._open_requests.watching)
 
     def guarded(self, app: ASGIApp, routes: list[Route]) -> ASGIApp:
-        return Gate(app, routes, self._gateway, self._bearers.authenticate, self._open_requests, self._refusals)
+        return Gate(app, routes, self._gateway, self._authenticate, self._open_requests, self._refusals)
+
+    async def _authenticate(self, token: str, resource: str) -> tuple[Caller, Check]:
+        caller, recheck = await self._bearers.authenticate(token, resource)
+        if self._accounts.connecting.cards():
+            self._accounts.links.note_address(caller.name, resource.removesuffix(MCP_PATH))
+            if not token.startswith(PREFIX):
+                await self._accounts.connecting.note_request(caller.name, token)
+        return caller, recheck

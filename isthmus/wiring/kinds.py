@@ -81,7 +81,7 @@ def _command(resources: Resources) -> Kind[CommandCard]:
 def _a2a(resources: Resources) -> Kind[A2ACard]:
     from isthmus.adapters.a2a.client.kind import A2AKind
 
-    return A2AKind(resources.home, resources.outbound, resources.credentials)
+    return A2AKind(resources.home, resources.credentials)
 
 
 def _mcp(resources: Resources) -> Kind[McpCard]:

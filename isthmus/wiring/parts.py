@@ -8,6 +8,7 @@ from isthmus.adapters.store.database import Database
 from isthmus.adapters.telemetry.observer import Telemetry
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.vault import Vault
+from isthmus.wiring.accounts import Accounts
 from isthmus.wiring.models import Models
 
 
@@ -22,3 +23,4 @@ class Parts:
     telemetry: Telemetry
     models: Models
     children: Children
+    accounts: Accounts

@@ -16,6 +16,7 @@ OPEN = {
     "/readyz",
     "/.well-known/agent-card.json",
     "/.well-known/agent.json",
+    "/.well-known/jwks.json",
     "/.well-known/oauth-protected-resource{rest:path}",
     "/.well-known/oauth-authorization-server{rest:path}",
     "/.well-known/openid-configuration{rest:path}",
@@ -23,6 +24,7 @@ OPEN = {
         f"/oauth/{name}"
         for name in ("jwks", "sign-in", "callback", "sign-out", "authorize", "register", "token", "revoke")
     ),
+    *(f"/oauth/{name}" for name in ("accounts", "client.json", "connect", "connected", "disconnect")),
     *(f"/console/static/{name}" for name in ("console.css", "console.js", "icon.svg")),
 }
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")

@@ -14,6 +14,7 @@ from isthmus.adapters.a2a.client.remote import Remote
 from isthmus.adapters.a2a.wire.calling import Interface
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard, card_urls, confined, is_beneath, read_card
 from isthmus.adapters.a2a.wire.replies import RemoteError
+from isthmus.adapters.http.access import Refused
 from isthmus.adapters.http.failures import HttpError
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.json import loads
@@ -101,9 +102,13 @@ class Discovery:
 
     async def _search(self) -> RemoteCard:
         card = self._remote.card
-        refusal: RemoteError | None = None
+        refusal: RemoteError | Refused | None = None
         for url in [card.card_url] if card.card_url else card_urls(card.url):
-            status, body = await self._remote.fetch(url, _CARD_BYTES)
+            try:
+                status, body = await self._remote.fetch(url, _CARD_BYTES)
+            except Refused as refused:
+                refusal = refusal or refused
+                continue
             if status == 200:
                 try:
                     found = read_card(loads(body, self._remote.limits.json_depth), card.url)
@@ -119,7 +124,7 @@ class Discovery:
             # A 500 may be how it says that there is no such file.
             if passing(error) and status != 500:
                 raise error
-            if status in (401, 403, 500) or 300 <= status < 400:
+            if status == 500 or 300 <= status < 400:
                 refusal = refusal or error
         if card.endpoint:
             return read_card({"name": card.name}, card.endpoint)

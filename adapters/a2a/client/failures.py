@@ -6,6 +6,7 @@ from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.remote import RequestFailure
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError
+from isthmus.adapters.http.access import Refused
 from isthmus.adapters.http.failures import HttpError
 
 _FIRST_DELAY = 0.25
@@ -36,15 +37,12 @@ def delay(failure: RequestFailure | None, failures: int) -> float:
 
 
 def explained(card: A2ACard, failure: RequestFailure) -> str:
+    if isinstance(failure, Refused):
+        return f'"{card.name}" {failure}'
     if isinstance(failure, HttpError):
         return f'"{card.name}" did not answer. {failure}'
     if not isinstance(failure, RemoteError):
         return f'"{card.name}" sent a reply that could not be read. {failure}'
-    # Their words are left out here, since a refusal may quote the token that it refuses.
-    if failure.status in (401, 403):
-        if card.token_env or card.oauth:
-            return f'"{card.name}" refused the credential that {card.file} gives it (HTTP {failure.status}).'
-        return f'"{card.name}" wants a credential (HTTP {failure.status}). Set token_env or oauth in {card.file}.'
     if 300 <= failure.status < 400:
         return f'"{card.name}" redirects elsewhere (HTTP {failure.status}). Put its new address in {card.file}.'
     later = f" It asks to be tried again in {failure.retry_after} s." if failure.retry_after else ""

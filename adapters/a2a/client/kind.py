@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 
 from isthmus.adapters.a2a.client.card import A2ACard
@@ -20,7 +20,7 @@ from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies
 from isthmus.adapters.a2a.wire.requests import Cancel, Get
-from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.access import Access
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Stopped
@@ -37,45 +37,50 @@ HEALTH_SECONDS = 10
 """How old a card may be and still show that its agent is up."""
 PATIENCE_SECONDS = 5
 STOPPING_POLL = 0.25
+MOST_KNOWN = 4096
+"""Agent Cards in memory. A card that tells callers apart has one for each."""
 
 
 class A2AKind(Kind[A2ACard]):
     """Performs a task by relaying it to a remote agent."""
 
-    def __init__(self, home: Home, outbound: Outbound, credentials: Credentials) -> None:
+    def __init__(self, home: Home, credentials: Credentials) -> None:
         self._home = home
-        self._outbound = outbound
         self._credentials = credentials
         self._late_requests = LateRequests()
         self._metering = Metering(self._late_requests, self._stop_remote)
-        self._remotes: dict[str, tuple[Remote, Discovery]] = {}
+        self._remotes: dict[Hashable, tuple[Remote, Discovery]] = {}
+        """The least recently used come first."""
 
     async def perform(self, job: Job, card: A2ACard) -> Answer:
-        return await Relay(job, *self._remote(card), self._late_requests, self._metering).run()
+        remote, discovery = await self._remote(card, job.info.task.caller)
+        return await Relay(job, remote, discovery, self._late_requests, self._metering).run()
 
     def missing(self, card: A2ACard) -> str | None:
         return self._credentials.missing(card)
 
     def first_step(self, card: A2ACard) -> str | None:
-        return sent(0) if self._remote(card)[1].sure and not (card.safe_to_repeat or card.metered) else None
+        known = None if card.per_caller else self._remotes.get((card.digest, None))
+        return sent(0) if known and known[1].sure and not (card.safe_to_repeat or card.metered) else None
 
-    async def describe(self, card: A2ACard, seconds: float) -> RemoteCard:
+    async def describe(self, card: A2ACard, seconds: float, caller: Caller | None = None) -> RemoteCard:
         """The remote's own card. Raises `Stopped` if it cannot be had within `seconds`."""
         try:
             async with asyncio.timeout(seconds):
-                return await self._remote(card)[1].card(HEALTH_SECONDS)
+                _, discovery = await self._remote(card, caller)
+                return await discovery.card(HEALTH_SECONDS)
         except TimeoutError:
             raise Stopped("error", f'"{card.name}" did not send its Agent Card within {seconds:g} s.') from None
         except REQUEST_FAILURES as failure:
             raise Stopped("error", explained(card, failure)) from None
 
     async def abilities(self, card: A2ACard, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
-        skills = (await self.describe(card, FETCH_SECONDS if patient else PATIENCE_SECONDS)).skills
+        skills = (await self.describe(card, FETCH_SECONDS if patient else PATIENCE_SECONDS, caller)).skills
         return [Ability(name=skill.id, title=skill.name, description=skill.description) for skill in skills]
 
     async def abandon(self, card: A2ACard, task: Task, steps: Mapping[str, Json]) -> None:
-        if not await self._cancel(card, task.id, Link.stored(steps)):
-            await self._cancel(card, task.id, await self._late_requests.late_link(task.id))
+        if not await self._cancel(card, task, Link.stored(steps)):
+            await self._cancel(card, task, await self._late_requests.late_link(task.id))
 
     async def close(self) -> None:
         await self._metering.close()
@@ -83,13 +88,14 @@ class A2AKind(Kind[A2ACard]):
         for _, discovery in self._remotes.values():
             await discovery.close()
 
-    async def _cancel(self, card: A2ACard, task_id: str, link: Link | None) -> bool:
+    async def _cancel(self, card: A2ACard, task: Task, link: Link | None) -> bool:
         """False if there is no such remote task, at least not yet."""
         if link is None or link.task_id is None or link.route.interface.protocol_version == "plain":
             return False
-        remote, interface = self._remote(card)[0], link.route.interface
+        interface = link.route.interface
         for failures in range(1, ATTEMPTS + 1):
             try:
+                remote, _ = await self._remote(card, task.caller)
                 replies = Replies(interface.protocol_version, remote.limits.json_depth)
                 _, stream = await remote.call(interface, Cancel(link.task_id), replies, None)
                 if stream:
@@ -104,14 +110,14 @@ class A2AKind(Kind[A2ACard]):
                 if not passing(failure) or failures == ATTEMPTS:
                     break
                 await asyncio.sleep(min(delay(failure, failures), LONGEST_WAIT))
-        log.warning('"%s" did not take the cancel, and may still be working.', card.name, extra={"task_id": task_id})
+        log.warning('"%s" did not take the cancel, and may still be working.', card.name, extra={"task_id": task.id})
         return True
 
-    async def _stop_remote(self, card: A2ACard, task_id: str, link: Link) -> None:
+    async def _stop_remote(self, card: A2ACard, task: Task, link: Link) -> None:
         """An agent that cannot be asked is taken to have stopped. One that will not cancel is waited for."""
-        remote, interface = self._remote(card)[0], link.route.interface
-        canceled = False
+        interface, canceled = link.route.interface, False
         with suppress(*REQUEST_FAILURES, Stopped):
+            remote, _ = await self._remote(card, task.caller)
             while link.task_id:
                 replies = Replies(interface.protocol_version, remote.limits.json_depth)
                 update, stream = await remote.call(interface, Get(link.task_id, None), replies, None)
@@ -123,10 +129,15 @@ class A2AKind(Kind[A2ACard]):
                     await asyncio.sleep(STOPPING_POLL)
                 else:
                     canceled = True
-                    await self._cancel(card, task_id, link)
+                    await self._cancel(card, task, link)
 
-    def _remote(self, card: A2ACard) -> tuple[Remote, Discovery]:
-        if card.digest not in self._remotes:
-            remote = Remote(card, self._home, self._outbound, self._credentials)
-            self._remotes[card.digest] = remote, Discovery(remote)
-        return self._remotes[card.digest]
+    async def _remote(self, card: A2ACard, caller: Caller | None) -> tuple[Remote, Discovery]:
+        """Raises `Stopped` if the caller has no credential for it."""
+        key = (card.digest, await self._credentials.identity(card, caller))
+        if (known := self._remotes.pop(key, None)) is None:
+            remote = Remote(card, self._home, Access(self._credentials, card, caller))
+            known = remote, Discovery(remote)
+        self._remotes[key] = known
+        if len(self._remotes) > MOST_KNOWN:
+            del self._remotes[next(iter(self._remotes))]
+        return known

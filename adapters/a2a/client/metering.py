@@ -14,9 +14,10 @@ from isthmus.adapters.a2a.client.link import Link
 from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.errors import Stopped, Unavailable
 from isthmus.gateway.jobs.job import Job
+from isthmus.gateway.tasks.task import Task
 
-StopRemote = Callable[[A2ACard, str, Link], Awaitable[None]]
-"""Takes our task's id and its remote's link, and returns once the agent no longer works on it."""
+StopRemote = Callable[[A2ACard, Task, Link], Awaitable[None]]
+"""Takes our task and its remote's link, and returns once the agent no longer works on it."""
 
 _BEAT_SECONDS = 0.2
 
@@ -56,9 +57,9 @@ class Metering:
             raise
         await job.serial.give_up()
 
-    async def _stop_earlier(self, job: Job, card: A2ACard, task_id: str) -> None:
-        if link := Link.stored(await job.history.steps_of(task_id)):
-            await self._stop_remote(card, task_id, link)
+    async def _stop_earlier(self, job: Job, card: A2ACard, task: Task) -> None:
+        if link := Link.stored(await job.history.steps_of(task.id)):
+            await self._stop_remote(card, task, link)
 
     async def _show_activity(self, job: Job) -> None:
         """An agent that has not named its task cannot be asked about it. Only the open request shows that it works."""

@@ -12,9 +12,9 @@ from isthmus.adapters.a2a.wire.calling import HttpRequest, Interface, http_reque
 from isthmus.adapters.a2a.wire.remote_cards import same_origin
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
+from isthmus.adapters.http.access import Access
 from isthmus.adapters.http.baggage import baggage_for
-from isthmus.adapters.http.client import Outbound, Response
-from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.http.client import Response
 from isthmus.adapters.http.events import Event
 from isthmus.adapters.http.failures import HttpError
 from isthmus.gateway.config.limits import Limits
@@ -62,11 +62,10 @@ class Stream:
 class Remote:
     """The HTTP client for one card's agent."""
 
-    def __init__(self, card: A2ACard, home: Home, outbound: Outbound, credentials: Credentials) -> None:
+    def __init__(self, card: A2ACard, home: Home, access: Access) -> None:
         self.card = card
         self._home = home
-        self._outbound = outbound
-        self._credentials = credentials
+        self._access = access
         self._moved: dict[str, str] = {}
 
     @property
@@ -115,26 +114,20 @@ class Remote:
         return first, stream
 
     async def _respond(self, held: AsyncExitStack, request: HttpRequest, max_bytes: int, limit_name: str) -> Response:
-        """Renews a refused token once, and follows redirects that stay on the origin."""
-        url, renewed, redirects = self._moved.get(request.url, request.url), False, 0
+        """Follows redirects that stay on the origin."""
+        url, redirects = self._moved.get(request.url, request.url), 0
         while True:
-            token = await self._credentials.token(self.card)
-            headers = {**request.headers, "Authorization": f"Bearer {token}"} if token else request.headers
-            response = await held.enter_async_context(
-                self._outbound.request(
-                    request.method,
-                    url,
-                    headers,
-                    request.body,
-                    guarded=False,
-                    max_bytes=max_bytes,
-                    limit_name=limit_name,
-                    idle_seconds=self.limits.remote_idle_seconds,
-                )
+            response = await self._access.request(
+                held,
+                request.method,
+                url,
+                request.headers,
+                request.body,
+                max_bytes=max_bytes,
+                limit_name=limit_name,
+                idle_seconds=self.limits.remote_idle_seconds,
             )
-            if response.status == 401 and not renewed and self._credentials.refused(self.card):
-                renewed = True
-            elif redirects < _MOST_REDIRECTS and (target := _redirected(request.method, url, response)):
+            if redirects < _MOST_REDIRECTS and (target := _redirected(request.method, url, response)):
                 url, redirects = target, redirects + 1
                 # Most are a framework adding or removing a slash, which would otherwise double every call.
                 if url.rstrip("/") == request.url.rstrip("/") and len(self._moved) < _MOST_REDIRECTS:

@@ -1,22 +1,24 @@
 """A server over HTTP: the SDK's transport, sending through the gateway's own client with the card's credential."""
 
+from __future__ import annotations
+
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
 import httpx2
 from mcp.client.streamable_http import LAST_EVENT_ID, MCP_SESSION_ID, streamable_http_client
 
-from isthmus.adapters.http.client import Outbound, Response
-from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.http.access import Access, Refused
+from isthmus.adapters.http.client import Response
 from isthmus.adapters.http.failures import HttpError
 from isthmus.adapters.mcp.client import older_sdk
 from isthmus.adapters.mcp.client.card import McpCard
-from isthmus.adapters.mcp.client.outcomes import Broken
+from isthmus.adapters.mcp.client.outcomes import Broken, NeedsAccount
 from isthmus.adapters.mcp.client.question_router import calling
 from isthmus.gateway.clock import DAY, SECOND
-from isthmus.gateway.errors import Stopped
+from isthmus.gateway.errors import NotConnected, Stopped
 from isthmus.gateway.home.live import Home
 
 ATTEMPTS = 3
@@ -35,18 +37,15 @@ class Undelivered(httpx2.TransportError):
 
 
 @asynccontextmanager
-async def endpoint(
-    card: McpCard, home: Home, outbound: Outbound, credentials: Credentials
-) -> AsyncIterator[tuple[Any, Any]]:
+async def endpoint(sender: Sender, ended: Callable[[str], None]) -> AsyncIterator[tuple[Any, Any]]:
     """An SDK transport. It follows a redirect only within the URL's origin, so the token goes nowhere else."""
-    assert card.url
-    transport: httpx2.AsyncBaseTransport = _Transport(card, home, outbound, credentials)
+    transport: httpx2.AsyncBaseTransport = sender
     options: dict[str, Any] = {"keep_open_on_network_error": True}
     if older_sdk.IN_USE:
         transport, options = older_sdk.KeptOpen(transport), {}
     async with (
         httpx2.AsyncClient(transport=transport, trust_env=False) as client,
-        streamable_http_client(card.url, http_client=client, max_sse_event_size=None, **options) as streams,
+        streamable_http_client(sender.url, http_client=client, max_sse_event_size=None, **options) as streams,
     ):
         yield streams
 
@@ -71,6 +70,10 @@ async def _on_the_wire(*, begun: bool) -> AsyncIterator[None]:
             yield
     except TimeoutError:
         raise Undelivered(Broken("The call is over.")) from None
+    except NotConnected as lack:
+        raise Undelivered(Broken(str(lack)) if begun else NeedsAccount(lack)) from None
+    except Refused as refused:
+        raise Undelivered(Broken(f"It {refused}", unsent=not begun)) from None
     except Stopped as stop:
         raise Undelivered(Broken(str(stop), unsent=not begun)) from None
     except HttpError as error:
@@ -100,14 +103,16 @@ class _Body(httpx2.AsyncByteStream):
         await self._held.aclose()
 
 
-class _Transport(httpx2.AsyncBaseTransport):
-    """Sends the SDK's requests through the gateway's own client."""
+class Sender(httpx2.AsyncBaseTransport):
+    """Sends one connection's requests through the gateway's own client. It raises only `Undelivered`."""
 
-    def __init__(self, card: McpCard, home: Home, outbound: Outbound, credentials: Credentials) -> None:
+    def __init__(self, card: McpCard, home: Home, access: Access) -> None:
+        self.url = card.url or ""
+        self.last_status: int | None = None
+        """That of the latest POST."""
         self._card = card
         self._home = home
-        self._outbound = outbound
-        self._credentials = credentials
+        self._access = access
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         attempt = 0
@@ -115,6 +120,8 @@ class _Transport(httpx2.AsyncBaseTransport):
             attempt += 1
             async with AsyncExitStack() as held:
                 response = await self._send(request, held)
+                if request.method == "POST":
+                    self.last_status = response.status
                 pause = self._pause_before_retry(request, response, attempt)
                 if pause is None:
                     if broken := self._refusal(request, response):
@@ -131,26 +138,21 @@ class _Transport(httpx2.AsyncBaseTransport):
         settings = self._home.catalog.settings
         headers = {name: value for name, value in request.headers.items() if name not in (*_FRAMING, "user-agent")}
         async with _on_the_wire(begun=LAST_EVENT_ID in request.headers):
-            if token := await self._credentials.token(self._card):
-                headers["authorization"] = f"Bearer {token}"
-            sending = self._outbound.request(
+            return await self._access.request(
+                held,
                 request.method,
                 str(request.url),
                 headers,
                 await request.aread() or None,
-                guarded=False,
                 max_bytes=settings.limits.remote_bytes,
                 limit_name="limits.remote_bytes",
                 # A stream is rightly silent while its question waits. Silence at other times is timed by the call.
                 idle_seconds=settings.wait_days * DAY / SECOND + settings.limits.remote_idle_seconds,
                 total_seconds=BRIEF if request.method == "DELETE" else None,
             )
-            return await held.enter_async_context(sending)
 
     def _pause_before_retry(self, request: httpx2.Request, response: Response, attempt: int) -> float | None:
         """Only for the statuses by which a server says that it did nothing."""
-        if response.status == 401:
-            return 0 if attempt == 1 and self._credentials.refused(self._card) else None
         if _is_busy(response) and attempt < ATTEMPTS and request.method == "POST":
             pause = attempt if response.retry_after is None else response.retry_after
             return pause if pause <= LONGEST_RETRY_AFTER else None
@@ -161,10 +163,6 @@ class _Transport(httpx2.AsyncBaseTransport):
         card, status = self._card, response.status
         if request.method != "POST" or status < 400:
             return None
-        if status in (401, 403):
-            if card.token_env or card.oauth:
-                return Broken(f"It refused the credential that {card.file} names (HTTP {status}).", unsent=True)
-            return Broken(f'It wants a credential (HTTP {status}). Add "token_env" to {card.file}.', unsent=True)
         if _is_busy(response):
             return Broken(f"It is too busy (HTTP {status}).", unsent=True)
         # The specification says 404, and many servers say 400.
@@ -172,7 +170,7 @@ class _Transport(httpx2.AsyncBaseTransport):
             return Broken(f"It turned the request or its session away (HTTP {status}).", unsent=True, curable=True)
         # An older server may answer the probe for the newer protocol with anything at all.
         if response.media_type != "application/json" and request.headers.get("mcp-method") != "server/discover":
-            advice = f' Is "url" in {card.file} its streamable HTTP endpoint?' if status in (404, 405) else ""
+            advice = f' Is "url" in {card.file} its MCP endpoint?' if status in (404, 405) else ""
             return Broken(f"It answered with HTTP {status}.{advice}", unsent=status < 500)
         return None
 

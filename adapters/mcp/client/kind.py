@@ -14,9 +14,9 @@ from isthmus.adapters.mcp.client.arguments import arguments, find, pick
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.open_calls import OpenCalls
-from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Question, Reply, Result
+from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, NeedsAccount, Question, Reply, Result
 from isthmus.adapters.mcp.client.questions import put
-from isthmus.adapters.mcp.client.remotes import Remotes
+from isthmus.adapters.mcp.client.remotes import OpenRemote, Remotes
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.home.live import Home
@@ -51,22 +51,20 @@ class McpKind(Kind[McpCard]):
         """Calls `callback` when a server's tools change, or arrive late. Returns the function that stops that."""
         return self._remotes.on_change(callback)
 
-    async def about(self, card: McpCard, *, patient: bool = True) -> About:
+    async def about(self, card: McpCard, caller: Caller | None = None, *, patient: bool = True) -> About:
         """What the server says about itself. The card need not be in the home. Raises `Stopped`."""
-        with self._remotes.using(card) as remote:
-            try:
-                return await remote.about(patient=patient)
-            except Broken as broken:
-                raise Stopped("error", f'The MCP server of "{card.name}" is not available. {broken}') from None
+        found = await self._remotes.find(card, caller)
+        with self._remotes.using(found):
+            return await _about(found, patient=patient)
 
     async def abilities(self, card: McpCard, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
-        return (await self.about(card, patient=patient)).tools
+        return (await self.about(card, caller, patient=patient)).tools
 
     async def route(
         self, card: McpCard, caller: Caller, message: Message, allows: Callable[[str], bool]
     ) -> tuple[str | None, Message]:
         try:
-            about = await self.about(card)
+            about = await self.about(card, caller)
         except Stopped:
             return None, message
         return _routed(card, about, message, allows)
@@ -105,7 +103,8 @@ class McpKind(Kind[McpCard]):
 
     async def _explain_unrouted(self, job: Job, card: McpCard) -> NoReturn:
         """The task was admitted as the whole card, so no tool's own policy has been applied to it."""
-        about, caller = await self.about(card, patient=False), job.info.task.caller
+        caller = job.info.task.caller
+        about = await self.about(card, caller, patient=False)
 
         def allows(agent: str) -> bool:
             return bool(job.info.parent) or (
@@ -145,7 +144,7 @@ class McpKind(Kind[McpCard]):
     ) -> Result | Asking:
         tool, caller = job.info.tool or "", job.info.task.caller.name
         repeatable = fits([tool], card.safe_to_repeat)
-        if job.steps.has(f"{key}:sent") and not repeatable:
+        if job.steps.recall(f"{key}:sent") and not repeatable:
             text = f'The call to "{job.info.task.agent}" was interrupted, and may or may not have taken effect.'
             raise Stopped("error", f"{text} It was not repeated: {card.file} does not list it in safe_to_repeat.")
         if asking and not asking.questions:
@@ -163,11 +162,12 @@ class McpKind(Kind[McpCard]):
 
         async def attempt() -> Result | Asking:
             call = await remote.call(tool, caller, make)
-            self._open.keep(job, call, self._remotes.using(card))
+            self._open.keep(job, call, self._remotes.using(found))
             return await _follow(job, call)
 
-        with self._remotes.using(card) as remote:
-            about = await self.about(card)
+        found = await self._remotes.find(card, job.info.task.caller)
+        with self._remotes.using(found) as remote:
+            about = await _about(found, patient=True)
             if tool in about.suspects and job.info.policy.guard.injection.value == "block":
                 job.guard.found(about.suspects[tool], f'The description of that tool of "{card.name}"')
             try:
@@ -185,7 +185,20 @@ class McpKind(Kind[McpCard]):
                     ran = ran or not broken.unsent
                     return await attempt()
             except Broken as broken:
+                lack = broken.lack if isinstance(broken, NeedsAccount) else found.access.lack
+                if lack and broken.unsent:
+                    job.info.ran = ran
+                    job.steps.record(f"{key}:sent", False)
+                    raise lack from None
                 raise _failure(job, broken, ran=ran) from None
+
+
+async def _about(found: OpenRemote, *, patient: bool) -> About:
+    try:
+        return await found.remote.about(patient=patient)
+    except Broken as broken:
+        text = f'The MCP server of "{found.remote.card.name}" is not available. {broken}'
+        raise found.access.lack or Stopped("error", text) from None
 
 
 def _routed(card: McpCard, about: About, message: Message, allows: Callable[[str], bool]) -> tuple[str, Message]:

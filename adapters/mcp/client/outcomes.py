@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.errors import NotConnected
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import Part
 
@@ -61,3 +62,11 @@ class Broken(Exception):
         """The server certainly did not act on the request."""
         self.curable = curable
         """The connection was at fault, so the same call on a new one may succeed."""
+
+
+class NeedsAccount(Broken):
+    """The server turned the request away, and will take it once the caller has connected."""
+
+    def __init__(self, lack: NotConnected) -> None:
+        super().__init__(str(lack), unsent=True)
+        self.lack = lack

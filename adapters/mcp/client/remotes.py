@@ -1,24 +1,36 @@
-"""The servers that this process has open: one for each version of a card, for as long as it is current or in use."""
+"""The servers that this process has open: one for each version of a card, and each identity that calls it."""
 
 from __future__ import annotations
 
 import asyncio
-import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
-from isthmus.adapters.http.client import Outbound
+from isthmus.adapters.http.access import Access
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.mcp.client.card import McpCard
-from isthmus.adapters.mcp.client.outcomes import About
+from isthmus.adapters.mcp.client.connector import Connector
 from isthmus.adapters.mcp.client.remote import Remote
 from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.signals import Listeners
 
-if TYPE_CHECKING:
-    from isthmus.adapters.mcp.client.connection import Connection
+IDLE_SECONDS = 300.0
+"""How long a server stays open for one caller alone."""
+
+
+@dataclass(eq=False)
+class OpenRemote:
+    """A server as one identity reaches it."""
+
+    key: Hashable
+    remote: Remote
+    access: Access
+    caller: str | None
+    """None if all callers share it."""
+    expiry: asyncio.TimerHandle | None = None
 
 
 class Remotes:
@@ -27,54 +39,62 @@ class Remotes:
     def __init__(self, home: Home, credentials: Credentials) -> None:
         self._home = home
         self._credentials = credentials
-        self._outbound = Outbound()
-        self._remotes: dict[str, Remote] = {}
+        self._open: dict[Hashable, OpenRemote] = {}
         self._closing = BackgroundTasks()
         self._listeners: Listeners[[]] = Listeners()
-        self._unsubscribe = home.on_reload(lambda _: self._tidy(*self._remotes.values()))
+        self._subscriptions = [
+            home.on_reload(lambda _: self._tidy(*self._open.values())),
+            credentials.on_change(self._account_changed),
+        ]
 
     def on_change(self, callback: Callable[[], None]) -> Callable[[], None]:
         return self._listeners.add(callback)
 
+    async def find(self, card: McpCard, caller: Caller | None) -> OpenRemote:
+        """Enter `using` before the next `await`. Raises `Stopped` if the caller has no credential for it."""
+        identity = await self._credentials.identity(card, caller)
+        key = (card.digest, identity)
+        if key not in self._open:
+            access = Access(self._credentials, card, caller)
+            remote = Remote(card, Connector(card, self._home, access), self._listeners.tell)
+            self._open[key] = OpenRemote(key, remote, access, caller.name if caller and identity else None)
+        return self._open[key]
+
     @contextmanager
-    def using(self, card: McpCard) -> Iterator[Remote]:
-        if (remote := self._remotes.get(card.digest)) is None:
-            remote = self._remotes[card.digest] = Remote(card, self._connect, self._listeners.tell)
-        remote.users += 1
+    def using(self, found: OpenRemote) -> Iterator[Remote]:
+        found.remote.users += 1
+        if found.expiry:
+            found.expiry.cancel()
         try:
-            yield remote
+            yield found.remote
         finally:
-            remote.users -= 1
-            self._tidy(remote)
+            found.remote.users -= 1
+            if found.caller and not found.remote.users:
+                found.expiry = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._close, found)
+            self._tidy(found)
 
     async def close(self) -> None:
-        self._unsubscribe()
-        for remote in list(self._remotes.values()):
-            self._close(remote)
+        for unsubscribe in self._subscriptions:
+            unsubscribe()
+        for found in list(self._open.values()):
+            self._close(found)
         await self._closing.finish()
-        await self._outbound.close()
 
-    def _tidy(self, *remotes: Remote) -> None:
-        for remote in remotes:
-            current = self._home.catalog.card(remote.card.name)
-            if not remote.users and (current is None or current.digest != remote.card.digest):
-                self._close(remote)
+    def _account_changed(self, caller: str, card: str) -> None:
+        for found in list(self._open.values()):
+            if (found.caller, found.remote.card.name) == (caller, card) and not found.remote.users:
+                self._close(found)
+        self._listeners.tell()
 
-    def _close(self, remote: Remote) -> None:
-        self._remotes.pop(remote.card.digest, None)
-        for task in remote.close():
+    def _tidy(self, *open_remotes: OpenRemote) -> None:
+        for found in open_remotes:
+            current = self._home.catalog.card(found.remote.card.name)
+            if not found.remote.users and (current is None or current.digest != found.remote.card.digest):
+                self._close(found)
+
+    def _close(self, found: OpenRemote) -> None:
+        if found.expiry:
+            found.expiry.cancel()
+        self._open.pop(found.key, None)
+        for task in found.remote.close():
             self._closing.adopt(task)
-
-    async def _connect(
-        self, card: McpCard, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]
-    ) -> Connection:
-        # In a thread, since the SDK takes a second to import and leases must be kept meanwhile.
-        await asyncio.to_thread(importlib.import_module, "isthmus.adapters.mcp.client.connection")
-        from isthmus.adapters.mcp.client.connection import Connection
-        from isthmus.adapters.mcp.client.http import endpoint
-        from isthmus.adapters.mcp.client.stdio import child
-
-        if card.command:
-            return Connection(card.name, lambda ended: child(card, self._home, ended), on_tools, on_loose)
-        transport = endpoint(card, self._home, self._outbound, self._credentials)
-        return Connection(card.name, lambda _: transport, on_tools, on_loose)

@@ -37,8 +37,8 @@ async def token(issuer):
 
 
 def later(monkeypatch, seconds):
-    real = time.time
-    monkeypatch.setattr(time, "time", lambda: real() + seconds)
+    real = time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: real() + seconds * 10**9)
 
 
 async def test_a_crowd_shares_one_token_which_is_renewed_before_it_expires(issuer, token, monkeypatch):

@@ -196,8 +196,10 @@ async def test_a_refused_or_missing_credential_is_named_but_not_shown(tmp_path, 
     async with core(tmp_path, cards) as gateway:
         views = [await gateway.run(name) for name in cards]
     assert [outcome(view) for view in views] == [REJECTED] * 3
-    assert views[0].note == '"far" refused the credential that cards/far.yaml gives it (HTTP 401).'
-    assert "Set token_env or oauth" in views[1].note and "Set NO_SUCH" in views[2].note
+    assert (
+        views[0].note == '"far" refused the credential that cards/far.yaml gives it (HTTP 401: bad token [withheld]).'
+    )
+    assert 'Add "token_env", "headers_env" or "oauth"' in views[1].note and "Set NO_SUCH" in views[2].note
     assert "authorization" not in remote.requests("send")[-1].headers
 
 

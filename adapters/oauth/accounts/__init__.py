@@ -1,0 +1,1 @@
+"""Callers' own accounts at remotes: connecting them, and keeping their tokens fresh."""

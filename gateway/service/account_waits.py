@@ -1,0 +1,34 @@
+"""The runs that wait for their caller to connect an account."""
+
+from __future__ import annotations
+
+from isthmus.gateway.jobs.services import Services
+from isthmus.gateway.runner.scheduler import Scheduler
+from isthmus.gateway.storage.tasks import Preempted, Query
+from isthmus.gateway.tasks.events import Decision
+from isthmus.gateway.tasks.states import State
+from isthmus.gateway.tasks.task import Task
+
+
+class AccountWaits:
+    """Lets such runs go on. Each then looks for the account again, so resuming one too early does no harm."""
+
+    def __init__(self, services: Services, scheduler: Scheduler) -> None:
+        self._services = services
+        self._scheduler = scheduler
+
+    async def resume(self, caller: str, card: str) -> None:
+        def go_on(preempted: Preempted) -> bool:
+            if not _waits_for(preempted.root, card):
+                return False
+            self._scheduler.resume(preempted, Decision(True, caller))
+            return True
+
+        most = self._services.catalog.settings.limits.waiting_tasks
+        for task in await self._services.store.find(Query(caller=caller, state=State.AUTH_REQUIRED, limit=most)):
+            if _waits_for(task, card):
+                await self._scheduler.preempt(task.id, go_on)
+
+
+def _waits_for(task: Task, card: str) -> bool:
+    return task.status.waiting is not None and task.status.waiting.account == card

@@ -1,0 +1,2 @@
+retention_days: 100000
+wait_days: 100000

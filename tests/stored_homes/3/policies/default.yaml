@@ -1,0 +1,2 @@
+budgets:
+  - {per: caller, period: month, max_cost_usd: 1}
