@@ -94,6 +94,16 @@ async def test_yes_runs_the_tool_and_no_does_not_even_after_a_restart(server, re
     assert refunds.read_text().split() == ["adk_yes", "strands_yes", "strands_chunks_yes"]
 
 
+def test_a_reply_that_strands_refuses_leaves_the_reason_and_the_question(http, refunds):
+    strands = Dialect("0.3", http, "strands")
+    asked = strands.send("refund again")
+    refused = strands.send({"interruptResponse": {"interruptId": "wrong", "response": "yes"}}, task=asked["id"])
+    words = "".join(part.get("text", "") for part in refused["status"]["message"]["parts"])
+    assert state(refused) == "input-required" and "wrong" in words and 'Approve "refund"' in words
+    assert state(strands.send("Yes.", task=asked["id"])) == "completed"
+    assert refunds.read_text().split()[-1] == "again"
+
+
 def test_adk_with_its_extension_sends_tool_calls_as_artifacts_and_they_are_no_answer(http, refunds):
     http.headers["A2A-Extensions"] = ADK_EXTENSION
     adk = Dialect("1.0", http, "adk")

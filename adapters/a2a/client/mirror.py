@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from isthmus.adapters.a2a.client.references import References
-from isthmus.adapters.a2a.wire.activity import calls_in
+from isthmus.adapters.a2a.wire.activity import calls_in, separated
 from isthmus.adapters.a2a.wire.pieces import are_pieces, squeezed, without_copies
 from isthmus.adapters.a2a.wire.questions import pending_in
 from isthmus.adapters.a2a.wire.replies import Update
@@ -30,7 +30,8 @@ class Mirror:
         self._copied: dict[str, list[Part]] = {each.id: list(each.parts) for each in job.info.view.artifacts}
         """Each artifact as the remote sent it. Ours differs by what the guard has changed or still holds back."""
         self._said = job.info.task.status.message
-        self._speech = Speech([self._said] if self._said and not job.info.task.state.paused else ())
+        # After a restart, the last line of progress may yet turn out to be the answer.
+        self._speech = Speech([self._said] if self._said and not separated(self._said.parts, None)[1] else ())
         self._reported: set[str] = set()
         """Digests of the thoughts and tool calls so far, which every snapshot lists again."""
         self._newest: str | None = None

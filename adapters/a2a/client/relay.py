@@ -76,7 +76,8 @@ class Relay:
 
     async def _ask(self, number: int, last: Update, state: State) -> None:
         job = self._job
-        question = self._question(number - 1) if last.refusal else None
+        refusal = last.refusal if number > 1 else None
+        question = self._question(number - 1) if refusal else None
         if question is None:
             need = "authorization" if state is State.AUTH_REQUIRED else "more input"
             asked = self._mirror.question(last) or said(f'"{self._card.name}" needs {need}, and did not say what.')
@@ -86,8 +87,8 @@ class Relay:
         job.steps.record(f"asked:{number}", last.stamp)
         job.output.close()
         parts = question.message.parts
-        if last.refusal:
-            parts = (Text(f"The reply was not taken, and the question stands. {last.refusal}"), *parts)
+        if refusal:
+            parts = (Text(f"The reply was not taken, and the question stands. {refusal}"), *parts)
         await job.dialog.ask(f"answer:{number}", replace(question.message, parts=parts, id=new_id()), state)
 
     def _question(self, number: int) -> Question | None:

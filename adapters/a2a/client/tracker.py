@@ -31,7 +31,7 @@ STALE_SECONDS = 10
 TRAILING_SECONDS = 1
 """How long to wait for a task to follow a last status that came with no answer."""
 LINGER_SECONDS = 10
-"""How long a stream of messages with no task may be silent, and still open, before it counts as ended."""
+"""How long a stream that began with a message may stay open and silent, before that message counts as all."""
 
 
 class Forgotten(Stopped):
@@ -102,7 +102,8 @@ class Tracker:
 
     def _stands(self, update: Update) -> bool:
         """Whether the agent still waits at the question that it was sent a reply to."""
-        return bool(update.state and update.state.paused and (update.message is None or update.stamp == self._answered))
+        same = update.message is None or (update.stamp is not None and update.stamp == self._answered)
+        return bool(update.state and update.state.paused and same)
 
     def _settles(self, update: Update) -> bool:
         self._mirror.take(update)
@@ -156,24 +157,18 @@ class Tracker:
 
     async def _read_messages(self, first: Update, stream: Stream) -> Update:
         """A message should end its stream, but more may follow. Returns the first event of a task, or the ending."""
-        try:
-            update = await self._soon(stream)
-        except HttpError:
-            update = None
+        update = None
+        with suppress(HttpError, TimeoutError):
+            async with asyncio.timeout(LINGER_SECONDS):
+                update = await self._next(stream)
         if update is None:
             return first
         self._mirror.take(replace(first, state=None))
         while update and update.standalone:
             self._mirror.take(replace(update, state=None))
             await self._job.output.drain()
-            update = await self._soon(stream)
+            update = await self._next(stream)
         return update or Update(state=State.COMPLETED, standalone=True)
-
-    async def _soon(self, stream: Stream) -> Update | None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(LINGER_SECONDS):
-                return await self._next(stream)
-        return None
 
     async def _trailing(self, last: Update, stream: Stream) -> Update:
         """Takes in what follows the last status."""

@@ -106,14 +106,19 @@ def _appended(written: _Written, chunk: Output, text: str) -> Output:
     pieces, rest = written.pieces, written.rest(text)
     if chunk.last and written.equals(text) and len(set(pieces)) > 1:
         return _only(chunk, rest or "")
-    echoes = len(set(pieces)) == 1 and rest is not None and (rest.startswith(pieces[0]) or pieces[0].startswith(rest))
-    if rest is not None and (written.cumulative or (written.length >= _NO_COINCIDENCE and rest and not echoes)):
+    if rest is not None and (written.cumulative or _is_long_copy(written, rest)):
         written.cumulative = True
         return _only(chunk, rest)
     if len(pieces) == 2 and outgrow([*pieces, text]):
         written.cumulative = True
         return replace(chunk, append=False)
     return chunk
+
+
+def _is_long_copy(written: _Written, rest: str) -> bool:
+    """`rest` follows the copy. If that is only more of the same, the text is a pattern, such as a rule of dashes."""
+    first = written.pieces[0]
+    return written.length >= _NO_COINCIDENCE and not (rest.startswith(first) or first.startswith(rest))
 
 
 def _replaced(written: _Written, chunk: Output, text: str, explicit: bool) -> Output:
