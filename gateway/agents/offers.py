@@ -11,6 +11,9 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from isthmus.gateway.agents.card import Card
+from isthmus.gateway.agents.coercion import coerced
+from isthmus.gateway.agents.dialects import Schema, normalised, rewritten
+from isthmus.gateway.agents.tool_schemas import for_checking, for_models, with_items
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.guard.screening import screen_parts
 from isthmus.gateway.hashing import short_hash
@@ -37,6 +40,9 @@ class Ability(Struct, frozen=True, kw_only=True, omit_defaults=True):
     title: str | None = None
     input_schema: Json = None
     annotations: dict[str, Json] | None = None
+    output_schema: Json = None
+    icons: list[Json] | None = None
+    meta: dict[str, Json] | None = None
 
 
 class Offer(Struct, frozen=True, kw_only=True):
@@ -52,10 +58,14 @@ class Offer(Struct, frozen=True, kw_only=True):
     annotations: dict[str, Json] | None = None
     flagged: str | None = None
     """The screening rule that the remote's description tripped."""
+    ability: Ability | None = None
+    """The tool as its server lists it, for MCP clients."""
 
     @classmethod
     def of_card(cls, card: Card) -> Offer:
-        data = _nested(card.input_schema) if card.input_schema else {"type": "object"}
+        data: Schema = {"type": "object"}
+        if card.input_schema:
+            data = _nested(rewritten(normalised(card.input_schema), with_items), "#/properties/data")
         properties = {
             "message": {"type": "string", "description": "What to ask or tell the agent."},
             "data": {"description": "Structured input.", **data},
@@ -70,15 +80,19 @@ class Offer(Struct, frozen=True, kw_only=True):
         return cls(
             agent=f"{card.name}.{tool.name}",
             description=tool.description or card.description,
-            input_schema=_plain_root(tool.input_schema),
+            input_schema=for_models(tool.input_schema),
             direct=True,
             title=tool.title,
             annotations=tool.annotations,
             flagged=flagged,
+            ability=tool,
         )
 
     def parts(self, arguments: dict[str, Json]) -> tuple[Part, ...]:
-        return (Data(arguments),) if self.direct else message_parts(arguments)
+        """A server's tool has its arguments coerced when its task is made, by the server's own schema."""
+        if self.direct:
+            return (Data(arguments),)
+        return message_parts(coerced(for_checking(self.input_schema), arguments))
 
 
 def message_parts(arguments: dict[str, Json]) -> tuple[Part, ...]:
@@ -123,7 +137,7 @@ def named_file(name: str, content: bytes) -> File:
 def suspect_rule(ability: Ability) -> str | None:
     """The screening rule that a remote's words about a tool or skill trip, if any."""
     words = [ability.name, ability.title, ability.description, ability.input_schema, ability.annotations]
-    return screen_parts([Data(words)])
+    return screen_parts([Data([*words, ability.output_schema, ability.meta])])
 
 
 def fit_names(agents: Iterable[str]) -> dict[str, str]:
@@ -142,27 +156,17 @@ def fit_names(agents: Iterable[str]) -> dict[str, str]:
     return names
 
 
-def _nested(schema: Json) -> Json:
-    """The schema as the `data` property of another, with its own `$ref`s still pointing into it."""
-    if isinstance(schema, list):
-        return [_nested(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    return {
-        key: f"#/properties/data{value[1:]}"
-        if key == "$ref" and isinstance(value, str) and re.match(r"#(/|$)", value)
-        else _nested(value)
-        for key, value in schema.items()
-        if not (key in ("$schema", "$id") and isinstance(value, str))
-    }
+def _nested(schema: Json, place: str) -> Json:
+    """A normalised schema as a part of another, with its own `$ref`s still pointing into it."""
+
+    def moved(node: Schema) -> Schema:
+        return {**node, "$ref": place + node["$ref"][1:]} if "$ref" in node else node
+
+    return rewritten(schema, moved)
 
 
-def _plain_root(schema: Json) -> Json:
-    """Model APIs refuse alternatives at a schema's root, so show their properties side by side, none required."""
-    root = dict(schema) if isinstance(schema, dict) else {}
-    for combiner in ("anyOf", "oneOf", "allOf"):
-        branches = root.pop(combiner, None)
-        for branch in branches if isinstance(branches, list) else ():
-            if isinstance(branch, dict) and isinstance(branch.get("properties"), dict):
-                root["properties"] = {**branch["properties"], **root.get("properties", {})}
-    return {**root, "type": "object"}
+def result_schema(tool: Ability) -> Json:
+    """What a tool's `outputSchema` says of the gateway's result, which has the tool's own under `data`."""
+    own = _nested(for_checking(tool.output_schema), "#/properties/data/anyOf/0")
+    other = {"description": "Null or a question until the task completes. The tool's own result is not checked."}
+    return {"type": "object", "properties": {"data": {"anyOf": [own, other]}}}

@@ -64,6 +64,13 @@ class Kind(ABC, Generic[C]):
         """
         return None, message
 
+    async def settle(self, card: C, caller: Caller, tool: str, message: Message) -> Message:
+        """For a task that names its tool: the message as the tool will get it, to be stored and judged by policy.
+
+        A message that does not fit is returned as it is, for `perform` to refuse.
+        """
+        return message
+
     async def abilities(self, card: C, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
         """What the remote offers `caller`. Raises `Stopped` if that cannot be learned: soon, unless `patient`."""
         return []

@@ -74,7 +74,8 @@ class Directory:
 
     async def tools_of(self, caller: Caller, agents: Iterable[str], guard: Guard) -> list[Offer]:
         """The tools for a model, from the names in its card. Raises `Stopped` if one cannot be had."""
-        return _named([await self.offers(caller, agent, guard, patient=True) for agent in agents])
+        offers = _named([await self.offers(caller, agent, guard, patient=True) for agent in agents])
+        return [replace(offer, ability=None) for offer in offers]  # They are stored with the model's task.
 
     async def offers(self, caller: Caller, agent: str, guard: Guard, *, patient: bool = False) -> list[Offer]:
         card = self._services.catalog.callee(agent)

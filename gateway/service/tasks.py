@@ -29,6 +29,7 @@ from isthmus.gateway.jobs.guards import blocked, suspect
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd
+from isthmus.gateway.names import tool_of
 from isthmus.gateway.runner.execution import NewRun
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.pipeline import admitted_at_once, input_problem
@@ -117,6 +118,8 @@ class TaskService:
             agent = f"{agent}.{tool}" if tool else agent
             if tool and not self._directory.allows(caller, agent):
                 raise UnknownAgent(agent)
+        elif tool := tool_of(agent):
+            message = await self._kinds[card.kind].settle(card, caller, tool, message)
         if problem := input_problem(card, message):
             raise Invalid(problem)
         task = begin(agent, card.digest, caller, request.context_id)

@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from isthmus.gateway.agents.coercion import coerced
 from isthmus.gateway.agents.offers import Ability
-from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.agents.schemas import UNUSABLE, violation
+from isthmus.gateway.agents.tool_schemas import fit_property, for_checking, for_models
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.json import Json, loads
 from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Message, Part, Text, text_of
@@ -34,6 +36,11 @@ def typed_json(text: str) -> Json:
     with suppress(Invalid):
         return loads(text.encode(errors="replace"), _TYPED_DEPTH)
     return None
+
+
+def is_plain_text(message: Message) -> bool:
+    text, data = contents(message.parts)
+    return data is None and not isinstance(typed_json(text), dict)
 
 
 def fields(schema: Json) -> tuple[dict[str, dict[str, Json]], list[str]]:
@@ -73,6 +80,7 @@ def pick(card: str, tools: Sequence[Ability], message: Message, unsaid: Containe
     if extra := data.keys() - {"tool", "arguments"}:
         raise Invalid(f'"{min(extra)[:100]}" cannot stand beside "tool". Put it under "arguments".')
     given = {} if data.get("arguments") is None else data["arguments"]
+    given = typed_json(given) if isinstance(given, str) else given
     if not isinstance(given, dict):
         raise Invalid('"arguments" must be an object.')
     try:
@@ -82,51 +90,49 @@ def pick(card: str, tools: Sequence[Ability], message: Message, unsaid: Containe
     return tool, replace(message, parts=(Text(text), Data(given)) if text else (Data(given),))
 
 
+def settled(card: str, tool: Ability, message: Message) -> Message:
+    """The message with the tool's final arguments as its one data part: what is stored, judged and sent."""
+    schema = for_checking(tool.input_schema)
+    given = _checked(card, tool, schema, coerced(schema, _given(card, tool, message.parts)))
+    sender = next((part.sender for part in message.parts if part.sender != GATEWAY), None)
+    data = next((part for part in message.parts if isinstance(part, Data) and part.sender != GATEWAY), None)
+    return replace(message, parts=(replace(data, data=given) if data else Data(given, sender=sender),))
+
+
 def arguments(card: str, tool: Ability, parts: Sequence[Part]) -> dict[str, Json]:
+    """The arguments in a stored message. Policy and approvers have seen them, so no value may change any more."""
+    schema, given = for_checking(tool.input_schema), _given(card, tool, parts)
+    meant = _checked(card, tool, schema, coerced(schema, given))
+    if meant != given:
+        raise Invalid(
+            f'The schema of "{card}.{tool.name}" was unknown or different when the task began. Send it again.'
+        )
+    return meant
+
+
+def _given(card: str, tool: Ability, parts: Sequence[Part]) -> dict[str, Json]:
     text, data = contents(parts)
-    given, agent = data or {}, f"{card}.{tool.name}"
-    if text:
-        properties, _ = fields(tool.input_schema)
-        name = field_for_text(tool.input_schema, given)
-        if name is not None and _is_of_type({"type": "string", **properties.get(name, {})}, "string"):
-            given = {**given, name: text}
-        elif data is None and isinstance(typed := typed_json(text), dict):
-            given = typed
-        else:
-            names = _listed(list(properties)) or "it has none, so send {}"
-            raise Invalid(f'"{agent}" has no argument for the text. Send only a data part of its arguments: {names}.')
-    if problem := violation(_without_patterns(tool.input_schema), given):
-        raise Invalid(f'The arguments do not fit "{agent}": {problem}.')
-    mended: dict[str, Json] = _with_integers(tool.input_schema, given)
-    return mended
+    given = data or {}
+    if not text:
+        return given
+    schema = for_models(tool.input_schema)
+    properties, _ = fields(schema)
+    name = field_for_text(schema, {fit_property(name): value for name, value in given.items()})
+    if name is not None and _is_of_type({"type": "string", **properties.get(name, {})}, "string"):
+        return {**given, name: text}
+    if data is None and isinstance(typed := typed_json(text), dict):
+        return typed
+    names = _listed(list(properties)) or "it has none, so send {}"
+    raise Invalid(
+        f'"{card}.{tool.name}" has no argument for the text. Send only a data part of its arguments: {names}.'
+    )
 
 
-def _with_integers(schema: Json, value: Json) -> Json:
-    """The A2A SDKs send 2 as 2.0, which a server in a strictly typed language refuses for an integer."""
-    if not isinstance(schema, dict):
-        return value
-    for branch in branches if isinstance(branches := schema.get("anyOf"), list) else ():
-        value = _with_integers(branch, value)
-    if isinstance(value, dict):
-        properties, _ = fields(schema)
-        return {name: _with_integers(properties.get(name), each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_with_integers(schema.get("items"), each) for each in value]
-    whole = isinstance(value, float) and value.is_integer()
-    return int(value) if whole and _is_of_type(schema, "integer") else value
-
-
-def _without_patterns(schema: Json) -> Json:
-    r"""Patterns are left to the server: they are JavaScript's, and Python cannot read some, such as `\p{L}`."""
-    if isinstance(schema, list):
-        return [_without_patterns(item) for item in schema]
-    if not isinstance(schema, dict):
-        return schema
-    return {
-        key: value if key in ("const", "enum") else _without_patterns(value)
-        for key, value in schema.items()
-        if not (key == "pattern" and isinstance(value, str))
-    }
+def _checked(card: str, tool: Ability, schema: Json, given: dict[str, Json]) -> dict[str, Json]:
+    """Where the schema cannot be applied, the server judges."""
+    if (problem := violation(schema, given)) not in (None, UNUSABLE):
+        raise Invalid(f'The arguments do not fit "{card}.{tool.name}": {problem}.')
+    return given
 
 
 def _is_of_type(field: dict[str, Json], wanted: str) -> bool:

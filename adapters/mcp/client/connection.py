@@ -35,7 +35,6 @@ LIST = 30.0
 FRESH = 60.0
 """Seconds after which the tools are listed again when next wanted, since not every server announces changes."""
 MOST_PAGES = 200
-LONGEST_NAME = 128
 
 Transport = Callable[[Callable[[str], None]], AbstractAsyncContextManager[tuple[Any, Any]]]
 """Takes the function to call with the reason, should it fail for good."""
@@ -45,23 +44,34 @@ class Connection:
     """Opens a session, keeps its list of tools, and makes calls on it."""
 
     def __init__(
-        self, name: str, transport: Transport, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]
+        self,
+        name: str,
+        transport: Transport,
+        on_tools: Callable[[About], None],
+        on_loose: Callable[[set[str]], None],
+        *,
+        probe: bool = True,
     ) -> None:
+        """With `probe` it first asks for the newest revision, and else begins with the older handshake."""
         self.question_router = QuestionRouter(on_loose)
         self.failure: str | None = None
         self.failed_at = 0.0
         self.retired = False
         """It takes no more calls, and closes when those that it has are over."""
         self.modern = False
+        self.left_at_once = False
+        """Its program ended before a revision was agreed."""
+        self._greeted = False
         self._name = name
         self._on_tools = on_tools
         options: dict[str, Any] = {} if older_sdk.IN_USE else {"validate_tool_results": False}
         self._client = Client(
-            cast(Any, transport(self._fail)),
+            cast(Any, transport(self._lost)),
             client_info=types.Implementation(name="isthmus", version=VERSION),
             elicitation_callback=self._elicit,
             message_handler=self._notice,
             cache=None,
+            mode="auto" if probe else "legacy",
             **options,
         )
         self._listed_at = 0.0
@@ -91,6 +101,10 @@ class Connection:
         if self._starting and not self._starting.expired():
             self._starting.reschedule(0)
 
+    def _lost(self, reason: str) -> None:
+        self.left_at_once = not (self._greeted or self._closing.is_set())
+        self._fail(reason)
+
     def _fail(self, reason: str) -> None:
         if not self._closing.is_set():
             self.failure, self.failed_at = reason, time.monotonic()
@@ -103,12 +117,13 @@ class Connection:
         older_sdk.failures.set([])
         try:
             async with asyncio.timeout(0 if self.retired else START) as self._starting, self._client:
+                self._greeted = True
                 if older_sdk.IN_USE:
                     older_sdk.skip_validation(self._client)
+                self.modern = self._client.protocol_version in MODERN_PROTOCOL_VERSIONS
                 await self._list()
                 self._starting.reschedule(None)
                 self._starting = None
-                self.modern = self._client.protocol_version in MODERN_PROTOCOL_VERSIONS
                 self._ready.set()
                 duties = [asyncio.create_task(duty()) for duty in (self._keep_listed, self._listen)]
                 await self._closing.wait()
@@ -125,17 +140,25 @@ class Connection:
         older_sdk.failures.set([])
         client, cursor = self._client, None
         tools: dict[str, Ability] = {}
+        followed: set[str] = set()
         for _ in range(MOST_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            for tool in page.tools:
-                if 0 < len(tool.name) <= LONGEST_NAME and tool.name.isprintable():
-                    tools.setdefault(tool.name, content.ability(tool))
-                else:
-                    log.warning('"%s" has a tool whose name cannot be used: %.200r', self._name, tool.name)
-            if not (cursor := page.next_cursor):
+            try:
+                page = await client.list_tools(cursor=cursor)
+            except MCPError as error:
+                # Some servers end their list with an empty cursor, and refuse it when it comes back.
+                if cursor != "" or older_sdk.is_closed(error):
+                    raise
                 break
+            known = len(tools)
+            for tool in page.tools:
+                tools.setdefault(tool.name, content.ability(tool))
+            cursor = page.next_cursor
+            repeats = cursor in followed and len(tools) == known
+            if cursor is None or repeats or not (cursor or self.modern):
+                break
+            followed.add(cursor)
         else:
-            raise Broken(f"Its list of tools goes on for more than {MOST_PAGES} pages.")
+            log.warning('"%s" lists more than %d pages of tools. The rest are left out.', self._name, MOST_PAGES)
         self._listed_at = time.monotonic()
         info = client.server_info
         name, title = (info.name, info.title) if info else (None, None)

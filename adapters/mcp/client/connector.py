@@ -27,7 +27,7 @@ class Connector:
         self._sse = urlsplit(card.url or "").path.rstrip("/").endswith("/sse")
 
     async def __call__(
-        self, card: McpCard, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None]
+        self, card: McpCard, on_tools: Callable[[About], None], on_loose: Callable[[set[str]], None], probe: bool
     ) -> Connection:
         # In a thread, since the SDK takes a second to import and leases must be kept meanwhile.
         await asyncio.to_thread(importlib.import_module, "isthmus.adapters.mcp.client.connection")
@@ -37,7 +37,7 @@ class Connector:
         from isthmus.adapters.mcp.client.stdio import child
 
         if card.command:
-            return Connection(card.name, lambda ended: child(card, self._home, ended), on_tools, on_loose)
+            return Connection(card.name, lambda ended: child(card, self._home, ended), on_tools, on_loose, probe=probe)
         failure = None
         for sse in (self._sse, not self._sse):
             sender = Sender(card, self._home, self._access)

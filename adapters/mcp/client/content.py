@@ -18,6 +18,9 @@ def ability(tool: types.Tool) -> Ability:
         title=tool.title,
         input_schema=tool.input_schema,
         annotations=tool.annotations.model_dump(by_alias=True, exclude_none=True) if tool.annotations else None,
+        output_schema=tool.output_schema,
+        icons=[icon.model_dump(by_alias=True, exclude_none=True) for icon in tool.icons or ()] or None,
+        meta=tool.meta,
     )
 
 
@@ -39,7 +42,7 @@ def outcome(result: types.CallToolResult | types.InputRequiredResult) -> Result 
         return Asking(questions, "continue", result.request_state)
     parts = [_part(block) for block in result.content]
     if result.structured_content is not None:
-        parts.append(Data(result.structured_content))
+        parts.append(Data(result.structured_content["value"]))  # As `repairs` wrapped it.
     if result.is_error:
         rest = tuple(part for part in parts if not isinstance(part, Text))
         return Result(rest, text_of(parts) or "The tool reported an error, and gave no reason.")
@@ -51,7 +54,7 @@ def _part(block: types.ContentBlock) -> Part:
         case types.TextContent():
             return Text(block.text, metadata=_metadata(block))
         case types.ImageContent() | types.AudioContent():
-            return File(None, _decoded(block.data), block.mime_type, metadata=_metadata(block))
+            return File(None, base64.b64decode(block.data), block.mime_type, metadata=_metadata(block))
         case types.ResourceLink():
             metadata = _metadata(block, "title", "description", "size")
             return File(block.name, None, block.mime_type, block.uri, metadata=metadata)
@@ -60,7 +63,7 @@ def _part(block: types.ContentBlock) -> Part:
             if isinstance(resource, types.TextResourceContents):
                 content, media_type = resource.text.encode(), media_type or "text/plain"
             else:
-                content = _decoded(resource.blob)
+                content = base64.b64decode(resource.blob)
             name = unquote(resource.uri.partition("?")[0].rpartition("/")[2]) or None
             return File(name, content, media_type, metadata={"uri": resource.uri, **(_metadata(block) or {})})
 
@@ -69,10 +72,3 @@ def _metadata(block: types.ContentBlock, *names: str) -> dict[str, Json] | None:
     return (
         block.model_dump(mode="json", by_alias=True, exclude_none=True, include={"annotations", "meta", *names}) or None
     )
-
-
-def _decoded(encoded: str) -> bytes:
-    try:
-        return base64.b64decode("".join(encoded.split()), validate=True)
-    except ValueError:
-        raise Broken("Its result has a file that is not valid base64.") from None

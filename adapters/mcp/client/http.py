@@ -15,6 +15,7 @@ from isthmus.adapters.http.client import Response
 from isthmus.adapters.http.failures import HttpError
 from isthmus.adapters.mcp.client import older_sdk
 from isthmus.adapters.mcp.client.card import McpCard
+from isthmus.adapters.mcp.client.normalising_transport import NormalisingTransport
 from isthmus.adapters.mcp.client.outcomes import Broken, NeedsAccount
 from isthmus.adapters.mcp.client.question_router import calling
 from isthmus.gateway.clock import DAY, SECOND
@@ -39,7 +40,7 @@ class Undelivered(httpx2.TransportError):
 @asynccontextmanager
 async def endpoint(sender: Sender, ended: Callable[[str], None]) -> AsyncIterator[tuple[Any, Any]]:
     """An SDK transport. It follows a redirect only within the URL's origin, so the token goes nowhere else."""
-    transport: httpx2.AsyncBaseTransport = sender
+    transport: httpx2.AsyncBaseTransport = NormalisingTransport(sender.name, sender)
     options: dict[str, Any] = {"keep_open_on_network_error": True}
     if older_sdk.IN_USE:
         transport, options = older_sdk.KeptOpen(transport), {}
@@ -107,6 +108,7 @@ class Sender(httpx2.AsyncBaseTransport):
     """Sends one connection's requests through the gateway's own client. It raises only `Undelivered`."""
 
     def __init__(self, card: McpCard, home: Home, access: Access) -> None:
+        self.name = card.name
         self.url = card.url or ""
         self.last_status: int | None = None
         """That of the latest POST."""

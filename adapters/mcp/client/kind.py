@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 from msgspec.structs import replace
 
 from isthmus.adapters.http.credentials import Credentials
-from isthmus.adapters.mcp.client.arguments import arguments, find, pick
+from isthmus.adapters.mcp.client.arguments import arguments, find, is_plain_text, pick, settled
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.open_calls import OpenCalls
@@ -68,6 +69,13 @@ class McpKind(Kind[McpCard]):
         except Stopped:
             return None, message
         return _routed(card, about, message, allows)
+
+    async def settle(self, card: McpCard, caller: Caller, tool: str, message: Message) -> Message:
+        with suppress(Stopped, Invalid):
+            # Plain text reaches the tool word for word, so its sender need not wait for a slow start.
+            about = await self.about(card, patient=not is_plain_text(message))
+            return settled(card.name, find(card.name, about.tools, tool), message)
+        return message
 
     async def perform(self, job: Job, card: McpCard) -> Answer:
         if job.info.tool is None:
@@ -205,9 +213,12 @@ def _routed(card: McpCard, about: About, message: Message, allows: Callable[[str
     """Its errors quote the server and pass no guard, so they leave out every tool that a guard may withhold."""
     tools = [tool for tool in about.tools if allows(f"{card.name}.{tool.name}")]
     tool, message = pick(card.name, tools, message, about.suspects)
-    if tool.name not in about.suspects:
-        arguments(card.name, tool, message.parts)
-    return tool.name, message
+    try:
+        return tool.name, settled(card.name, tool, message)
+    except Invalid:
+        if tool.name not in about.suspects:
+            raise
+        return tool.name, message
 
 
 async def _follow(job: Job, call: Call) -> Result | Asking:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -19,6 +20,8 @@ from isthmus.gateway.names import fits
 if TYPE_CHECKING:
     from isthmus.adapters.mcp.client.connection import Connection
 
+log = logging.getLogger(__name__)
+
 SOON = 4.0
 """Seconds from the beginning of a start for which a list of tools waits, and for which it remembers a failure."""
 SHORT_PAUSE = 2.0
@@ -28,7 +31,8 @@ HEAD_START = 2.0
 """Seconds in which a tool's first call can show that it asks questions, before others to that tool join it."""
 MOST_APART = 16
 
-Connect = Callable[[McpCard, Callable[[About], None], Callable[[set[str]], None]], Awaitable["Connection"]]
+Connect = Callable[[McpCard, Callable[[About], None], Callable[[set[str]], None], bool], Awaitable["Connection"]]
+"""The last argument says whether to probe for the newest revision."""
 
 
 class Remote:
@@ -48,6 +52,7 @@ class Remote:
         self._started_at = self._failed_at = -math.inf
         self._failures = 0
         self._failure = ""
+        self._probe = True
         self._apart = 0
         self._asks: dict[str, bool] = {}
         """For each tool seen so far, whether it may ask a question that does not name its call."""
@@ -131,7 +136,20 @@ class Remote:
         return self._shared
 
     async def _open(self, on_tools: Callable[[About], None]) -> Connection:
-        connection = await self._connect(self.card, on_tools, self._suspect)
+        """Some programs exit unless their first request is `initialize`. The way that worked is tried first."""
+        connection = await self._connect(self.card, on_tools, self._suspect, self._probe)
+        try:
+            return await self._when_ready(connection)
+        except Broken:
+            if not (self.card.command and connection.left_at_once):
+                raise
+        probe = not self._probe
+        log.warning('Starting the MCP server of "%s" again, in case it needs another first request.', self.card.name)
+        connection = await self._when_ready(await self._connect(self.card, on_tools, self._suspect, probe))
+        self._probe = probe
+        return connection
+
+    async def _when_ready(self, connection: Connection) -> Connection:
         self._connections.add(connection)
         connection.task.add_done_callback(lambda _: self._connections.discard(connection))
         try:

@@ -19,6 +19,7 @@ from mcp_types import jsonrpc_message_adapter
 
 from isthmus.adapters.http.events import Event, EventParser
 from isthmus.adapters.mcp.client.http import Sender, Undelivered
+from isthmus.adapters.mcp.client.normalising_transport import NormalisingTransport
 from isthmus.adapters.mcp.client.outcomes import Broken
 from isthmus.gateway.background import meanwhile
 
@@ -32,14 +33,15 @@ _MOST_REDIRECTS = 3
 @asynccontextmanager
 async def event_stream(sender: Sender, ended: Callable[[str], None]) -> AsyncIterator[tuple[Any, Any]]:
     """An SDK transport. `ended` is given the reason if the server can no longer be spoken to."""
-    stream = await _send(sender, "GET", httpx2.URL(sender.url), {"accept": "text/event-stream"})
+    transport = NormalisingTransport(sender.name, sender)
+    stream = await _send(transport, "GET", httpx2.URL(sender.url), {"accept": "text/event-stream"})
     received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
 
     async def read() -> None:
         with received:
             try:
                 async for event in events:
-                    if event.name == "message" and (message := _message_in(event)):
+                    if event.name == "message" and event.data and (message := _message_in(event)):
                         await received.send(message)
             except Undelivered as undelivered:
                 ended(str(undelivered))
@@ -50,19 +52,19 @@ async def event_stream(sender: Sender, ended: Callable[[str], None]) -> AsyncIte
         async with aclosing(stream), aclosing(_events(stream)) as events:
             target = await _announced_endpoint(stream, events)
             async with meanwhile(read()):
-                yield incoming, _Outgoing(sender, target)
+                yield incoming, _Outgoing(transport, target)
 
 
 class _Outgoing(ObjectSendStream[SessionMessage]):
     """Posts each message in its sender's own task, so that a failure is that call's alone."""
 
-    def __init__(self, sender: Sender, target: httpx2.URL) -> None:
-        self._sender = sender
+    def __init__(self, transport: NormalisingTransport, target: httpx2.URL) -> None:
+        self._transport = transport
         self._target = target
 
     async def send(self, item: SessionMessage) -> None:
         body = item.message.model_dump_json(by_alias=True, exclude_unset=True).encode()
-        response = await _send(self._sender, "POST", self._target, {"content-type": "application/json"}, body)
+        response = await _send(self._transport, "POST", self._target, {"content-type": "application/json"}, body)
         await response.aclose()
         if not response.is_success:
             raise Broken(f"It answered with HTTP {response.status_code}.", unsent=response.status_code < 500)
@@ -72,13 +74,13 @@ class _Outgoing(ObjectSendStream[SessionMessage]):
 
 
 async def _send(
-    sender: Sender, method: str, url: httpx2.URL, headers: dict[str, str], body: bytes = b""
+    transport: NormalisingTransport, method: str, url: httpx2.URL, headers: dict[str, str], body: bytes = b""
 ) -> httpx2.Response:
     """Follows the redirects with which frameworks add or remove a slash."""
     for _ in range(_MOST_REDIRECTS):
         request = httpx2.Request(method, url, headers=headers, content=body)
         try:
-            response = await sender.handle_async_request(request)
+            response = await transport.handle_async_request(request)
         except Undelivered as undelivered:
             raise undelivered.broken from None
         response.request = request

@@ -16,9 +16,11 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32.utilities import ServerProcess, create_windows_process, terminate_windows_process_tree
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
+from mcp_types import JSONRPCMessage, JSONRPCRequest, jsonrpc_message_adapter
 
 from isthmus.adapters.mcp.client.card import McpCard
+from isthmus.adapters.mcp.client.framing import Framer
+from isthmus.adapters.mcp.client.normaliser import DISCOVER, Normaliser
 from isthmus.adapters.mcp.client.outcomes import Broken
 from isthmus.adapters.process.children import find_program
 from isthmus.gateway.agents.catalog import Catalog
@@ -26,15 +28,21 @@ from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.signals import set_within
 
 log = logging.getLogger(__name__)
 
 GRACE = 1.0
 """Seconds that a child gets to leave once its stdin is closed, and again once it is told to."""
+NUDGE = 1.0
+"""Seconds after which an unanswered probe is sent again."""
 LONGEST_LOGGED = 4096
 LAST_WORDS = 20
 """Lines of stderr that are kept from a log that would leave them out, to be shown if the child exits."""
 _GONE = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+
+Received = MemoryObjectSendStream[SessionMessage | Exception]
+Unsent = MemoryObjectReceiveStream[SessionMessage]
 
 
 @asynccontextmanager
@@ -44,6 +52,7 @@ async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> Asyn
     stderr, relay = _logged(card, home.catalog, unlogged)
     with stderr:
         process = await _spawn(card, stderr)
+    normaliser = Normaliser(card.name)
     received, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     # Unbounded, so that a child which has stopped reading cannot hold up a cancellation.
     outgoing, unsent = anyio.create_memory_object_stream[SessionMessage](float("inf"))
@@ -51,7 +60,7 @@ async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> Asyn
     async def read() -> None:
         with received:
             try:
-                await _read(process, received, card, home)
+                await _read(process, received, normaliser, card, home)
             except Broken as broken:
                 ended(str(broken))
             else:
@@ -75,7 +84,7 @@ async def child(card: McpCard, home: Home, ended: Callable[[str], None]) -> Asyn
             with anyio.move_on_after(GRACE), suppress(*_GONE):
                 await process.aclose()
 
-    reader, writer = asyncio.create_task(read()), asyncio.create_task(_write(process, unsent))
+    reader, writer = asyncio.create_task(read()), asyncio.create_task(_write(process, unsent, normaliser))
     try:
         yield incoming, outgoing
     finally:
@@ -126,32 +135,41 @@ def _logged(card: McpCard, catalog: Catalog, unlogged: deque[str]) -> tuple[Text
     return open(writing, "w"), thread
 
 
-async def _read(
-    process: ServerProcess, received: MemoryObjectSendStream[SessionMessage | Exception], card: McpCard, home: Home
-) -> None:
+async def _read(process: ServerProcess, received: Received, normaliser: Normaliser, card: McpCard, home: Home) -> None:
     assert process.stdout
-    line = bytearray()
+    failures = []
+
+    def unreadable(text: str) -> None:
+        log.warning('"%s" wrote something to stdout that is not an MCP message.', card.name)
+        failures.append(normaliser.failure(text))
+
+    framer = Framer(unreadable)
     with suppress(*_GONE):
         async for chunk in process.stdout:
-            for piece in chunk.splitlines(keepends=True):
-                line += piece
-                if len(line) > (most := home.catalog.settings.limits.remote_bytes):
-                    raise Broken(f"It sent a message of more than {most:,} bytes (limits.remote_bytes).")
-                if piece.endswith(b"\n"):
-                    text, line = line.decode("utf-8-sig", errors="replace"), bytearray()
-                    try:
-                        message = jsonrpc_message_adapter.validate_json(text, by_name=False)
-                    except ValueError:
-                        log.warning('"%s" wrote a line to stdout that is not an MCP message.', card.name)
-                    else:
-                        await received.send(SessionMessage(message))
+            if framer.size + len(chunk.partition(b"\n")[0]) > (most := home.catalog.settings.limits.remote_bytes):
+                raise Broken(f"It sent a message of more than {most:,} bytes (limits.remote_bytes).")
+            messages = [normaliser.message(each) for each in framer.feed(chunk)]
+            for message in filter(None, (*messages, *failures)):
+                await received.send(SessionMessage(jsonrpc_message_adapter.validate_python(message, by_name=False)))
+            failures.clear()
 
 
-async def _write(process: ServerProcess, unsent: MemoryObjectReceiveStream[SessionMessage]) -> None:
+async def _write(process: ServerProcess, unsent: Unsent, normaliser: Normaliser) -> None:
     assert process.stdin
     with suppress(*_GONE):
         async for item in unsent:
-            await process.stdin.send(item.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+            message = item.message
+            if isinstance(message, JSONRPCRequest):
+                normaliser.sent(message.id, message.method)
+            await process.stdin.send(_line(message))
+            is_probe = isinstance(message, JSONRPCRequest) and message.method == DISCOVER
+            # A server that the probe has crashed may not exit until it has read another line.
+            if is_probe and not await set_within(normaliser.answered, NUDGE):
+                await process.stdin.send(_line(message.model_copy(update={"id": "again"})))
+
+
+def _line(message: JSONRPCMessage) -> bytes:
+    return message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n"
 
 
 async def _exit_code(process: ServerProcess) -> int | None:

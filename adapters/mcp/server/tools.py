@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 
-from isthmus.gateway.agents.offers import Offer, fit_names
+from isthmus.gateway.agents.coercion import coerced
+from isthmus.gateway.agents.offers import Offer, fit_names, result_schema
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
@@ -89,6 +91,9 @@ _TASK_TOOLS = (
 )
 TASK_TOOLS = {tool["name"]: tool for tool in _TASK_TOOLS}
 
+_NOT_BRIDGED = re.compile(r"ui$|ui/|openai/(outputTemplate|widget)|([\w-]+\.)?(modelcontextprotocol|mcp)[./]")
+"""Keys of a tool's `_meta` that name its server's resources, or features of the protocol on that hop."""
+
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "a string"),
     "integer": ((int,), "a whole number"),
@@ -140,9 +145,11 @@ def declared(tool: str, properties: Mapping[str, Json], arguments: Mapping[str, 
             takes = ", ".join(properties) or "none"
             raise Invalid(f'{tool} has no argument "{name[:100]}". It takes: {takes}.')
     given = {name: value for name, value in arguments.items() if value is not None and value != ""}
+    # `data` may have any schema, and the core checks it against that.
+    shapes = {name: {"type": "object" if name == "data" else properties[name]["type"]} for name in given}
+    given = coerced({"properties": shapes}, given)
     for name, value in given.items():
-        # `data` may have any schema, and the core checks it against that.
-        types, word = _TYPES["object" if name == "data" else properties[name]["type"]]
+        types, word = _TYPES[shapes[name]["type"]]
         if type(value) not in types:
             raise Invalid(f'"{name}" must be {word}.')
     if "task_id" in properties and "task_id" not in given:
@@ -155,7 +162,11 @@ def _tool(offer: Offer) -> dict[str, Json]:
     if not offer.direct:
         schema = {**schema, "properties": properties_of(offer), "additionalProperties": False}
     tool = {"name": offer.name, "description": offer.description, "inputSchema": _without_headers(schema)}
-    return tool | {key: value for key, value in (("title", offer.title), ("annotations", offer.annotations)) if value}
+    more: dict[str, Json] = {"title": offer.title, "annotations": offer.annotations}
+    if own := offer.ability:
+        meta = {key: value for key, value in (own.meta or {}).items() if not _NOT_BRIDGED.match(key)}
+        more |= {"icons": own.icons, "_meta": meta, "outputSchema": own.output_schema and result_schema(own)}
+    return tool | {key: value for key, value in more.items() if value}
 
 
 def _without_headers(schema: Json) -> Json:

@@ -7,7 +7,7 @@ import re
 from bisect import bisect
 from itertools import pairwise
 
-from tests.support.model_server.checks import Rejected, fields, need
+from tests.support.model_server.checks import Rejected, fields, need, tool_schema
 from tests.support.model_server.tokenizer import blocks_of, canonical, prefixes
 
 CONTEXT_WINDOW, MAX_OUTPUT = 1_000_000, 128_000
@@ -147,6 +147,11 @@ def _tools(tools):
         schema = tool["input_schema"]
         need(not schema.keys() & {"anyOf", "oneOf", "allOf"}, f"{where}: no anyOf, oneOf or allOf at the top level")
         need(schema.get("type") == "object", f"{where}.input_schema.type: must be object")
+        tool_schema(schema, f"{where}.input_schema")
+        for name in schema.get("properties", {}):
+            need(
+                re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name), f"{where}: property keys must match [a-zA-Z0-9_.-]{{1,64}}"
+            )
         if tool.get("strict"):
             _strict(schema, f"{where}.input_schema", schema)
     names = [tool["name"] for tool in tools if "name" in tool]

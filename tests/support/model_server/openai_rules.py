@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.model_server.checks import fields, need
+from tests.support.model_server.checks import fields, need, tool_schema
 from tests.support.model_server.tokenizer import text_of
 
 _NOT_STRICT = {"allOf", "oneOf", "not", "if", "then", "else", "dependentRequired", "dependentSchemas", "uniqueItems"}
@@ -82,7 +82,18 @@ def function(spec, where):
     need(schema.get("type", "object") == "object", f"{where}.parameters: must be of type object", param=where)
     if spec.get("strict") and spec.get("parameters"):
         _strict_root(schema, f"{where}.parameters")
+    tool_schema(schema, f"{where}.parameters")
+    banned = schema.keys() & {"anyOf", "oneOf", "allOf", "enum", "not"}
+    need(not banned, f"{where}.parameters: no {sorted(banned)} at the top level", param=where)
+    _arrays_have_items(schema, f"{where}.parameters")
     return {"name": spec["name"], "description": spec.get("description"), "input_schema": schema}
+
+
+def _arrays_have_items(schema, where):
+    if isinstance(schema, dict):
+        need("array" not in schema.get("type", "") or "items" in schema, f"{where}: array schema missing items")
+        for child in (*schema.get("properties", {}).values(), *schema.get("anyOf", ()), schema.get("items")):
+            _arrays_have_items(child, where)
 
 
 def choice(value, name, tools):

@@ -1,6 +1,6 @@
 import pytest
 
-from isthmus.adapters.mcp.client.arguments import arguments, pick
+from isthmus.adapters.mcp.client.arguments import arguments, pick, settled
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Message, Text
@@ -19,7 +19,7 @@ GREP = Ability(name="grep", input_schema={"properties": {"pattern": {"type": "st
 
 def routed(tools, *parts):
     chosen, message = pick("card", tools, Message("user", parts))
-    return chosen.name, arguments("card", chosen, message.parts)
+    return chosen.name, arguments("card", chosen, settled("card", chosen, message).parts)
 
 
 @pytest.mark.parametrize(
@@ -38,6 +38,8 @@ def routed(tools, *parts):
         ([SEARCH, ADD], [Text("cats"), Data({"tool": "search"})], ("search", {"query": "cats"})),
         ([SEARCH, ADD], [Text('{"tool": "add", "arguments": {"a": 1, "b": 2}}')], ("add", {"a": 1, "b": 2})),
         ([ADD], [Text('{"a": 1, "b": 2}')], ("add", {"a": 1, "b": 2})),
+        ([SEARCH, ADD], [Data({"tool": "add", "arguments": '{"a": "1", "b": 2}'})], ("add", {"a": 1, "b": 2})),
+        ([tool("tag", ["tag[]"], **{"tag[]": "string"})], [Text("red")], ("tag", {"tag[]": "red"})),
         ([GREP], [Text("é")], ("grep", {"pattern": "é"})),
         ([LEND], [Data({"tool": "hammer"})], ("lend", {"tool": "hammer"})),
         ([LEND], [Data({"tool": "lend", "arguments": {"tool": "saw"}})], ("lend", {"tool": "saw"})),
@@ -62,7 +64,6 @@ def test_a_message_gives_a_tool_and_its_arguments(tools, parts, expected):
         ([SEARCH], [Data({"query": 1})], "query: 1 is not of type 'string'"),
         ([GREP], [Data({"pattern": 1})], "pattern: 1 is not of type 'string'"),
         ([ADD], [Text("one and two")], "its arguments: a, b"),
-        ([Ability(name="odd", input_schema={"properties": 1, "required": 2})], [Data({})], "schema is not valid"),
     ],
 )
 def test_what_cannot_be_passed_on_is_refused(tools, parts, complaint):
@@ -76,3 +77,8 @@ def test_a_whole_float_becomes_an_integer_only_where_the_schema_asks_for_one():
     sent = Data({"n": 2.0, "x": 2.0, "ns": [3.0], "other": 4.0})
     _, given = routed([Ability(name="count", input_schema={"properties": properties})], sent)
     assert repr(given) == "{'n': 2, 'x': 2.0, 'ns': [3], 'other': 4.0}"
+
+
+def test_a_stored_argument_is_never_changed_on_its_way_to_the_server():
+    with pytest.raises(Invalid, match="Send it again"):
+        arguments("card", SEARCH, [Data({"query": "cats", "limit": "2"})])

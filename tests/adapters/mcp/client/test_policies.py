@@ -1,11 +1,15 @@
 """Policies, guards and models, in front of a real server's tools."""
 
+import json
+
 import pytest
 
+from isthmus.gateway.agents.tool_schemas import fit_property
 from isthmus.gateway.errors import Invalid, UnknownAgent
 from isthmus.gateway.tasks.parts import Data
 from tests.support.core import ALICE, core, outcome
 from tests.support.homes import claude_card, python_card
+from tests.support.mcp_careless import Careless
 from tests.support.mcp_remote import McpRemote
 from tests.support.model_server import Say, Use
 
@@ -100,3 +104,32 @@ async def test_a_tool_takes_a_turn_in_a_conversation(tmp_path, remote):
     async with core(tmp_path, cards) as gateway:
         view = await gateway.run("talk", "Pass it on")
     assert outcome(view)[0] == "completed" and remote.events("called", tool="progress", text="Pass it on")
+
+
+LOOSE = {
+    "properties": {
+        "tags[]": {"type": "array", "items": [{"type": "str"}]},
+        "count": {"type": "int", "minimum": 0, "exclusiveMinimum": True, "required": True},
+        "note": {"type": "string"},
+    }
+}
+
+
+@pytest.mark.parametrize("agent", ["tools", "tools.tag", "bot", "talk"])
+async def test_what_is_stored_for_approval_is_what_the_server_gets(tmp_path, model, agent):
+    server = Careless(tmp_path, {None: {"tools": [{"name": "tag", "inputSchema": LOOSE}]}})
+    typed = {fit_property("tags[]"): '["a"]', "count": "3", "note": None}
+    policies = {"asks": {"match": {"agents": ["tools.tag"]}, "approval": {"when": "always"}}}
+    model.script(Use(("tools__tag", typed)), Say("Done."))
+    with server.over("application/json") as card:
+        talk = {"kind": "conversation", "description": "Two steps.", "flow": "pipeline"}
+        cards = {"tools": card, "bot": claude_card(model, tools=["tools"]), "echo": python_card("echo")}
+        cards["talk"] = {**talk, "members": ["tools.tag", "echo"]}
+        async with core(tmp_path / "home", cards, policies) as gateway:
+            waiting = await gateway.run(agent, json.dumps(typed))
+            task = next(iter(await gateway.children(waiting)), waiting.task)
+            stored = (await gateway.gateway.services.store.views([task]))[0].history[0]
+            assert not server.requests("tools/call")
+            assert outcome(await gateway.decide(waiting))[0] == "completed"
+    (called,) = server.requests("tools/call")
+    assert [part.data for part in stored.parts] == [called["params"]["arguments"]] == [{"tags[]": ["a"], "count": 3}]

@@ -1,0 +1,33 @@
+"""Programs that the probe kills, that hang, or whose gateway is killed."""
+
+from pathlib import Path
+
+import pytest
+
+from isthmus.gateway.tasks.parts import Data
+from tests.support.core import core, outcome
+from tests.support.mcp_careless import Careless
+from tests.support.outside import python_environment, slow_install
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_a_program_that_the_probe_kills_is_started_without_it_from_then_on(tmp_path):
+    server = Careless(tmp_path, on_probe="exit")
+    with server.over("stdio") as card:
+        async with core(tmp_path / "home", {"tools": card}) as gateway:
+            assert (await gateway.run("tools.mirror", Data({"a": 1}))).data == {"a": 1}
+            assert "exited with code 3" in (await gateway.run("tools.crash", Data({}))).note
+            assert (await gateway.run("tools.mirror", Data({"a": 2}))).data == {"a": 2}
+    assert [len(server.requests(method)) for method in ("server/discover", "initialize")] == [1, 2]
+
+
+@slow_install
+async def test_a_server_on_the_python_sdk_1_6(tmp_path):
+    python, starts = python_environment("mcp==1.6.0", "pydantic==2.11.10"), tmp_path / "starts"
+    command = [str(python), str(Path(__file__).with_name("old_sdk_server.py")), str(starts)]
+    async with core(tmp_path, {"old": {"kind": "mcp", "description": "Old.", "command": command}}) as gateway:
+        assert (await gateway.run("old.add", Data({"a": "2", "b": None}))).text == "3"
+        assert outcome(await gateway.run("old.crash", Data({}))) == ("failed", "error")
+        assert (await gateway.run("old.add", Data({"a": 2, "b": 3}))).text == "5"
+    assert starts.read_text() == "..."
