@@ -86,3 +86,11 @@ async def slow_member(run: Run):
     while not Path(run.options["gate"]).exists():
         await asyncio.sleep(0.02)
     return "Quite another opinion."
+
+
+async def dawdler(run: Run):
+    """Streams the words of its message, one a second."""
+    words = run.text.split()
+    for number, word in enumerate(words):
+        await asyncio.sleep(1)
+        await run.emit(f"{word} ", name="answer", append=number > 0, last=number == len(words) - 1)

@@ -48,7 +48,7 @@ async def connected(server, transport, revision, caller="alice", *token_options,
 
 def gateway_cards():
     shared = ("echo", "asker", "counter", "waiter", "recaller")
-    own = ("gallery", "repeater", "half_done", "two_steps", "interviewer", "noisy", "stuck")
+    own = ("gallery", "repeater", "half_done", "two_steps", "interviewer", "noisy", "stuck", "dawdler")
     return {name: python_card(name) for name in shared} | {name: python_card(name, file=MCP_AGENTS) for name in own}
 
 

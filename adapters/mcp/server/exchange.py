@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import math
+import re
 from typing import Any
 
 from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from isthmus.adapters.http.traceparent import first_traceparent
+from isthmus.gateway.errors import Invalid
 from isthmus.gateway.identity.callers import Caller
 
 Context = ServerRequestContext[Any, Any]
@@ -19,17 +22,19 @@ TASKS_EXTENSION = "io.modelcontextprotocol/tasks"
 class Exchange:
     """A request's caller, its client's capabilities, and a way to report progress."""
 
-    def __init__(self, context: Context, caller: Caller) -> None:
+    def __init__(self, context: Context, caller: Caller, wait_seconds: float) -> None:
+        """`wait_seconds` is the setting. Raises `Invalid` if the client asks for a wait that is no number."""
         self.context = context
         self.caller = caller
         self.version = context.protocol_version
         self.modern = self.version in MODERN_PROTOCOL_VERSIONS
         self._clock = asyncio.get_running_loop().time
-        self._began = self._clock()
+        self._began = self._clock() - max(0, wait_seconds - _wait_asked_for(context))
         self._reports = 0
 
     @property
     def elapsed(self) -> float:
+        """Seconds of the wait that are used up. A client that asks for a shorter one starts with the rest used."""
         return self._clock() - self._began
 
     @property
@@ -57,3 +62,14 @@ class Exchange:
         """Does nothing unless the client asked for progress."""
         self._reports += 1
         await self.context.session.report_progress(self._reports, message=text)
+
+
+def _wait_asked_for(context: Context) -> float:
+    if (request := context.request) is None:
+        return math.inf
+    asked = request.headers.get("isthmus-wait-seconds") or request.query_params.get("wait_seconds")
+    if asked is None:
+        return math.inf
+    if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", asked):
+        raise Invalid('"wait_seconds" in the URL, or the header Isthmus-Wait-Seconds, must be a number such as 3.')
+    return float(asked)

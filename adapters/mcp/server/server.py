@@ -109,12 +109,15 @@ class GatewayServer(Server[Any]):
         """Over HTTP it is whoever the gate found on this very request, whatever the session began with."""
         return self._gateway.local_caller if context.request is None else context.request.scope["caller"]
 
+    def _exchange(self, context: Context) -> Exchange:
+        return Exchange(context, self._caller(context), self._gateway.settings.mcp.wait_seconds)
+
     async def _handle(self, handler: Handler, context: Context, params: Any) -> dict[str, Json]:
-        return await handler(Exchange(context, self._caller(context)), params)
+        return await handler(self._exchange(context), params)
 
     async def _handle_task(self, handler: Handler, context: Context, params: _TaskParams) -> dict[str, Json]:
         """A proxy may have routed or allowed the request by the task that its header names."""
-        exchange, request = Exchange(context, self._caller(context)), context.request
+        exchange, request = self._exchange(context), context.request
         named = params.task_id if request is None else decode_header_value(request.headers.get(MCP_NAME_HEADER))
         if exchange.modern and named != params.task_id:
             raise MCPError(types.HEADER_MISMATCH, 'The Mcp-Name header must be the same as "taskId".')

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.frameworks import OFFLINE, interpreter
 from tests.support.homes import Server, python_card, write_home
 from tests.support.mcp_clients import modern_request, post, stdio_parameters
 from tests.support.outside import node_environment, node_folder, program, slow_install
@@ -53,6 +54,16 @@ def test_the_typescript_sdks(server, tmp_path, transport, sdk, options, revision
         "isError": True,
         "resource": "The first half.",
     }
+
+
+def test_openai_agents_gets_the_whole_of_an_answer_that_outlasts_its_timeout(server):
+    words, url = "one two three four five six seven ", f"{server.url}/mcp?wait_seconds=2"
+    client = [interpreter("openai-agents"), OUTSIDE / "with_openai_agents.py"]
+    command = [*client, url, json.dumps(server.headers()), "dawdler", words]
+    done = subprocess.run(command, env=OFFLINE, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    seen = json.loads(done.stdout)
+    assert (seen["states"][0], seen["states"][-1], seen["answer"]) == ("working", "completed", words)
 
 
 def test_the_inspector(server, tmp_path):
