@@ -60,12 +60,12 @@ class Child(SubprocessStreamProtocol):
         code = await asyncio.shield(self.exited)
         return f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
 
-    async def stderr_lines(self) -> AsyncIterator[str]:
+    async def stderr_lines(self, longest: int = LONGEST_LINE) -> AsyncIterator[str]:
         """A carriage return ends a line too, as progress bars use it. A long line comes in pieces."""
         partial = b""
         while chunk := await self.stderr.read(LONGEST_LINE):
             *lines, partial = (partial + chunk).replace(b"\r", b"\n").split(b"\n")
-            if len(partial) >= LONGEST_LINE:
+            if len(partial) >= longest:
                 lines, partial = [*lines, partial], b""
             for line in filter(bytes.strip, lines):
                 yield line.decode(errors="replace").rstrip()

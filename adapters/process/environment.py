@@ -14,15 +14,12 @@ from isthmus.gateway.models.providers import key_variables
 log = logging.getLogger(__name__)
 
 # Without SYSTEMROOT a Windows program cannot open a socket or draw a random number.
-_ALWAYS = ("PATH", "SYSTEMROOT") if sys.platform == "win32" else ("PATH",)
+_ALWAYS = ("SYSTEMROOT",) if sys.platform == "win32" else ()
 
 
 def environment(card: CardWithProcess, settings: Settings, url: str, key: LocalKey) -> dict[str, str]:
     """What the card gives, with the model endpoint at `url` in place of any provider."""
-    wanted = card.pass_env or ()
-    if unset := [name for name in wanted if name not in os.environ]:
-        log.warning("%s passes on %s, which the gateway's environment lacks.", card.file, ", ".join(unset))
-    given = {**_own(_ALWAYS), **(card.env or {}), **_own(wanted)}
+    given = {**_own(("PATH",)), **(card.env or {}), **passed_on(card.file, card.pass_env or ())}
     withheld = key_variables(settings)
     return {
         **{name: value for name, value in given.items() if name not in withheld},
@@ -31,6 +28,13 @@ def environment(card: CardWithProcess, settings: Settings, url: str, key: LocalK
         "OPENAI_BASE_URL": f"{url}/v1",
         "OPENAI_API_KEY": key.secret,
     }
+
+
+def passed_on(file: str, wanted: tuple[str, ...]) -> dict[str, str]:
+    """The gateway's own variables that the card in `file` names."""
+    if unset := [name for name in wanted if name not in os.environ]:
+        log.warning("%s passes on %s, which the gateway's environment lacks.", file, ", ".join(unset))
+    return _own((*_ALWAYS, *wanted))
 
 
 def _own(names: tuple[str, ...]) -> dict[str, str]:

@@ -10,6 +10,7 @@ from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.kind import McpKind
+from isthmus.adapters.process.children import Children
 from isthmus.adding.cards import Added, check_free, fitted, read_back, tidy, write_card, written
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.errors import Stopped, Unavailable
@@ -60,7 +61,8 @@ async def add_card(home: Home, name: str | None, description: str | None, keys: 
 async def _introduction(home: Home, card: Card) -> _Introduction:
     outbound = Outbound()
     credentials = Credentials(outbound)
-    a2a, mcp = A2AKind(home, credentials), McpKind(home, credentials)
+    children = Children()
+    a2a, mcp = A2AKind(home, credentials), McpKind(home, credentials, children)
     try:
         if isinstance(card, A2ACard):
             found = await a2a.describe(card, PATIENCE_SECONDS)
@@ -76,4 +78,5 @@ async def _introduction(home: Home, card: Card) -> _Introduction:
     finally:
         await a2a.close()
         await mcp.close()
+        await children.close()
         await outbound.close()

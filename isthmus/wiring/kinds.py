@@ -87,7 +87,7 @@ def _a2a(resources: Resources) -> Kind[A2ACard]:
 def _mcp(resources: Resources) -> Kind[McpCard]:
     from isthmus.adapters.mcp.client.kind import McpKind
 
-    return McpKind(resources.home, resources.credentials)
+    return McpKind(resources.home, resources.credentials, resources.children)
 
 
 def _conversation(resources: Resources) -> Kind[ConversationCard]:

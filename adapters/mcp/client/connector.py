@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from isthmus.adapters.http.access import Access
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.outcomes import About, Broken
+from isthmus.adapters.process.children import Children
 from isthmus.gateway.home.live import Home
 
 if TYPE_CHECKING:
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
 class Connector:
     """The `Connect` of one `Remote`. It remembers which of the two HTTP transports worked."""
 
-    def __init__(self, card: McpCard, home: Home, access: Access) -> None:
+    def __init__(self, card: McpCard, home: Home, access: Access, children: Children) -> None:
+        self._children = children
         self._access = access
         self._home = home
         self._sse = urlsplit(card.url or "").path.rstrip("/").endswith("/sse")
@@ -37,7 +39,9 @@ class Connector:
         from isthmus.adapters.mcp.client.stdio import child
 
         if card.command:
-            return Connection(card.name, lambda ended: child(card, self._home, ended), on_tools, on_loose, probe=probe)
+            return Connection(
+                card.name, partial(child, card, self._home, self._children), on_tools, on_loose, probe=probe
+            )
         failure = None
         for sse in (self._sse, not self._sse):
             sender = Sender(card, self._home, self._access)

@@ -18,6 +18,7 @@ from isthmus.adapters.mcp.client.open_calls import OpenCalls
 from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, NeedsAccount, Question, Reply, Result
 from isthmus.adapters.mcp.client.questions import put
 from isthmus.adapters.mcp.client.remotes import OpenRemote, Remotes
+from isthmus.adapters.process.children import Children
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.home.live import Home
@@ -40,9 +41,9 @@ POLL = 0.25
 class McpKind(Kind[McpCard]):
     """Performs a task by calling one tool of a server."""
 
-    def __init__(self, home: Home, credentials: Credentials) -> None:
+    def __init__(self, home: Home, credentials: Credentials, children: Children) -> None:
         self._credentials = credentials
-        self._remotes = Remotes(home, credentials)
+        self._remotes = Remotes(home, credentials, children)
         self._open = OpenCalls()
 
     def missing(self, card: McpCard) -> str | None:
@@ -73,7 +74,7 @@ class McpKind(Kind[McpCard]):
     async def settle(self, card: McpCard, caller: Caller, tool: str, message: Message) -> Message:
         with suppress(Stopped, Invalid):
             # Plain text reaches the tool word for word, so its sender need not wait for a slow start.
-            about = await self.about(card, patient=not is_plain_text(message))
+            about = await self.about(card, caller, patient=not is_plain_text(message))
             return settled(card.name, find(card.name, about.tools, tool), message)
         return message
 

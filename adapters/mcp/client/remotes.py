@@ -12,6 +12,7 @@ from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.connector import Connector
 from isthmus.adapters.mcp.client.remote import Remote
+from isthmus.adapters.process.children import Children
 from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
@@ -36,7 +37,8 @@ class OpenRemote:
 class Remotes:
     """Opens each server at its first use, and closes it when it is no longer needed."""
 
-    def __init__(self, home: Home, credentials: Credentials) -> None:
+    def __init__(self, home: Home, credentials: Credentials, children: Children) -> None:
+        self._children = children
         self._home = home
         self._credentials = credentials
         self._open: dict[Hashable, OpenRemote] = {}
@@ -56,7 +58,7 @@ class Remotes:
         key = (card.digest, identity)
         if key not in self._open:
             access = Access(self._credentials, card, caller)
-            remote = Remote(card, Connector(card, self._home, access), self._listeners.tell)
+            remote = Remote(card, Connector(card, self._home, access, self._children), self._listeners.tell)
             self._open[key] = OpenRemote(key, remote, access, caller.name if caller and identity else None)
         return self._open[key]
 

@@ -1,13 +1,19 @@
 """Programs that the probe kills, that hang, or whose gateway is killed."""
 
+import os
+import signal
+import sys
 from pathlib import Path
 
 import pytest
 
 from isthmus.gateway.tasks.parts import Data
-from tests.support.core import core, outcome
+from tests.support.core import core, outcome, until
+from tests.support.homes import Server, write_home
 from tests.support.mcp_careless import Careless
+from tests.support.mcp_clients import modern_request, post
 from tests.support.outside import python_environment, slow_install
+from tests.support.processes import alive
 
 pytestmark = pytest.mark.anyio
 
@@ -31,3 +37,18 @@ async def test_a_server_on_the_python_sdk_1_6(tmp_path):
         assert outcome(await gateway.run("old.crash", Data({}))) == ("failed", "error")
         assert (await gateway.run("old.add", Data({"a": 2, "b": 3}))).text == "5"
     assert starts.read_text() == "..."
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses a signal")
+async def test_a_program_ends_with_a_gateway_that_is_killed(tmp_path):
+    server = Careless(tmp_path)
+    with server.over("stdio") as card, Server(write_home(tmp_path / "home", {"tools": card})) as gateway:
+        request = modern_request("tools/call", {"name": "tools__hang", "arguments": {}})
+        post(gateway, *request, path="/mcp?wait_seconds=0")
+        (called,) = await until(lambda: server.requests("tools/call"))
+        gateway.kill()
+        try:
+            await until(lambda: not alive(called["pid"]), 10)
+        finally:
+            if alive(called["pid"]):
+                os.kill(called["pid"], signal.SIGKILL)
