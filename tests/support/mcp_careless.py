@@ -5,7 +5,8 @@
 
 `pages` has the result of `tools/list` for each cursor. The tool `say` answers with its argument `raw` as the text of
 the result, or with `whole` as the text of the message, in which ID stands for the id. `hang` blocks the whole program,
-and `stall` only this call and later ones. `crash` exits. Any other tool gives its arguments as data.
+`stall` only this call and later ones, and `ignore` this one alone. `crash` exits.
+Any other tool gives its arguments as data.
 `style` is how messages are written: see STYLES. `on_probe` is "refuse", "refuse without id", "exit" or "answer".
 """
 
@@ -37,7 +38,7 @@ STYLES = {
     "null error": lambda text: _with(text, error=json.loads(text).get("error"), jsonrpc=2) + "\n",
 }
 PLAIN_TOOLS = [
-    {"name": name, "inputSchema": {"type": "object"}} for name in ("say", "mirror", "hang", "stall", "crash")
+    {"name": name, "inputSchema": {"type": "object"}} for name in ("say", "mirror", "hang", "stall", "ignore", "crash")
 ]
 
 
@@ -97,7 +98,7 @@ class Careless:
         if tool == "hang":
             time.sleep(600)
         self.stalled |= tool == "stall"
-        if self.stalled:
+        if self.stalled or tool == "ignore":
             return ""
         if tool == "say":
             whole = arguments.get("whole") or f'{{"jsonrpc": "2.0", "id": ID, "result": {arguments["raw"]}}}'

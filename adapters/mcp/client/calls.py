@@ -26,6 +26,7 @@ class Call:
         self.caller = caller
         self.note: str | None = None
         """Something that went wrong with a question, which the server's result may not mention."""
+        self.went_silent = False
         self._reports: deque[str] = deque(maxlen=BURST)
         self._questions: deque[tuple[Question, asyncio.Future[Reply]]] = deque()
         self._news = asyncio.Event()
@@ -86,6 +87,7 @@ class Call:
             if crowded:
                 await asyncio.wait([self.task], timeout=MIN_INTERVAL)
             if not await set_within(self._news, idle_seconds):
+                self.went_silent = True
                 raise Broken(f"It was silent for {idle_seconds:g} s (limits.remote_idle_seconds).")
 
     def _outcome(self) -> Result | Asking:

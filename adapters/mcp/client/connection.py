@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 START = 90.0
 """Seconds for a server to start and list its tools. A launcher such as npx may have to download it first."""
 LIST = 30.0
+RESPONSE = 3.0
+"""Seconds in which a program must show that a canceled call has not left it stuck."""
 FRESH = 60.0
 """Seconds after which the tools are listed again when next wanted, since not every server announces changes."""
 MOST_PAGES = 200
@@ -89,6 +91,17 @@ class Connection:
     def refresh_if_old(self) -> None:
         if time.monotonic() > self._listed_at + FRESH:
             self._outdated.set()
+
+    async def retire_unless_responsive(self) -> None:
+        """Asks for the tools, since the newest revision has no ping."""
+        try:
+            async with asyncio.timeout(RESPONSE):
+                await self._client.list_tools()
+        except TimeoutError:
+            log.warning('The MCP server of "%s" has stopped answering, so it is replaced.', self._name)
+            self.retire()
+        except Exception as error:
+            log.debug('The MCP server of "%s" answered a check with %r', self._name, error)
 
     def retire(self) -> None:
         self.retired = True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextvars
 import logging
 import math
 import time
@@ -53,6 +54,7 @@ class Remote:
         self._failures = 0
         self._failure = ""
         self._probe = True
+        self._check: asyncio.Task[None] | None = None
         self._apart = 0
         self._asks: dict[str, bool] = {}
         """For each tool seen so far, whether it may ask a question that does not name its call."""
@@ -77,6 +79,8 @@ class Remote:
 
     async def call(self, tool: str, caller: str, make: Callable[[Connection], Call]) -> Call:
         """Makes a call on the shared connection, or on one of its own if its questions could be taken for another's."""
+        if self._check and not self._check.done():
+            await asyncio.wait([self._check])
         connection = await self._connection()
         if not connection.modern and self.card.command and tool not in self._asks:
             await self._wait_for_trial(tool)
@@ -86,6 +90,7 @@ class Remote:
             call = await self._call_apart(make)
         else:
             call = make(connection)
+            call.task.add_done_callback(lambda _: self._replace_if_stuck(call, connection))
         call.task.add_done_callback(lambda _: self._ended(call))
         return call
 
@@ -93,6 +98,8 @@ class Remote:
         """Returns the tasks that end when nothing is left of it."""
         if self._start:
             self._start.cancel()
+        if self._check:
+            self._check.cancel()
         for connection in self._connections:
             connection.close()
         return {connection.task for connection in self._connections}
@@ -158,6 +165,15 @@ class Remote:
             connection.close()
             raise
         return connection
+
+    def _replace_if_stuck(self, call: Call, connection: Connection) -> None:
+        """A program may be unable to cancel a call, and then never gets to the next."""
+        if not (self.card.command and call.task.cancelled()) or connection.retired:
+            return
+        if call.went_silent:
+            connection.retire()
+        elif self._check is None or self._check.done():
+            self._check = asyncio.create_task(connection.retire_unless_responsive(), context=contextvars.Context())
 
     def _note_failure(self, reason: str, at: float) -> None:
         self._failure, self._failed_at = reason, at

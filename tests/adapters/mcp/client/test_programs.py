@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from isthmus.adapters.mcp.client import connection
 from isthmus.gateway.tasks.parts import Data
-from tests.support.core import core, outcome, until
+from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import Server, write_home
 from tests.support.mcp_careless import Careless
 from tests.support.mcp_clients import modern_request, post
@@ -52,3 +53,26 @@ async def test_a_program_ends_with_a_gateway_that_is_killed(tmp_path):
         finally:
             if alive(called["pid"]):
                 os.kill(called["pid"], signal.SIGKILL)
+
+
+@pytest.mark.parametrize("tool", ["hang", "stall"])
+async def test_a_program_that_goes_silent_in_a_call_is_replaced(tmp_path, tool):
+    server = Careless(tmp_path)
+    with server.over("stdio") as card:
+        async with core(tmp_path / "home", {"tools": card}, settings={"limits": {"remote_idle_seconds": 1}}) as gateway:
+            assert "limits.remote_idle_seconds" in (await gateway.run(f"tools.{tool}", Data({}))).note
+            assert (await gateway.run("tools.mirror", Data({"a": 1}))).data == {"a": 1}
+            await until(lambda: not alive(server.requests("tools/call")[0]["pid"]))
+
+
+@pytest.mark.parametrize(("tool", "programs"), [("hang", 2), ("ignore", 1)])
+async def test_a_canceled_call_costs_its_program_only_if_that_is_stuck(tmp_path, monkeypatch, tool, programs):
+    monkeypatch.setattr(connection, "RESPONSE", 1)
+    server = Careless(tmp_path)
+    with server.over("stdio") as card:
+        async with core(tmp_path / "home", {"tools": card}, settings={"limits": {"remote_idle_seconds": 9}}) as gateway:
+            working = await gateway.start(f"tools.{tool}", Data({}))
+            await until(lambda: server.requests("tools/call"))
+            await gateway.tasks.cancel(ALICE, working.task.id)
+            assert (await gateway.run("tools.mirror", Data({"a": 1}))).data == {"a": 1}
+    assert len({request["pid"] for request in server.requests("tools/call")}) == programs
