@@ -18,6 +18,7 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from queue import Queue
 
 
 def _with(text, **changes):
@@ -50,16 +51,17 @@ class Careless:
 
     @contextmanager
     def over(self, transport):
-        """Gives a card. `transport` is "stdio", or the media type of the answers over HTTP."""
+        """Gives a card. `transport` is "stdio", "sse" for HTTP+SSE, or the media type of the answers over HTTP."""
         card = {"kind": "mcp", "description": "A careless server."}
         if transport == "stdio":
             setup = json.dumps([str(self.folder), list(self.pages.items()), self.style, self.on_probe])
             yield {**card, "command": [sys.executable, "-I", "-S", __file__, setup.encode().hex()]}
             return
         with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as http:
-            http.careless, http.media_type = self, transport
+            http.careless, http.media_type, http.events = self, transport, Queue()
             threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
-            yield {**card, "url": f"http://127.0.0.1:{http.server_port}/mcp"}
+            yield {**card, "url": f"http://127.0.0.1:{http.server_port}/{'sse' if transport == 'sse' else 'mcp'}"}
+            http.events.put(None)
             http.shutdown()
 
     def requests(self, method):
@@ -107,8 +109,19 @@ class Careless:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write(b"event: endpoint\ndata: /messages\n\n")
+        for event in iter(self.server.events.get, None):
+            self.wfile.write(event.encode())
+
     def do_POST(self):
         text = self.server.careless.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        if text and self.server.media_type == "sse":
+            self.server.events.put(f"data: {text}\n\n")
+            text = ""
         self.send_response(200 if text else 202)
         self.send_header("Content-Type", self.server.media_type)
         self.end_headers()

@@ -12,7 +12,7 @@ from tests.support.mcp_careless import STYLES, Careless
 
 pytestmark = pytest.mark.anyio
 
-TRANSPORTS = ["stdio", "application/json", "text/event-stream"]
+TRANSPORTS = ["stdio", "application/json", "text/event-stream", "sse"]
 IDLE = {"limits": {"remote_idle_seconds": 10}}
 GOOD = {"name": "good", "inputSchema": {"type": "object"}}
 
