@@ -14,13 +14,14 @@ from isthmus.gateway.clock import SECOND, now
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import RateLimited
 from isthmus.gateway.identity.clients import Client, ClientStore, https_host, is_loopback
+from isthmus.gateway.identity.subjects import shown_name
 from isthmus.gateway.identity.tokens import PREFIX, hashed
 
 AUTH_METHODS = ("none", "client_secret_basic", "client_secret_post")
 GRANT_TYPES = ("authorization_code", "refresh_token")
 MOST_REDIRECTS = 10
 DOCUMENT_BYTES = 16 * 1024
-_LONGEST_NAME = 80
+REDIRECT_RULE = "A redirect URI must be https, or http on loopback, with no user or fragment."
 
 
 def publisher(client_id: str) -> str | None:
@@ -32,18 +33,29 @@ def publisher(client_id: str) -> str | None:
 
 
 def described(client_id: str, metadata: Document, secret_hash: str | None = None) -> Client:
-    uris, name = metadata.get("redirect_uris"), metadata.get("client_name")
-    if not isinstance(uris, list) or not 0 < len(uris) <= MOST_REDIRECTS:
-        raise OAuthError("invalid_redirect_uri", f"redirect_uris must list 1 to {MOST_REDIRECTS} URLs.")
-    if not all(isinstance(uri, str) and (https_host(uri) or is_loopback(uri)) for uri in uris):
-        raise OAuthError(
-            "invalid_redirect_uri", "A redirect URI must be https, or http on loopback, with no user or fragment."
-        )
+    """Editors list a private scheme beside their loopback URI, so one that cannot be used is only left out."""
+    listed, name = metadata.get("redirect_uris"), metadata.get("client_name")
+    if not isinstance(listed, list) or not listed:
+        raise OAuthError("invalid_redirect_uri", "redirect_uris must be a list of URLs.")
+    uris = tuple(uri for uri in listed if isinstance(uri, str) and (https_host(uri) or is_loopback(uri)))
+    if not uris:
+        raise OAuthError("invalid_redirect_uri", REDIRECT_RULE)
+    if len(uris) > MOST_REDIRECTS:
+        raise OAuthError("invalid_redirect_uri", f"redirect_uris must list at most {MOST_REDIRECTS} URLs.")
     if not isinstance(name, str | None):
         raise OAuthError("invalid_client_metadata", "client_name must be text.")
-    # What cannot be printed could reorder or hide the words round it, on the consent page or at a terminal.
-    shown = " ".join("".join(each for each in name or "" if each.isprintable() or each.isspace()).split())
-    return Client(client_id, shown[:_LONGEST_NAME] or "an unnamed application", tuple(uris), secret_hash)
+    shown = shown_name(name or "") or publisher(client_id) or "an unnamed application"
+    return Client(client_id, shown, uris, secret_hash)
+
+
+def _auth_methods(metadata: Document, default: str) -> list[object]:
+    """The ways in which the client can authenticate, with the one that it prefers first."""
+    preferred, others = (
+        metadata.get("token_endpoint_auth_method"),
+        metadata.get("token_endpoint_auth_methods_supported"),
+    )
+    methods = [preferred, *others] if isinstance(others, list) else [preferred]
+    return [method for method in methods if method] or [default]
 
 
 class Clients:
@@ -57,8 +69,8 @@ class Clients:
     async def register(self, metadata: object) -> Document:
         if not isinstance(metadata, dict):
             raise OAuthError("invalid_client_metadata", "The body must be a JSON object.")
-        method = metadata.get("token_endpoint_auth_method") or "client_secret_basic"
-        if method not in AUTH_METHODS:
+        method = next((each for each in _auth_methods(metadata, "client_secret_basic") if each in AUTH_METHODS), None)
+        if method is None:
             message = f"token_endpoint_auth_method must be one of {', '.join(AUTH_METHODS)}."
             raise OAuthError("invalid_client_metadata", message)
         secret = None if method == "none" else f"{PREFIX}client_{secrets.token_urlsafe(32)}"
@@ -97,7 +109,10 @@ class Clients:
             raise OAuthError("invalid_client", f"The client's metadata document could not be read. {error}") from None
         if metadata.get("client_id") != url:
             raise OAuthError("invalid_client", "The client_id in the client's metadata document is not its own URL.")
-        if metadata.get("token_endpoint_auth_method", "none") != "none" or not metadata.get("client_name"):
-            message = "A client's metadata document needs a client_name, and none as its token_endpoint_auth_method."
+        if "none" not in _auth_methods(metadata, "none"):
+            message = (
+                "A client's metadata document needs none as its token_endpoint_auth_method, "
+                "or among its token_endpoint_auth_methods_supported."
+            )
             raise OAuthError("invalid_client", message)
         return described(url, metadata)

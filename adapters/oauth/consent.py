@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from isthmus.adapters.http.site import MCP_PATH
-from isthmus.adapters.oauth.clients import Clients, publisher
+from isthmus.adapters.oauth.clients import REDIRECT_RULE, Clients, publisher
 from isthmus.adapters.oauth.forms import Form, OAuthError, form_of, parse, query_of, required, with_query
 from isthmus.adapters.oauth.pages import page, page_route, redirect
 from isthmus.adapters.oauth.sessions import CookieSessions
@@ -24,7 +24,8 @@ _CHALLENGE = re.compile(r"[A-Za-z0-9_-]{43}")
 
 
 def same_resource(one: str, other: str) -> bool:
-    return one.rstrip("/").lower() == other.rstrip("/").lower()
+    """Some clients name the resource by the URL that they were given, query and all."""
+    return len({url.partition("?")[0].rstrip("/").lower() for url in (one, other)}) == 1
 
 
 def consent_for(asked: Form, client: Client, redirect_uri: str, base: str) -> Consent:
@@ -69,7 +70,7 @@ class Authorization:
         client = await self._clients.get(client_id)
         target = asked.get("redirect_uri", client.redirect_uris[0] if len(client.redirect_uris) == 1 else "")
         if not client.may_return_to(target):
-            raise Invalid("The redirect_uri is not one that the client registered.")
+            raise Invalid(f"The redirect_uri is not one that the client registered. {REDIRECT_RULE}")
         destination = https_host(target) or target.split("/")[2].partition("?")[0]
 
         def back(**outcome: str) -> str:

@@ -25,12 +25,12 @@ class OAuthError(Invalid):
 
 
 def parse(encoded: bytes) -> Form:
-    """As RFC 6749 asks, an empty parameter counts as absent and a repeated one is an error."""
+    """As RFC 6749 asks, an empty parameter counts as absent and a repeated one is an error, unless it says the same."""
     try:
         pairs = parse_qsl(encoded.decode(), errors="strict", max_num_fields=_MOST_FIELDS)
     except ValueError:
         raise Invalid(f"The parameters must be URL-encoded UTF-8, and at most {_MOST_FIELDS}.") from None
-    if len(form := dict(pairs)) < len(pairs):
+    if len(form := dict(pairs)) < len(set(pairs)):
         raise Invalid("A parameter is given twice.")
     if any("\0" in value for value in form.values()):
         raise Invalid("A parameter has a NUL in it.")

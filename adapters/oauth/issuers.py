@@ -44,11 +44,14 @@ class Issuers:
         return caller
 
     async def check_jwt(self, jwt: Jwt, issuer: IssuerSettings, audience: str) -> None:
+        # Claims first, so that a token that could never pass causes no fetch.
+        check_claims(jwt.claims, issuer.issuer, audience, time.time())
+        await self.check_signature(jwt, issuer)
+
+    async def check_signature(self, jwt: Jwt, issuer: IssuerSettings) -> None:
         place = (issuer.issuer, issuer.jwks_url)
         if place not in self._keys:
             self._keys[place] = Keys(self._outbound, *place)
-        # Claims first, so that a token that could never pass causes no fetch.
-        check_claims(jwt.claims, issuer.issuer, audience, time.time())
         await self._keys[place].check_signature(jwt)
 
     async def _look_up(self, token: str) -> tuple[Caller, float]:
@@ -71,7 +74,7 @@ class Issuers:
         failure: Unavailable | None = None
         for issuer in issuers:
             try:
-                answer = await self._introspect(token, issuer)
+                answer = await self.introspect(token, issuer)
             except Unavailable as error:
                 failure = error
                 continue
@@ -85,7 +88,7 @@ class Issuers:
             return subject_of(claims, issuer), claims["exp"]
         raise failure or Unauthenticated("The token is not known.")
 
-    async def _introspect(self, token: str, issuer: IssuerSettings) -> Claims:
+    async def introspect(self, token: str, issuer: IssuerSettings) -> Claims:
         if self._introspections >= INTROSPECTIONS_AT_ONCE:
             raise Unavailable(f"{INTROSPECTIONS_AT_ONCE} tokens are already being checked with their issuer.")
         self._introspections += 1

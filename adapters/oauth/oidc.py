@@ -7,16 +7,16 @@ import secrets
 import msgspec
 
 from isthmus.adapters.http.client import Outbound
-from isthmus.adapters.http.issuers import Document, ask, ask_as_client, discover, endpoint
+from isthmus.adapters.http.issuers import Document, ask_as_client, discover, endpoint
 from isthmus.adapters.oauth.forms import Form, code_challenge, same, with_query
 from isthmus.adapters.oauth.issuers import Issuers
 from isthmus.adapters.oauth.jwts import Jwt
+from isthmus.adapters.oauth.person import Person
 from isthmus.gateway.clock import MINUTE, now
 from isthmus.gateway.config.settings import IssuerSettings
 from isthmus.gateway.errors import Unauthenticated
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.recent import Recent
-from isthmus.gateway.identity.subjects import groups_claim, subject_of
 
 ATTEMPT_LASTS = 15 * MINUTE
 
@@ -48,7 +48,10 @@ class Providers:
         """Where to send the browser."""
         metadata = await self._metadata(issuer)
         offered = metadata.get("scopes_supported")
-        extra = [each for each in ("profile", issuer.groups_claim) if isinstance(offered, list) and each in offered]
+        wanted = ["profile", issuer.groups_claim]
+        if "email" in (*issuer.subject_claim, issuer.name_claim):
+            wanted.append("email")
+        extra = [each for each in wanted if isinstance(offered, list) and each in offered]
         parameters = {
             "response_type": "code",
             "client_id": issuer.client_id,
@@ -83,13 +86,8 @@ class Providers:
         claims = jwt.claims
         if not same(attempt.nonce, str(claims.get("nonce"))) or claims.get("azp", client_id) != client_id:
             raise Unauthenticated("The ID token belongs to another sign-in.")
-        if groups_claim(claims, issuer) is None and "userinfo_endpoint" in metadata:
-            bearer = {"Authorization": f"Bearer {tokens.get('access_token')}"}
-            more = await ask(self._outbound, endpoint(metadata, "userinfo_endpoint"), bearer)
-            if more.get("sub") != claims.get("sub"):
-                raise Unauthenticated("The provider described another person than the one who signed in.")
-            claims = {**more, **claims}
-        return subject_of(claims, issuer)
+        person = Person(issuer, claims, str(tokens.get("access_token") or ""))
+        return await person.caller(self._outbound, self._issuers, metadata)
 
     async def _metadata(self, issuer: IssuerSettings) -> Document:
         return await self._recent.get(issuer.issuer, lambda: discover(self._outbound, issuer.issuer))

@@ -50,28 +50,32 @@ class GrantRows:
 
     async def find(self, hashed: str, use: Use) -> Found | None:
         rows = await self._database.rows(
-            "SELECT g.body, s.expires_at, s.spent, coalesce(g.revoked_at, t.revoked_at) FROM grant_secrets s "
+            "SELECT g.body, s.expires_at, coalesce(g.revoked_at, t.revoked_at) FROM grant_secrets s "
             "JOIN grants g ON g.id = s.grant_id LEFT JOIN tokens t ON t.id = g.token_id "
             "WHERE s.hash = $1 AND s.purpose = $2",
             *(hashed, use),
         )
-        return next(
-            (Found(_grant(body), ends, bool(spent), bool(revoked)) for body, ends, spent, revoked in rows), None
-        )
+        return next((Found(_grant(body), ends, bool(revoked)) for body, ends, revoked in rows), None)
 
     async def get(self, grant_id: str) -> Found | None:
         rows = await self._database.rows(
             f"SELECT g.body, g.expires_at, coalesce(g.revoked_at, t.revoked_at) FROM {_GRANTS} WHERE g.id = $1",
             grant_id,
         )
-        return next((Found(_grant(body), ends, False, bool(revoked)) for body, ends, revoked in rows), None)
+        return next((Found(_grant(body), ends, bool(revoked)) for body, ends, revoked in rows), None)
 
-    async def exchange(self, grant: Grant, spent_hash: str, fresh: list[Secret]) -> bool:
+    async def exchange(self, grant: Grant, spent_hash: str, fresh: list[Secret], grace: int) -> bool:
         async def work(transaction: Transaction) -> bool:
-            if not await transaction.rows("SELECT 1 FROM grant_secrets WHERE hash = $1 AND spent = 0", spent_hash):
+            # `spent` is the time of the first use, or 0. The 1 that older rows hold reads as long ago.
+            rows = await transaction.rows("SELECT spent FROM grant_secrets WHERE hash = $1", spent_hash)
+            if not rows:
+                return False
+            spent_at = rows[0][0]
+            if spent_at and not (grace and now() < spent_at + grace):
                 return False
             transaction.put(
-                "UPDATE grant_secrets SET spent = 1, expires_at = $2 WHERE hash = $1", spent_hash, grant.expires_at
+                "UPDATE grant_secrets SET spent = $2, expires_at = $3 WHERE hash = $1",
+                *(spent_hash, spent_at or now(), grant.expires_at),
             )
             transaction.put("UPDATE tokens SET used_at = $2 WHERE id = $1", grant.basis.token_id, now())
             _keep(transaction, grant, fresh)

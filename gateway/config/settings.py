@@ -13,6 +13,7 @@ from isthmus.gateway.config.values import (
     Conflict,
     Count,
     Duration,
+    Filled,
     Flag,
     Name,
     Names,
@@ -72,6 +73,10 @@ class IssuerSettings(Section):
         description="Its subjects and groups are written `NAME:value`. Default: the issuer's host.",
     )
     jwks_url: Url | None = Field(default=None, description="Where its keys are. Default: found by discovery.")
+    subject_claim: Annotated[Names, Filled] = Field(
+        default=("sub",), description="The claim that says who a caller is. Of several, the first that a token has."
+    )
+    name_claim: Name = Field(default="name", description="The claim with a person's name, which is only shown.")
     groups_claim: Name = Field(default="groups", description="The claim that lists a caller's groups.")
     admin_groups: Names = Field(default=(), description="Groups in that claim whose members are admins.")
     client_id: Name | None = Field(

@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from isthmus.gateway.names import card_of
 
@@ -20,6 +21,20 @@ class Caller(Struct, frozen=True, omit_defaults=True):
     """The token's scope, as names or globs. None is every agent."""
     as_agent: str | None = None
     """For a key to the model endpoint: the card whose tasks it spends for. Such a key opens nothing else."""
+    display_name: str | None = None
+    """The person's name, to be shown. They may choose it and change it, so it has no part in who they are."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Caller) and self._identity() == other._identity()
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[object, ...]:
+        return astuple(replace(self, display_name=None))
 
     def in_scope(self, agent: str) -> bool:
         """Whether the token covers `agent`. A scope that names a card covers each `card.tool`."""

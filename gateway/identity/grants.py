@@ -9,7 +9,7 @@ from typing import Literal, Protocol, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from isthmus.gateway.clock import DAY, HOUR, MINUTE, now
+from isthmus.gateway.clock import DAY, HOUR, MINUTE, SECOND, now
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Unauthenticated
 from isthmus.gateway.identity.callers import Caller
@@ -23,6 +23,8 @@ ACCESS_PREFIX = f"{PREFIX}access_"
 SESSION_LASTS = 12 * HOUR
 CODE_LASTS = 2 * MINUTE
 ACCESS_LASTS = HOUR
+REFRESH_GRACE = 10 * SECOND
+"""How long a refresh token still works after its first use, for the windows of a client that share it."""
 TOKEN_GRANT_LASTS = 90 * DAY
 ISSUER_GRANT_LASTS = 7 * DAY
 """Short, because the gateway learns that a person has left, or changed groups, only when they next sign in."""
@@ -71,7 +73,6 @@ class Found(Struct, frozen=True):
 
     grant: Grant
     expires_at: int
-    spent: bool
     revoked: bool
     """The grant is, or the token that it rests on."""
 
@@ -93,10 +94,10 @@ class GrantStore(Protocol):
     async def find(self, hashed: str, use: Use) -> Found | None: ...
 
     async def get(self, grant_id: str) -> Found | None:
-        """As if for an unspent secret that lasts as long as the grant."""
+        """As if for a secret that lasts as long as the grant."""
 
-    async def exchange(self, grant: Grant, spent_hash: str, fresh: list[Secret]) -> bool:
-        """False, with nothing stored, if the secret had been spent already."""
+    async def exchange(self, grant: Grant, spent_hash: str, fresh: list[Secret], grace: int) -> bool:
+        """False, with nothing stored, if the secret had been spent already, unless within the last `grace`."""
 
     async def live(self) -> list[Grant]: ...
 
@@ -133,17 +134,17 @@ class Grants:
         return self._standing(await self._recent.get(grant_id, lambda: _known(self._store.get(grant_id))))
 
     async def redeem(self, secret: str, use: Literal["code", "refresh"], check: Callable[[Consent], None]) -> Issued:
-        """Spends a code or a refresh token, unless `check` raises. Spending one twice ends its grant."""
+        """Spends a code or a refresh token, unless `check` raises. Reuse, past any grace, ends its grant."""
         found = await _known(self._store.find(hashed(secret), use))
         assert found.grant.consent
         # First, or anybody who read a spent code in a browser's history could end its grant.
         check(found.grant.consent)
-        if not found.spent:
-            grant = self._standing(found)
-            access, stored_access = _mint("access", min(now() + ACCESS_LASTS, grant.expires_at))
-            refresh, stored_refresh = _mint("refresh", grant.expires_at)
-            if await self._store.exchange(grant, hashed(secret), [stored_access, stored_refresh]):
-                return Issued(access, refresh, stored_access.expires_at)
+        grant = self._standing(found)
+        access, stored_access = _mint("access", min(now() + ACCESS_LASTS, grant.expires_at))
+        refresh, stored_refresh = _mint("refresh", grant.expires_at)
+        grace = REFRESH_GRACE if use == "refresh" else 0
+        if await self._store.exchange(grant, hashed(secret), [stored_access, stored_refresh], grace):
+            return Issued(access, refresh, stored_access.expires_at)
         await self.revoke(found.grant.id)
         raise Unauthenticated("It has been used before, so everything that came from it is now revoked.")
 

@@ -3,17 +3,13 @@
 import asyncio
 import re
 import ssl
-from datetime import UTC, datetime, timedelta
-from ipaddress import ip_address
 
 import httpx2
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from mcp import Client
 from mcp.client.oauth import BrowserAuth
 
+from tests.support.certificates import self_signed
 from tests.support.homes import Server, python_card, write_home
 from tests.support.issuer import Issuer
 from tests.support.oauth import REDIRECT, Connector, fields, mint, sign_in, web
@@ -23,17 +19,7 @@ pytestmark = pytest.mark.anyio
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=tests")
-    start, end = datetime.now(UTC) - timedelta(1), datetime.now(UTC) + timedelta(1)
-    signed = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, start, end)
-        .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, path = serialization.Encoding.PEM, tmp_path_factory.mktemp("tls") / "both.pem"
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    path.write_bytes(private + signed.public_bytes(pem))
-    return path
+    return self_signed(tmp_path_factory.mktemp("tls"))
 
 
 @pytest.fixture
@@ -86,6 +72,19 @@ async def test_from_a_bare_401_to_a_tool_call_by_registering(server, mode):
 async def test_from_a_bare_401_to_a_tool_call_with_a_metadata_document(server, publisher):
     publisher.document["redirect_uris"] = ["http://127.0.0.1/cimd/callback"]
     assert "<bdi>Published</bdi>" in await call_with_oauth(server, client_metadata_url=publisher.id)
+
+
+async def test_a_document_may_list_more_than_the_gateway_can_use(server, publisher):
+    publisher.document |= {
+        "client_name": None,
+        "redirect_uris": ["editor://callback", REDIRECT],
+        "token_endpoint_auth_method": "private_key_jwt",
+        "token_endpoint_auth_methods_supported": ["none", "private_key_jwt"],
+    }
+    async with httpx2.AsyncClient(base_url=server.url, timeout=60) as browser:
+        await sign_in(browser, server.alice)
+        connector = Connector(browser, publisher.id)
+        assert await connector.status(await connector.connect()) == 200
 
 
 @pytest.mark.parametrize(

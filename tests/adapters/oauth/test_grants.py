@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from isthmus.gateway.clock import DAY, HOUR, MINUTE
+from isthmus.gateway.clock import DAY, HOUR, MINUTE, SECOND
 from isthmus.gateway.identity.callers import Caller
 from tests.support.core import until
 from tests.support.homes import isthmus, python_card
@@ -59,12 +59,58 @@ async def test_a_reused_code_revokes_what_it_gave(connector, later):
 
 
 @on_each_store
-async def test_a_reused_refresh_token_revokes_its_family_and_no_other(connector):
+async def test_a_reused_refresh_token_revokes_its_family_and_no_other(connector, later):
     first, other = await connector.connect(), await connector.connect()
     second = (await connector.refresh(first)).json()
     assert second["refresh_token"] != first["refresh_token"] and await connector.status(second) == 200
+    later(6 * SECOND)
+    assert (await connector.refresh(first)).status_code == 200
+    later(6 * SECOND)
     assert error(await connector.refresh(first)) == error(await connector.refresh(second)) == (400, "invalid_grant")
     assert [await connector.status(each) for each in (first, second, other)] == [401, 401, 200]
+
+
+@on_each_store
+async def test_windows_that_refresh_at_once_on_two_replicas_all_go_on(connector, tmp_path, later):
+    first = await connector.connect()
+    async with web(tmp_path) as replica:
+        windows = [connector, Connector(replica.http, connector.id)] * 2
+        responses = await asyncio.gather(*(window.refresh(first) for window in windows))
+        assert [response.status_code for response in responses] == [200] * 4
+        for window, response in zip(windows, responses, strict=True):
+            later(HOUR)
+            assert await window.status((await window.refresh(response.json())).json()) == 200
+
+
+async def test_the_grace_does_not_bring_back_a_revoked_grant(site, connector):
+    first = await connector.connect()
+    await connector.refresh(first)
+    await site.http.post("/oauth/revoke", data={"client_id": connector.id, "token": first["access_token"]})
+    assert error(await connector.refresh(first)) == (400, "invalid_grant")
+
+
+@pytest.mark.parametrize("unusable", ["cursor://editor/oauth/callback", "com.example.app:/cb", "http://a.example/"])
+async def test_a_redirect_that_cannot_be_used_costs_only_itself(connector, unusable):
+    loopback = "http://localhost:8787/callback"
+    response = await connector.register(redirect_uris=[unusable, loopback])
+    assert (response.status_code, response.json()["redirect_uris"]) == (201, [loopback])
+    assert (await connector.redeem(await connector.code(redirect_uri=loopback), redirect_uri=loopback)).is_success
+    refused = await connector.ask(redirect_uri=unusable)
+    assert refused.status_code == 400 and "https, or http on loopback" in refused.text
+
+
+async def test_a_registration_gets_a_method_that_both_sides_have(connector):
+    preferred = {"token_endpoint_auth_method": "private_key_jwt"}
+    assert error(await connector.register(**preferred)) == (400, "invalid_client_metadata")
+    response = await connector.register(**preferred, token_endpoint_auth_methods_supported=["private_key_jwt", "none"])
+    assert response.json()["token_endpoint_auth_method"] == "none"
+    assert await connector.status(await connector.connect()) == 200
+
+
+async def test_a_resource_may_be_the_url_as_it_was_typed_and_be_given_twice(connector):
+    typed = f"{BASE}/mcp/?team=blue"
+    assert (await connector.redeem(await connector.code(resource=[typed, typed]), resource=typed)).is_success
+    assert (await connector.ask(resource=[BASE, typed])).status_code == 400
 
 
 @on_each_store
