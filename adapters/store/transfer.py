@@ -10,6 +10,7 @@ import apsw
 import asyncpg
 
 from isthmus.adapters.store.postgres.connections import cause, connect, unavailable
+from isthmus.adapters.store.postgres.url import DatabaseUrl
 from isthmus.gateway.errors import Invalid, Unavailable
 
 _TABLES = (
@@ -24,7 +25,7 @@ async def transfer(path: Path, url: str) -> dict[str, int]:
         with closing(apsw.Connection(str(path), apsw.SQLITE_OPEN_READWRITE)) as source:
             # This fails while any other process has the file open, and then keeps them out.
             source.execute("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE").fetchall()
-            target = await connect(url)
+            target = await connect(DatabaseUrl.read(url))
             try:
                 await target.execute("SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0")
                 async with target.transaction():

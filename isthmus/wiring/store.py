@@ -21,7 +21,7 @@ def sqlite_file(home: Home) -> Path:
 
 def location(home: Home) -> str | Path:
     """A PostgreSQL URL, which may hold a password, or the path of a SQLite file."""
-    return os.environ.get(VARIABLE) or home.catalog.settings.database or sqlite_file(home)
+    return os.environ.get(VARIABLE, "").strip() or home.catalog.settings.database or sqlite_file(home)
 
 
 async def _engine(where: str | Path) -> Database:

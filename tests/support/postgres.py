@@ -50,8 +50,11 @@ def sql(url, statement, *arguments):
 
 
 class PostgresServer:
-    def __init__(self, *, durable=False):
-        """Unless it is `durable`, it skips its flushes to disk, which only a power cut could tell."""
+    def __init__(self, *, durable=False, certificate=None):
+        """Unless it is `durable`, it skips its flushes to disk, which only a power cut could tell.
+
+        With a `certificate`, which is a file that has its key too, it takes only TLS.
+        """
         self.programs = _programs()
         self.password = secrets.token_hex(12)
         self.process = None
@@ -69,7 +72,18 @@ class PostgresServer:
         options = ["-D", "data", "-U", "isthmus", "-A", "password", "--pwfile=password", "-E", "UTF8", "--no-locale"]
         made = subprocess.run([self.programs / "initdb", *options, "--no-sync"], capture_output=True, **self._as)
         assert made.returncode == 0, made.stderr
+        if certificate:
+            self._require_tls(certificate)
         self.port = free_port()  # Chosen last, to leave others the least time to take it.
+
+    def _require_tls(self, certificate):
+        data = self._folder / "data"
+        for name in ("server.crt", "server.key"):
+            shutil.copyfile(certificate, data / name)
+            (data / name).chmod(0o600)
+            os.chown(data / name, data.stat().st_uid, -1)
+        (data / "postgresql.auto.conf").write_text("ssl = on\n")
+        (data / "pg_hba.conf").write_text("hostssl all all 127.0.0.1/32 scram-sha-256\n")
 
     def url(self, name="postgres"):
         return f"postgresql://isthmus:{self.password}@127.0.0.1:{self.port}/{name}"

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import asyncpg
 
-from isthmus.gateway.errors import Unavailable
+from isthmus.adapters.store.postgres.url import MALFORMED, DatabaseUrl
+from isthmus.gateway.errors import Invalid, Refusal, Unavailable
 
 if TYPE_CHECKING:
     from asyncpg.pool import PoolConnectionProxy
@@ -37,6 +39,7 @@ _CAUSES = {
     "08": "the connection failed",
     "25006": "it is read-only",
     "25P03": "a transaction took too long",
+    "28000": "it does not admit this user from this address, or not with this sslmode",
     "28": "it refused the user name or password, which is in its URL or in PGPASSWORD",
     "3D000": "the server has no database of that name",
     "3F000": "the user has no schema to create tables in",
@@ -51,6 +54,8 @@ _CAUSES = {
     "58": "its files are failing",
     "XX": "it is failing",
 }
+_WRONG_HOST = (62, 64)
+"""OpenSSL's codes for a certificate that names another host, or another address."""
 
 
 def cause(error: Exception) -> str | None:
@@ -60,6 +65,14 @@ def cause(error: Exception) -> str | None:
         return _CAUSES.get(state) or _CAUSES.get(state[:2])
     if isinstance(error, TimeoutError):
         return "it does not answer"
+    if isinstance(error, ssl.SSLCertVerificationError):
+        if error.verify_code in _WRONG_HOST:
+            return "its certificate is for another host than the one in its URL"
+        return f"its certificate is not trusted ({error.verify_message}). Name its authority's file in sslrootcert"
+    if isinstance(error, ssl.SSLError):
+        return "TLS failed. Check sslmode, and the files in sslrootcert, sslcert and sslkey"
+    if isinstance(error, ConnectionError) and "rejected SSL upgrade" in str(error):
+        return "it does not offer TLS, which sslmode asks for"
     if isinstance(error, OSError | asyncpg.InternalClientError | asyncpg.TargetServerAttributeNotMatched):
         return "it cannot be reached"
     if isinstance(error, asyncpg.InterfaceError) and ("closed" in str(error) or "released" in str(error)):
@@ -72,10 +85,26 @@ def unavailable(error: Exception) -> Unavailable:
     return Unavailable(f"The gateway cannot use its database: {cause(error) or 'the connection failed'}.")
 
 
-async def connect(dsn: str | None = None, **options: Any) -> asyncpg.Connection[Any]:
-    options |= {"timeout": CONNECTING, "statement_cache_size": 512, "max_cached_statement_lifetime": 0}
+def first_failure(url: DatabaseUrl, error: Exception) -> Refusal:
+    """Why the first connection could not be made, which may be the fault of the URL."""
+    if isinstance(error, ValueError | OverflowError | IndexError) and not isinstance(error, ssl.SSLError):
+        return Invalid(MALFORMED)
+    if isinstance(error, asyncpg.PostgresError) and "parameter" in str(error):
+        for name in url.parameters:
+            # The server puts the name in quotes, and PgBouncer after a colon.
+            if f'parameter "{name}"' in str(error) or f"parameter: {name}" in str(error):
+                return Invalid(f'The database does not take the parameter "{name}" as its URL gives it. Remove it.')
+    return unavailable(error)
+
+
+async def connect(url: DatabaseUrl, **options: Any) -> asyncpg.Connection[Any]:
+    options |= {"statement_cache_size": 512, "max_cached_statement_lifetime": 0}
     connection: asyncpg.Connection[Any] = await asyncpg.connect(
-        dsn, server_settings={"application_name": "isthmus"}, **options
+        url.dsn,
+        ssl=url.tls,
+        timeout=url.connect_timeout or CONNECTING,
+        server_settings={"application_name": "isthmus"},
+        **options,
     )
     try:
         await connection.execute(_SESSION, timeout=CONNECTING)
@@ -89,8 +118,11 @@ async def _as_it_is(connection: Connection) -> None:
     """Nothing is left on a connection between uses, so the pool need not spend a round trip on resetting it."""
 
 
-async def new_pool(url: str, size: int) -> asyncpg.Pool[Any]:
-    return await asyncpg.create_pool(url, min_size=0, max_size=size, connect=connect, reset=_as_it_is)
+async def new_pool(url: DatabaseUrl, size: int) -> asyncpg.Pool[Any]:
+    async def connect_to_url(dsn: str | None = None, **options: Any) -> asyncpg.Connection[Any]:
+        return await connect(url, **options)
+
+    return await asyncpg.create_pool(min_size=0, max_size=size, connect=connect_to_url, reset=_as_it_is)
 
 
 async def using(pool: asyncpg.Pool[Any], use: Callable[[Connection], Awaitable[T]], again: Callable[[], bool]) -> T:

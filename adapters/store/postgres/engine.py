@@ -8,12 +8,12 @@ import asyncpg
 
 from isthmus.adapters.store.database import Database, Keyed, Row, Write
 from isthmus.adapters.store.postgres.batch import LOCK_SPACE, Batch
-from isthmus.adapters.store.postgres.connections import new_pool, unavailable, using
+from isthmus.adapters.store.postgres.connections import first_failure, new_pool, using
 from isthmus.adapters.store.postgres.eviction import evicting
 from isthmus.adapters.store.postgres.notifier import ChangeNotifier
 from isthmus.adapters.store.postgres.pooling import Pooled
+from isthmus.adapters.store.postgres.url import DatabaseUrl
 from isthmus.gateway.background import shielded
-from isthmus.gateway.errors import Invalid
 
 READERS = 6
 
@@ -23,7 +23,7 @@ class Postgres(Database):
 
     shared = True
 
-    def __init__(self, url: str, writers: asyncpg.Pool[Any], readers: asyncpg.Pool[Any]) -> None:
+    def __init__(self, url: DatabaseUrl, writers: asyncpg.Pool[Any], readers: asyncpg.Pool[Any]) -> None:
         super().__init__()
         self._writers = writers
         self._readers = readers
@@ -31,17 +31,13 @@ class Postgres(Database):
         self._notifier = ChangeNotifier(url, self._changed)
 
     @classmethod
-    async def open(cls, url: str) -> Postgres:
+    async def open(cls, text: str) -> Postgres:
+        url = DatabaseUrl.read(text)
         writers = await new_pool(url, 1)
         try:
             await writers.release(await writers.acquire())
-        except (ValueError, OverflowError, IndexError):
-            raise Invalid(
-                "The database's URL is malformed. Write postgresql://USER:PASSWORD@HOST:PORT/NAME, "
-                "with any @, /, ? or # in the password percent-encoded."
-            ) from None
         except Exception as error:
-            raise unavailable(error) from None
+            raise first_failure(url, error) from None
         return cls(url, writers, await new_pool(url, READERS))
 
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:

@@ -13,6 +13,7 @@ from typing import Any
 import asyncpg
 
 from isthmus.adapters.store.postgres.connections import CONNECTING, connect
+from isthmus.adapters.store.postgres.url import DatabaseUrl
 from isthmus.gateway.background import cancel_and_wait
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ CHANNEL = "isthmus"
 class ChangeNotifier:
     """Sends `NOTIFY` and listens for it, on a connection of its own."""
 
-    def __init__(self, url: str, on_news: Callable[[], None]) -> None:
+    def __init__(self, url: DatabaseUrl, on_news: Callable[[], None]) -> None:
         self._url = url
         self._on_news = on_news
         self._news = asyncio.Event()
