@@ -32,7 +32,11 @@ class RemoteLink:
     def __init__(self, outbound: Outbound, url: str, token: str, request: Request) -> None:
         """`url` ends in `/mcp`, and may have been copied from an Agent Card."""
         base = re.sub(r"(/a2a/[^/]+)?/mcp$", "", url)
-        self._interface = Interface(f"{base}/a2a/{quote(request.agent or '', safe='')}/", "JSONRPC", "1.0")
+        agent = request.agent or ""
+        # Only a whole card has an endpoint. One of its tools is named as the skill, at the gateway's root.
+        self._skill = agent if "." in agent else None
+        path = "/" if self._skill else f"/a2a/{quote(agent, safe='')}/"
+        self._interface = Interface(base + path, "JSONRPC", "1.0")
         self._outbound = outbound
         self._token = token
         self._request = request
@@ -54,8 +58,8 @@ class RemoteLink:
             await outbound.close()
 
     async def send(self, parts: tuple[Part, ...], on_progress: OnProgress) -> Snapshot:
-        cap = self._request.max_cost_usd
-        metadata = None if cap is None else {"max_cost_usd": cap}
+        options = {"max_cost_usd": self._request.max_cost_usd, "skill": self._skill}
+        metadata = {key: value for key, value in options.items() if value is not None} or None
         send = Send(Message("user", parts), True, self._task_id, context_id=self._request.context_id, metadata=metadata)
         following: Send | Subscribe = send
         failures = 0
