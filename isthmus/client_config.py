@@ -7,7 +7,7 @@ import json
 import os
 import stat
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ _PRIVATE = 0o600
 
 
 class Unusable(Exception):
-    """The file cannot be changed safely. The message says why."""
+    """The file cannot be read, or changed safely. The message says why."""
 
 
 def desktop_config(platform: str, environment: Mapping[str, str], user: Path) -> Path:
@@ -39,6 +39,11 @@ def code_config(environment: Mapping[str, str], user: Path) -> Path:
     return Path(environment.get("CLAUDE_CONFIG_DIR") or user) / ".claude.json"
 
 
+def servers_in(path: Path) -> dict[str, object]:
+    """Each entry by its name. Of a key that is given twice the last counts, as it does for the application."""
+    return _object(_parsed(path.read_bytes(), dict), "mcpServers")
+
+
 class ClientConfig:
     """Raises `Unusable` or `OSError`, and then has changed nothing."""
 
@@ -49,7 +54,7 @@ class ClientConfig:
             self._saved: bytes | None = self._path.read_bytes()
         except FileNotFoundError:
             self._saved = None
-        self._document = _parsed(self._saved or b"")
+        self._document = _parsed(self._saved or b"", _without_repeats)
         self._before = _written(self._document)
         self.entry = _object(_object(self._document, "mcpServers"), ENTRY)
         if not isinstance(self.entry.get("env") or {}, dict):
@@ -74,10 +79,10 @@ class ClientConfig:
         return backup
 
 
-def _parsed(saved: bytes) -> dict[str, Any]:
+def _parsed(saved: bytes, to_object: Callable[[list[tuple[str, Any]]], dict[str, Any]]) -> dict[str, Any]:
     try:
         text = saved.decode(json.detect_encoding(saved))
-        document = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
+        document = json.loads(text, object_pairs_hook=to_object) if text.strip() else {}
     except json.JSONDecodeError as error:
         raise Unusable(f"it is not valid JSON at line {error.lineno}, column {error.colno}") from None
     except (ValueError, RecursionError):

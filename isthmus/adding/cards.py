@@ -36,13 +36,18 @@ def written(keys: dict[str, Any], description: str) -> str:
     """Each value is quoted, so that whatever it holds stays text."""
     document: dict[str, Any] = {"kind": keys["kind"]}
     for key, value in {"description": description, **keys}.items():
-        quote = DoubleQuotedScalarString
-        document.setdefault(key, list(map(quote, value)) if isinstance(value, list) else quote(value))
+        document.setdefault(key, _quoted(value))
     yaml, text = YAML(), io.StringIO()
     yaml.width = 10 * LONGEST_DESCRIPTION
     yaml.indent(sequence=4, offset=2)
     yaml.dump(document, text)
     return text.getvalue()
+
+
+def _quoted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_quoted(key): _quoted(each) for key, each in value.items()}
+    return list(map(_quoted, value)) if isinstance(value, list) else DoubleQuotedScalarString(value)
 
 
 def read_back(home: Home, name: str, text: str) -> Card:

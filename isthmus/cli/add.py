@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from isthmus.cli.add_desktop import desktop
 from isthmus.cli.opening import HomeOption, load
 from isthmus.loop import execute
 from isthmus.terminal import fail, say
@@ -22,6 +23,12 @@ DescriptionOption = Annotated[str | None, typer.Option(help="What it does. Defau
 TokenOption = Annotated[
     str | None, typer.Option(metavar="VARIABLE", help="The environment variable that holds its Bearer token.")
 ]
+HeaderOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="HEADER=VARIABLE", help="A header to send, and the variable that holds it. Repeat it for more."
+    ),
+]
 
 
 def a2a(
@@ -29,6 +36,7 @@ def a2a(
     name: NameOption = None,
     description: DescriptionOption = None,
     token_env: TokenOption = None,
+    header_env: HeaderOption = None,
     card_url: Annotated[
         str | None, typer.Option(metavar="URL", help="Where its Agent Card is, if not at a well-known name.")
     ] = None,
@@ -40,7 +48,7 @@ def a2a(
     """Write a card for a remote A2A agent."""
     base, marker, _ = url.partition("/.well-known/")
     keys = {"kind": "a2a", "url": base, "card_url": card_url or (url if marker else None), "endpoint": endpoint}
-    _add(home, name, description, {**keys, "token_env": token_env}, " MESSAGE")
+    _add(home, name, description, {**keys, "token_env": token_env, "headers_env": _headers(header_env)}, " MESSAGE")
 
 
 def mcp(
@@ -51,31 +59,35 @@ def mcp(
     name: NameOption = None,
     description: DescriptionOption = None,
     token_env: TokenOption = None,
+    header_env: HeaderOption = None,
+    env: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=VALUE", help="A plain value for the command's environment. Repeat it for more."),
+    ] = None,
     pass_env: Annotated[
         list[str] | None, typer.Option(metavar="VARIABLE", help="A variable to give the command. Repeat it for more.")
     ] = None,
     home: HomeOption = None,
 ) -> None:
     """Write a card for an MCP server."""
+    from isthmus.adding.launchers import with_environment
+
     if stray := next((word for word in target[: None if "://" in target[0] else 1] if word.startswith("-")), None):
         fail(f"There is no option {stray.partition('=')[0]}. See: isthmus add mcp --help")
     if re.match(r"[\w.-]+:\d+(/|$)", target[0]):
         fail("A URL starts with https:// or http://.")
     if len(target) == 1 and " " in target[0] and not (os.path.exists(target[0]) or shutil.which(target[0])):
         fail("Give the command as separate words after --, without quotes round the whole of it.")
+    plain, passed = _environment(env)
+    passed += _variables(pass_env)
     if "://" not in target[0]:
-        where: dict[str, Any] = {"command": [_anchored(word, not at) for at, word in enumerate(target)]}
+        where = with_environment([_anchored(word, not at) for at, word in enumerate(target)], plain, passed)
     elif len(target) == 1:
-        where = {"url": target[0]}
+        where = {"url": target[0], "env": plain, "pass_env": passed}
     else:
         fail("Give a URL or a command, not both.")
-    _add(
-        home,
-        name,
-        description,
-        {"kind": "mcp", **where, "token_env": token_env, "pass_env": _variables(pass_env)},
-        ".TOOL --data JSON",
-    )
+    keys = {"kind": "mcp", **where, "token_env": token_env, "headers_env": _headers(header_env)}
+    _add(home, name, description, keys, ".TOOL --data JSON")
 
 
 def python(
@@ -99,6 +111,35 @@ def python(
 
 def _variables(options: list[str] | None) -> list[str]:
     return [variable for value in options or () for variable in value.split(",")]
+
+
+def _headers(options: list[str] | None) -> dict[str, str]:
+    headers = {}
+    for option in options or ():
+        if not (found := re.fullmatch(r"\s*([^\s=:]+)\s*[=:]\s*(\S+)\s*", option)):
+            fail("--header-env takes a header and the name of a variable, as in X-API-Key=PEER_KEY.")
+        headers[found[1]] = found[2]
+    return headers
+
+
+def _environment(options: list[str] | None) -> tuple[dict[str, str], list[str]]:
+    """The values to write into the card, and the variables that it is only to name."""
+    from isthmus.adding.secrecy import is_secret
+
+    plain, passed = {}, []
+    for option in options or ():
+        name, equals, value = option.partition("=")
+        if not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII):
+            fail("--env takes a name and a value, as in LOG_LEVEL=debug.")
+        if not equals:
+            passed.append(name)
+        elif is_secret(name, value):
+            say(f"{name} looks like a secret, so the card only names it. Set it where the gateway runs.", err=True)
+            os.environ[name] = value  # For the one start in which the server is asked about itself.
+            passed.append(name)
+        else:
+            plain[name] = value
+    return plain, passed
 
 
 def _given(keys: dict[str, Any]) -> dict[str, Any]:
@@ -135,6 +176,7 @@ def register(app: typer.Typer) -> None:
     group = typer.Typer(help="Write a card from what an agent says about itself.", no_args_is_help=True)
     group.command()(a2a)
     group.command()(python)
+    group.command()(desktop)
     # So that `isthmus add mcp npx -y SERVER` works without the --.
     group.command(context_settings={"ignore_unknown_options": True})(mcp)
     app.add_typer(group, name="add")

@@ -1,3 +1,5 @@
+import json
+import os
 import re
 import shlex
 import subprocess
@@ -10,6 +12,7 @@ from starlette.responses import Response
 from isthmus.wiring.files import load_home
 from tests.support.homes import ISTHMUS, isthmus, write_home
 from tests.support.mcp_remote import McpRemote
+from tests.support.outside import node_environment, node_folder, slow_install
 from tests.support.remotes import Remote
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -80,6 +83,9 @@ def test_a_description_that_gives_orders_is_left_out(home, remote):
         (["mcp", "--", sys.executable, "-c", "import absent"], 1, "No module named 'absent'"),
         (["mcp", "URL", "--nam", "x"], 2, "no option --nam"),
         (["mcp", "127.0.0.1:1/mcp"], 2, "starts with https://"),
+        (["a2a", "URL", "--header-env", "X-API-Key"], 2, "as in X-API-Key=PEER_KEY"),
+        (["a2a", "URL", "--header-env", "X-API-Key=sk-123"], 2, "name of an environment variable"),
+        (["mcp", "--env", "=x", "--", "server"], 2, "as in LOG_LEVEL=debug"),
         (["mcp", "python server.py"], 2, "separate words"),
     ],
 )
@@ -109,3 +115,47 @@ def test_an_mcp_server_is_added_by_its_command_and_works_from_elsewhere(home, tm
     card = cards(home)["files"]
     assert (card.command, card.pass_env) == ((sys.executable, str(tmp_path / "server.py")), ("FILES_ROOT",))
     assert isthmus(home, "check").returncode == 0
+
+
+def test_a_header_comes_from_its_variable(home, remote, tmp_path):
+    done = isthmus(home, "add", "a2a", remote.url, "--header-env", "X-API-Key=PEER_KEY", env={"PEER_KEY": "hunter2"})
+    assert done.returncode == 0, done.stderr
+    assert cards(home)["old-agent"].headers_env == {"X-API-Key": "PEER_KEY"}
+    assert remote.seen[-1].headers["x-api-key"] == "hunter2"
+    with McpRemote(tmp_path / "remote", "http", token="hunter2") as server:
+        options = ["--header-env", "Authorization=PEER_KEY"]
+        done = isthmus(home, "add", "mcp", server.url, *options, env={"PEER_KEY": "Bearer hunter2"})
+    assert done.returncode == 0, done.stderr
+    assert cards(home)["test-remote"].headers_env == {"Authorization": "PEER_KEY"}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs sh")
+@pytest.mark.parametrize(
+    ("launcher", "setting"),
+    [("uvx", "UV_CACHE_DIR"), ("python3", "PYTHONPATH"), ("docker", "DOCKER_CONFIG"), ("unheard-of", "no_proxy")],
+)
+def test_a_launcher_gets_what_it_needs_and_no_more(home, tmp_path, launcher, setting):
+    """Each launcher is a script that starts the test server, which reports its environment."""
+    (script := tmp_path / launcher).write_text(f"#!/bin/sh\nexec {shlex.join(McpRemote(tmp_path / 'remote').command)}")
+    script.chmod(0o755)
+    env = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}", setting: str(tmp_path), "OTHER": "x", "TEAM": "blue"}
+    options = ["--env", "LEVEL=a=b", "--env", "API_KEY=hunter2", "--env", "TEAM"]
+    done = isthmus(home, "add", "mcp", *options, "--", launcher, "run", "image", env=env)
+    assert done.returncode == 0 and "API_KEY looks like a secret" in done.stderr, done.stderr
+    assert "hunter2" not in (home / "cards/test-remote.yaml").read_text()
+    ran = isthmus(home, "run", "test-remote.surroundings", "--data", "{}", "--json", env=env)
+    seen = json.loads(ran.stdout)["data"]["env"]
+    assert {"PATH", "HOME", setting} <= set(seen) and "OTHER" not in seen
+    assert (seen["LEVEL"], seen["TEAM"]) == ("a=b", "blue")
+    added = ("-e", "LEVEL", "-e", "API_KEY", "-e", "TEAM") if launcher == "docker" else ()
+    assert cards(home)["test-remote"].command == (launcher, "run", *added, "image")
+
+
+@slow_install
+def test_a_server_from_npx_works_at_once(home):
+    folder, env = node_folder("@modelcontextprotocol/server-everything@2026.8.31"), node_environment()
+    command = ["npx", "--offline", "--prefix", folder, "mcp-server-everything"]
+    done = isthmus(home, "add", "mcp", "--name", "everything", "--", *command, env=env)
+    assert done.returncode == 0, done.stderr
+    assert {"PATH", "HOME"} <= set(cards(home)["everything"].pass_env)
+    assert "Hello" in isthmus(home, "run", "everything.echo", "Hello", env=env).stdout
