@@ -47,6 +47,8 @@ def is_plain(name: str, value: str) -> bool:
         return False
     if _PATH.match(value) or "://" in value:
         return True
+    if names_a_secret(value):
+        return False
     pieces = re.split(r"[\s.,:/@_+=*-]+", value)
     return all(
         len(piece) <= 3 or re.fullmatch(r"[0-9]{,7}|[A-Z]{,12}|[^\W\d][^\WA-Z\d]{,14}", piece) for piece in pieces

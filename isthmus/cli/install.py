@@ -100,6 +100,8 @@ def _variables(keys: dict[str, Any]) -> Iterator[str]:
     for key, value in keys.items():
         if key == "oauth" and value:
             yield from _variables(value)
+        elif key == "headers_env" and value:
+            yield from value.values()
         elif key.endswith("_env") and value:
             yield from [value] if isinstance(value, str) else value
         elif key == "command" and value:

@@ -13,6 +13,7 @@ from isthmus.wiring.files import load_home
 from tests.support.homes import ISTHMUS, isthmus, write_home
 from tests.support.mcp_remote import McpRemote
 from tests.support.outside import node_environment, node_folder, slow_install
+from tests.support.protected_remote import ProtectedRemote
 from tests.support.remotes import Remote
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -102,6 +103,13 @@ def test_an_mcp_server_is_added_by_its_url(home, tmp_path):
     assert done.returncode == 0, done.stderr
     assert (cards(home)["tools"].url, cards(home)["tools"].description) == (server.url, "Tools for tests.")
     assert re.search(r" tools: echo, .*\nTry it: isthmus run tools.TOOL --data JSON", done.stdout)
+
+
+def test_a_server_that_speaks_http_and_sse_is_added_by_its_url(home):
+    with ProtectedRemote("sse", protected=False) as server:
+        done = isthmus(home, "add", "mcp", server.url, "--name", "old")
+        assert done.returncode == 0, done.stderr
+        assert "Notes of anybody" in isthmus(home, "run", "old.read", "--data", "{}").stdout
 
 
 def test_an_mcp_server_is_added_by_its_command_and_works_from_elsewhere(home, tmp_path):

@@ -125,6 +125,8 @@ def test_mcp_remote_gives_way_to_the_url_and_its_headers(desktop):
     assert (a.url, a.token_env, a.headers, a.headers_env) == (URL, "TOKEN", {"X-Team": "blue"}, {"X-Key": "OTHER"})
     assert b.url == URL and said.count("grant: user") == 1
     assert c.command == ("npx", *kept["args"])
+    installed = isthmus(desktop.home, "install", "claude-desktop", "--config", desktop.file).stdout
+    assert "--env OTHER" in installed and "X-Key" not in installed
 
 
 def test_names_are_made_to_fit_and_take_no_other_cards_place(desktop):
