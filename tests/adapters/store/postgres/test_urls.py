@@ -1,5 +1,6 @@
 """URLs as hosted PostgreSQL hands them out, against a server that takes only TLS."""
 
+import os
 import socket
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from isthmus.gateway.errors import Refusal, Unavailable
 from isthmus.wiring.store import connected
 from tests.support.certificates import self_signed
+from tests.support.core import until
 from tests.support.postgres import PostgresServer, shared_server, sql
 
 pytestmark = pytest.mark.anyio
@@ -36,8 +38,11 @@ async def answer(url, query="SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_
 
 
 async def refusal(url):
+    before = len(os.listdir("/dev/fd"))
     with pytest.raises(Refusal) as refused:
         await answer(url)
+    # Closing TLS takes a round trip, which the driver does not wait for.
+    await until(lambda: len(os.listdir("/dev/fd")) <= before)
     return str(refused.value)
 
 
