@@ -121,7 +121,8 @@ class Connection:
     def _fail(self, reason: str) -> None:
         if not self._closing.is_set():
             self.failure, self.failed_at = reason, time.monotonic()
-            log.warning('The MCP server of "%s" failed. %s', self._name, reason)
+            level = logging.INFO if self.left_at_once and self._client.mode == "auto" else logging.WARNING
+            log.log(level, 'The MCP server of "%s" failed. %s', self._name, reason)
         self.retired = True
         self._closing.set()
         self._ready.set()

@@ -32,6 +32,11 @@ class Normaliser:
         if len(self._awaited) > MOST_AWAITED:
             del self._awaited[next(iter(self._awaited))]
 
+    @property
+    def probe(self) -> Json:
+        """The id of the probe for the newest revision, while it has no answer."""
+        return next((each for each, method in self._awaited.values() if method == DISCOVER), None)
+
     def message(self, given: dict[str, Json], answering: Json = None) -> dict[str, Json] | None:
         """None if it is no message for us. `answering` is the request on whose own stream it came, if any."""
         if "jsonrpc" not in given and not given.keys() <= {"id", "result", "error", "method", "params"}:
@@ -40,7 +45,7 @@ class Normaliser:
         named = int(named) if isinstance(named, float) else named
         if "result" in given or given.get("error") is not None:
             if named is None:  # So some programs refuse a method that they do not know.
-                named = next((each for each, method in self._awaited.values() if method == DISCOVER), None)
+                named = self.probe
             awaited = self._awaited.pop(str(named if answering is None else answering), None)
             return awaited and self._response(given, *awaited)
         method, params = given.get("method"), given.get("params")

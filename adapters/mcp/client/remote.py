@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
-import logging
 import math
 import time
 from collections.abc import Awaitable, Callable
@@ -20,8 +19,6 @@ from isthmus.gateway.names import fits
 
 if TYPE_CHECKING:
     from isthmus.adapters.mcp.client.connection import Connection
-
-log = logging.getLogger(__name__)
 
 SOON = 4.0
 """Seconds from the beginning of a start for which a list of tools waits, and for which it remembers a failure."""
@@ -151,7 +148,6 @@ class Remote:
             if not (self.card.command and connection.left_at_once):
                 raise
         probe = not self._probe
-        log.warning('Starting the MCP server of "%s" again, in case it needs another first request.', self.card.name)
         connection = await self._when_ready(await self._connect(self.card, on_tools, self._suspect, probe))
         self._probe = probe
         return connection

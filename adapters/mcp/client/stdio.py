@@ -66,8 +66,10 @@ async def child(
                 return
             await asyncio.wait(gone, timeout=GRACE)
             exited = process.exited.done()
-            for line in unlogged if exited and process.exited.result() else ():
-                log.warning("%s: %r", card.name, line)
+            # One that leaves at the probe is also started without it, and a real fault shows then.
+            if exited and process.exited.result() and normaliser.probe is None:
+                for line in unlogged:
+                    log.warning("%s: %r", card.name, line)
             how = await process.ended() if exited else "closed its output"
             ended(f"Its program {how}. What it wrote to stderr is in the gateway's log.")
 
