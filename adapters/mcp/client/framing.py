@@ -100,6 +100,6 @@ class Framer:
 def _clean(text: bytes | bytearray) -> dict[str, Json] | None:
     try:
         value = msgspec.json.decode(text)
-    except (ValueError, RecursionError):
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
