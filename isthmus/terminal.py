@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NoReturn
 
 import typer
@@ -38,3 +38,17 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     widths = [max(len(line[column]) for line in lines) for column in range(len(headings))]
     for line in lines:
         say("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+def print_records(shown: Sequence[Mapping[str, object]], as_json: bool, empty: str) -> None:
+    if as_json:
+        return print_json(shown)
+    if not shown:
+        return say(empty)
+    return print_table([key.upper() for key in shown[0]], ([_cell(value) for value in row.values()] for row in shown))
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, tuple):
+        return ",".join(value) or "-"
+    return "yes" if value is True else str(value) if value else "-"

@@ -71,6 +71,7 @@ class PageRequest:
         values |= {
             "viewer": self.viewer,
             "url": self.url,
+            "accounts_url": sessions.accounts_url(request),
             "form": self.form,
             "refusal": refusal,
             "problems": self.gateway.home.problems,

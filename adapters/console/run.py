@@ -99,7 +99,7 @@ async def _page(page: PageRequest, run: _Run, refusal: Refusal | None = None) ->
 def _question(root: Task) -> str:
     """The id of the question that the run waits on, if it does."""
     waiting, message = root.status.waiting, root.status.message
-    return message.id if waiting and message and not waiting.approval else ""
+    return message.id if waiting and message and waiting.kind == "answer" else ""
 
 
 async def reply(page: PageRequest) -> Response:

@@ -47,6 +47,7 @@ class Credentials:
         self._callers = callers
         self._held: dict[OAuth, UpstreamToken] = {}
         self._renewals: Shared[UpstreamToken] = Shared()
+        self._sent: dict[tuple[str, str | None], tuple[str, ...]] = {}
 
     @property
     def callers(self) -> CallerCredentials:
@@ -78,9 +79,15 @@ class Credentials:
         headers = {name.lower(): os.environ[variable].strip() for name, variable in (card.headers_env or {}).items()}
         if token:
             headers["authorization"] = f"Bearer {token}"
+        if token and card.oauth and token not in (sent := self.sent_tokens(card, caller)):
+            self._sent[_holder(card, caller)] = (token, *sent[:1])
         if card.identify_caller and caller:
             headers[CALLER_HEADER.lower()] = await self.callers.jwt(card, caller)
         return headers
+
+    def sent_tokens(self, card: CardWithCredential, caller: Caller | None) -> tuple[str, ...]:
+        """The latest ones from an OAuth server, to be redacted should the remote repeat one."""
+        return self._sent.get(_holder(card, caller), ())
 
     async def token(self, card: CardWithCredential, caller: Caller | None = None) -> str | None:
         """The Bearer token to send now, if the card has one. Raises `Stopped`."""
@@ -130,3 +137,7 @@ def no_token(card: CardWithCredential, error: HttpError) -> Stopped:
 def _variables(card: CardWithCredential) -> list[str]:
     own = card.oauth.client_secret_env if card.oauth else card.token_env
     return [*([own] if own else ()), *(card.headers_env or {}).values()]
+
+
+def _holder(card: CardWithCredential, caller: Caller | None) -> tuple[str, str | None]:
+    return card.name, caller.name if caller and card.has_accounts else None

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import base64
-import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import urlsplit
 
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.failures import HttpError
@@ -98,22 +96,3 @@ def endpoint(metadata: Document, name: str) -> str:
     if not isinstance(url, str) or not url.startswith(schemes):
         raise HttpError(f'The metadata of {issuer} has no usable "{name}".', permanent=True)
     return url
-
-
-async def ask_as_client(
-    outbound: Outbound, url: str, form: Mapping[str, str], client_id: str, secret_env: str | None
-) -> Document:
-    """With HTTP Basic, which every server must take, and then in the form, which is all that some do."""
-    headers = {"Content-Type": "application/x-www-form-urlencoded"}
-    if secret_env is None:
-        return await ask(outbound, url, headers, urlencode({**form, "client_id": client_id}).encode())
-    if not (secret := os.environ.get(secret_env, "").strip()):
-        raise HttpError(f"{secret_env} is not set in the gateway's environment.", unsent=True, permanent=True)
-    pair = base64.b64encode(f"{quote(client_id, safe='')}:{quote(secret, safe='')}".encode()).decode()
-    try:
-        return await ask(outbound, url, {**headers, "Authorization": f"Basic {pair}"}, urlencode(form).encode())
-    except Declined as declined:
-        if declined.status != 401 and declined.code != "invalid_client":
-            raise
-    body = urlencode({**form, "client_id": client_id, "client_secret": secret}).encode()
-    return await ask(outbound, url, headers, body)

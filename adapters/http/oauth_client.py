@@ -22,6 +22,7 @@ RENEW_AHEAD = MINUTE
 _LONGEST_LIFE = 10**10
 _SENDABLE = re.compile(r"[\x21-\x7e]+")
 _FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+_loaded = False
 
 
 class OAuthClient:
@@ -99,7 +100,10 @@ class OAuthClient:
 
 async def _load_authlib() -> None:
     """In a thread, since the first import takes a fifth of a second."""
-    await asyncio.to_thread(importlib.import_module, "authlib.oauth2")
+    global _loaded
+    if not _loaded:
+        await asyncio.to_thread(importlib.import_module, "authlib.oauth2")
+        _loaded = True
 
 
 def _secret_in(variable: str | None) -> str | None:

@@ -24,3 +24,6 @@ class Sessions(Protocol):
 
     def sign_out_url(self, request: HTTPConnection) -> str:
         """Takes a POST with the CSRF token in the form field `csrf`."""
+
+    def accounts_url(self, request: HTTPConnection) -> str:
+        """The page of a person's own accounts."""

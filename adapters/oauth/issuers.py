@@ -10,11 +10,12 @@ from collections.abc import Callable
 
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.failures import HttpError
-from isthmus.adapters.http.issuers import ask_as_client
+from isthmus.adapters.http.oauth_client import OAuthClient
 from isthmus.adapters.oauth.jwts import Jwt
 from isthmus.adapters.oauth.keys import Keys
 from isthmus.gateway.config.settings import IssuerSettings, Settings
 from isthmus.gateway.errors import Unauthenticated, Unavailable
+from isthmus.gateway.identity.accounts import Registration
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.recent import Recent
 from isthmus.gateway.identity.subjects import Claims, check_claims, has_audience, subject_of
@@ -94,9 +95,9 @@ class Issuers:
         self._introspections += 1
         form = {"token": token, "token_type_hint": "access_token"}
         try:
-            return await ask_as_client(
-                self._outbound, issuer.introspection_url or "", form, issuer.client_id or "", issuer.client_secret_env
-            )
+            url, secret_env = issuer.introspection_url or "", issuer.client_secret_env
+            registration = Registration(client_id=issuer.client_id or "", token_url=url, secret_env=secret_env)
+            return await OAuthClient(self._outbound, registration).post(url, form)
         except HttpError as error:
             log.warning("A token could not be checked with %s. %s", issuer.issuer, error)
             raise Unavailable("The token cannot be checked with its issuer now.") from None

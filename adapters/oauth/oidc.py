@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import secrets
+from collections.abc import Awaitable, Callable
 
 import msgspec
 
 from isthmus.adapters.http.client import Outbound
-from isthmus.adapters.http.issuers import Document, ask_as_client, discover, endpoint
-from isthmus.adapters.oauth.forms import Form, code_challenge, same, with_query
+from isthmus.adapters.http.issuers import Document, discover, endpoint
+from isthmus.adapters.http.oauth_client import OAuthClient
+from isthmus.adapters.oauth.forms import Form, same
 from isthmus.adapters.oauth.issuers import Issuers
 from isthmus.adapters.oauth.jwts import Jwt
 from isthmus.adapters.oauth.person import Person
 from isthmus.gateway.clock import MINUTE, now
 from isthmus.gateway.config.settings import IssuerSettings
 from isthmus.gateway.errors import Unauthenticated
+from isthmus.gateway.identity.accounts import Registration
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.recent import Recent
 
@@ -39,7 +42,9 @@ class Attempt(msgspec.Struct, frozen=True, array_like=True):
 class Providers:
     """Both steps raise `HttpError` if the provider fails."""
 
-    def __init__(self, outbound: Outbound, issuers: Issuers) -> None:
+    def __init__(self, outbound: Outbound, issuers: Issuers, note_token: Callable[[str, str], Awaitable[None]]) -> None:
+        """`note_token` is given the name and the access token of each person who signs in."""
+        self._note_token = note_token
         self._outbound = outbound
         self._issuers = issuers
         self._recent: Recent[Document] = Recent()
@@ -52,17 +57,14 @@ class Providers:
         if "email" in (*issuer.subject_claim, issuer.name_claim):
             wanted.append("email")
         extra = [each for each in wanted if isinstance(offered, list) and each in offered]
-        parameters = {
-            "response_type": "code",
-            "client_id": issuer.client_id,
-            "redirect_uri": redirect_uri,
-            "scope": " ".join(["openid", *extra]),
-            "state": attempt.state,
-            "nonce": attempt.nonce,
-            "code_challenge": code_challenge(attempt.verifier),
-            "code_challenge_method": "S256",
-        }
-        return with_query(endpoint(metadata, "authorization_endpoint"), parameters)
+        return await self._client(issuer, metadata).authorization_url(
+            endpoint(metadata, "authorization_endpoint"),
+            verifier=attempt.verifier,
+            redirect_uri=redirect_uri,
+            scope=" ".join(["openid", *extra]),
+            state=attempt.state,
+            nonce=attempt.nonce,
+        )
 
     async def finish(self, issuer: IssuerSettings, attempt: Attempt, redirect_uri: str, answer: Form) -> Caller:
         metadata, client_id = await self._metadata(issuer), issuer.client_id or ""
@@ -72,22 +74,26 @@ class Providers:
             raise Unauthenticated("The answer came from another provider.")
         if "code" not in answer:
             raise Unauthenticated(f"{issuer.name} did not sign you in.")
-        form = {
-            "grant_type": "authorization_code",
-            "code": answer["code"],
-            "redirect_uri": redirect_uri,
-            "code_verifier": attempt.verifier,
-        }
-        url = endpoint(metadata, "token_endpoint")
-        tokens = await ask_as_client(self._outbound, url, form, client_id, issuer.client_secret_env)
+        tokens = await self._client(issuer, metadata).grant(
+            "authorization_code", code=answer["code"], redirect_uri=redirect_uri, code_verifier=attempt.verifier
+        )
         if (jwt := Jwt.read(str(tokens.get("id_token")))) is None:
             raise Unauthenticated(f"{issuer.name} sent no ID token.")
         await self._issuers.check_jwt(jwt, issuer, client_id)
         claims = jwt.claims
         if not same(attempt.nonce, str(claims.get("nonce"))) or claims.get("azp", client_id) != client_id:
             raise Unauthenticated("The ID token belongs to another sign-in.")
-        person = Person(issuer, claims, str(tokens.get("access_token") or ""))
-        return await person.caller(self._outbound, self._issuers, metadata)
+        access_token = str(tokens.get("access_token") or "")
+        caller = await Person(issuer, claims, access_token).caller(self._outbound, self._issuers, metadata)
+        if access_token:
+            await self._note_token(caller.name, access_token)
+        return caller
+
+    def _client(self, issuer: IssuerSettings, metadata: Document) -> OAuthClient:
+        token_url, secret_env = endpoint(metadata, "token_endpoint"), issuer.client_secret_env
+        return OAuthClient(
+            self._outbound, Registration(client_id=issuer.client_id or "", token_url=token_url, secret_env=secret_env)
+        )
 
     async def _metadata(self, issuer: IssuerSettings) -> Document:
         return await self._recent.get(issuer.issuer, lambda: discover(self._outbound, issuer.issuer))

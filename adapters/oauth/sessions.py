@@ -23,6 +23,7 @@ Cookie = Literal["session", "form", "oidc"]
 
 SIGN_IN = "/oauth/sign-in"
 SIGN_OUT = "/oauth/sign-out"
+ACCOUNTS = "/oauth/accounts"
 
 
 class CookieSessions:
@@ -67,6 +68,9 @@ class CookieSessions:
 
     def sign_out_url(self, request: HTTPConnection) -> str:
         return self.base(request) + SIGN_OUT
+
+    def accounts_url(self, request: HTTPConnection) -> str:
+        return self.base(request) + ACCOUNTS
 
     def base(self, request: HTTPConnection) -> str:
         return base_url(request, self._settings())

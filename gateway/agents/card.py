@@ -151,6 +151,11 @@ class Card(Section):
         return None
 
     @property
+    def has_accounts(self) -> bool:
+        """Whether its remote is called with each caller's own account, which they may have yet to connect."""
+        return False
+
+    @property
     def prompt(self) -> str:
         """Its system prompt, if it has one."""
         return ""

@@ -103,6 +103,9 @@ def _typed(schema: Schema, value: Json) -> Json:
     whole = isinstance(reading, float) and reading.is_integer() and (reading is value or abs(reading) < _EXACT)
     if whole and not admitted(reading):
         reading = int(reading)
+    # Models write an id or a postcode without quotes. A fraction's digits are no longer known for sure.
+    if type(value) is int and not admitted(value):
+        reading = str(value)
     return reading if admitted(reading) else value
 
 

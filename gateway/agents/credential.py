@@ -134,7 +134,6 @@ class CardWithCredential(Card):
 
     @property
     def has_accounts(self) -> bool:
-        """Whether each caller has a token of their own for the remote."""
         return self.grant in ("user", "exchange")
 
     @property

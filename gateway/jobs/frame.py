@@ -7,6 +7,8 @@ import time
 from collections.abc import Sequence
 from typing import Protocol
 
+import msgspec
+
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.audit.records import RecordKind, about
@@ -22,6 +24,7 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 WIND_UP = 1.0
 """Seconds that an agent which was told to stop gets to end by itself, and then to obey being canceled."""
+ROUTED = "~routed"
 
 
 class TaskInfo(Protocol):
@@ -78,6 +81,7 @@ class Frame:
         self.chain: tuple[Frame, ...] = (*parent.chain, self) if parent else (self,)
         """From the root down to this one."""
         self.path = tuple(frame.task.agent for frame in self.chain)
+        self._rerouted = msgspec.convert(steps[ROUTED], Message) if steps.get(ROUTED) else None
         self.reserved = Usage()
         """What calls in flight, here and below, may yet use."""
         self.stopped: Stopped | None = None
@@ -91,7 +95,12 @@ class Frame:
     @property
     def message(self) -> Message:
         """The message that started the task."""
-        return self.view.history[0]
+        return self._rerouted or self.view.history[0]
+
+    def reroute(self, agent: str, message: Message) -> None:
+        """Gives a task the tool and arguments that could not be known when it was sent. Store the step `ROUTED` too."""
+        self.task.agent, self._rerouted = agent, message
+        self.path = (*self.path[:-1], agent)
 
     @property
     def ran(self) -> bool:

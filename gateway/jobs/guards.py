@@ -68,6 +68,8 @@ class TaskGuard:
         self._parent = parent
         self._ask_screen = ask_screen
         self.canary: str | None = None
+        self.own_secrets: Callable[[], tuple[str, ...]] = tuple
+        """What to redact besides the home's secrets, such as the tokens that the task's remote was sent."""
         self._frame = frame
         self._cleared: str | None = None
         """The digest of the last output that tripped no rule. Most often that is the whole of it."""
@@ -170,7 +172,8 @@ class TaskGuard:
     @property
     def redactor(self) -> Redactor:
         watching = self.rules.secrets.value != "off"
-        return _redactor(held_secrets(self._frame.catalog) if watching else (), self.canary, watching)
+        secrets = held_secrets(self._frame.catalog) + self.own_secrets() if watching else ()
+        return _redactor(secrets, self.canary, watching)
 
     def redacts(self, kinds: Sequence[str]) -> bool:
         """Records what a redactor found, and says whether to use its version."""

@@ -84,5 +84,5 @@ class History:
 def _remembered(message: Message, task: Task) -> bool:
     if message.role == "user":
         return digest(message) in task.passed
-    # A request for approval is in the gateway's own words, which an agent must not take for something that it said.
-    return "approval_id" not in (message.metadata or ())
+    # A request for an approval or an account is in the gateway's words, which an agent must not take for its own.
+    return {"approval_id", "account"}.isdisjoint(message.metadata or ())

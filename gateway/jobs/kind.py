@@ -27,7 +27,7 @@ class Answer(Struct, frozen=True):
 
     parts: tuple[Part, ...] = ()
     stop_reason: Completion = "done"
-    note: str | None = None
+    note: str | Message | None = None
     """For the status message: something the caller should know about the answer, never the answer again."""
 
 

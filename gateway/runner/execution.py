@@ -20,7 +20,6 @@ from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.jobs.journal import retry_while_unavailable
 from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.json import Json
-from isthmus.gateway.names import tool_of
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.pipeline import Pipeline
 from isthmus.gateway.tasks.events import Received, Status
@@ -132,12 +131,8 @@ class Execution:
         if len(above.chain) >= deepest:
             raise Stopped("run_limit", f"Calls are nested more than {deepest} deep (limits.call_depth).")
         card = services.catalog.callee(agent)
-        if agent == card.name:
-            with suppress(Invalid):  # The task itself fails with the reason.
-                tool, message = await self._kinds[card.kind].route(card, above.task.caller, message, lambda _: True)
-                agent = f"{agent}.{tool}" if tool else agent
-        elif tool := tool_of(agent):
-            message = await self._kinds[card.kind].settle(card, above.task.caller, tool, message)
+        with suppress(Invalid):  # The task itself fails with the reason.
+            agent, message = await self._kinds.route(card, above.task.caller, agent, message, lambda _: True)
         await self.control.read(lambda: services.card_versions.keep(card))
         task = begin(agent, card.digest, above.task.caller, options.context_id, above.task)
         child = self._pipeline(TaskView(task), card, {}, parent, options)

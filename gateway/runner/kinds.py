@@ -1,12 +1,15 @@
 """The kinds that this process can run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from isthmus.gateway.agents.card import Card
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.kind import Kind
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.json import Json
+from isthmus.gateway.names import tool_of
+from isthmus.gateway.tasks.parts import Message
 from isthmus.gateway.tasks.task import Task
 
 
@@ -28,6 +31,15 @@ class KindRegistry(dict[str, Kind[Any]]):
                     seen.add(callee.name)
                     pending.append(callee)
         return None
+
+    async def route(
+        self, card: Card, caller: Caller, agent: str, message: Message, allows: Callable[[str], bool]
+    ) -> tuple[str, Message]:
+        """The agent or `card.tool` that is to run, and the message as it will get it. Raises `Invalid`."""
+        if tool := tool_of(agent):
+            return agent, await self[card.kind].settle(card, caller, tool, message)
+        tool, message = await self[card.kind].route(card, caller, message, allows)
+        return f"{agent}.{tool}" if tool else agent, message
 
     def abandon(self, task: Task, steps: Mapping[str, Json] | None = None) -> None:
         """Tells a task's kind, in the background, that nobody waits for it any more."""

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.schemas import violation
-from isthmus.gateway.errors import NotConnected, Stopped, unexpected
-from isthmus.gateway.jobs.frame import Frame
+from isthmus.gateway.errors import Invalid, NotConnected, Stopped, unexpected
+from isthmus.gateway.jobs.frame import ROUTED, Frame
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer
 from isthmus.gateway.jobs.limits import own_limit
@@ -84,9 +84,12 @@ class Pipeline:
 
     async def _admit(self) -> None:
         frame, job = self.frame, self.job
-        task, card, message = frame.task, frame.card, frame.message
+        task, card = frame.task, frame.card
         if frame.parent:
             frame.parent.check_access()
+        if card.has_tools and card.has_accounts and not (job.steps.has(ROUTED) or frame.policy.denied):
+            await self._route()
+        message = frame.message
         if source := frame.policy.denied:
             raise Stopped("denied", f'{task.caller.name} may not use "{task.agent}" ({source}).')
         if card.unmetered and (rule := frame.policy.unmetered).value == "deny":
@@ -107,6 +110,23 @@ class Pipeline:
             async with job.meter.paying(Quote(what=f'calling "{task.agent}"', fixed=price)) as reservation:
                 reservation.settle(Usage(price))
                 job.steps.record("~paid")
+
+    async def _route(self) -> None:
+        """A caller's tools are known only once they have connected, which may be after they sent the task."""
+        frame, caller = self.frame, self.frame.task.caller
+
+        def allows(agent: str) -> bool:
+            return bool(frame.parent) or (caller.in_scope(agent) and not frame.catalog.policy(caller, (agent,)).denied)
+
+        await self._kind.abilities(frame.card, caller, patient=True)
+        try:
+            agent, message = await self._kinds.route(frame.card, caller, frame.task.agent, frame.message, allows)
+        except Invalid as invalid:
+            raise Stopped("error", str(invalid)) from None
+        changed = (agent, message) != (frame.task.agent, frame.message)
+        if changed:
+            frame.reroute(agent, message)
+        self.job.steps.record(ROUTED, message if changed else None)
 
     async def _await_approvals(self) -> None:
         """Gates and approvers see the stored message, which is the one that then runs."""
@@ -152,8 +172,13 @@ class Pipeline:
         schema = None if job.options.output_schema else card.output_schema
         if schema and (problem := violation(schema, frame.view.data)):
             raise Stopped("error", f'The answer does not fit the output_schema of "{card.name}": {problem}.', ran=True)
-        note = job.guard.message(said(answer.note)) if answer.note else None
-        return Status(State.COMPLETED, note, frame.task.usage, answer.stop_reason)
+        note = said(answer.note) if isinstance(answer.note, str) else answer.note
+        return Status(
+            State.COMPLETED,
+            job.guard.message(note) if note and note.text else None,
+            frame.task.usage,
+            answer.stop_reason,
+        )
 
     def _stopped(self, stop: Stopped) -> Status:
         frame, job = self.frame, self.job

@@ -72,6 +72,19 @@ class Directory:
 
         return _named(await asyncio.gather(*map(offers, self.cards(caller))))
 
+    async def unconnected(self, caller: Caller) -> list[NotConnected]:
+        """The servers whose tools will be known once the caller has connected an account."""
+
+        async def lack_of(card: Card) -> NotConnected | None:
+            try:
+                await self._kinds[card.kind].abilities(card, caller)
+            except Stopped as stop:
+                return stop if isinstance(stop, NotConnected) and stop.url else None
+            return None
+
+        cards = [card for card in self.cards(caller) if card.has_tools and card.has_accounts]
+        return [lack for lack in await asyncio.gather(*map(lack_of, cards)) if lack]
+
     async def tools_of(self, caller: Caller, agents: Iterable[str], guard: Guard) -> list[Offer]:
         """The tools for a model, from the names in its card. Raises `Stopped` if one cannot be had."""
         offers = _named([await self.offers(caller, agent, guard, patient=True) for agent in agents])

@@ -29,7 +29,6 @@ from isthmus.gateway.jobs.guards import blocked, suspect
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd
-from isthmus.gateway.names import tool_of
 from isthmus.gateway.runner.execution import NewRun
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.pipeline import admitted_at_once, input_problem
@@ -111,15 +110,10 @@ class TaskService:
         if request.agent is None:
             raise Invalid("The request names no agent.")
         card = self._directory.card(caller, request.agent)
-        agent, message = request.agent, request.message
-        if agent == card.name:
-            allows = partial(self._directory.allows, caller)
-            tool, message = await self._kinds[card.kind].route(card, caller, message, allows)
-            agent = f"{agent}.{tool}" if tool else agent
-            if tool and not self._directory.allows(caller, agent):
-                raise UnknownAgent(agent)
-        elif tool := tool_of(agent):
-            message = await self._kinds[card.kind].settle(card, caller, tool, message)
+        allows = partial(self._directory.allows, caller)
+        agent, message = await self._kinds.route(card, caller, request.agent, request.message, allows)
+        if agent != request.agent and not allows(agent):
+            raise UnknownAgent(agent)
         if problem := input_problem(card, message):
             raise Invalid(problem)
         task = begin(agent, card.digest, caller, request.context_id)

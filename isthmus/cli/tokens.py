@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -13,7 +13,7 @@ from isthmus.cli.opening import HomeOption, JsonOption, load
 from isthmus.gateway.clock import DAY, HOUR, MINUTE, SECOND, iso
 from isthmus.gateway.names import card_of
 from isthmus.loop import execute
-from isthmus.terminal import fail, print_json, print_table, say
+from isthmus.terminal import fail, print_records, say
 
 if TYPE_CHECKING:
     from isthmus.gateway.home.live import Home
@@ -111,7 +111,7 @@ def list_tokens(as_json: JsonOption = False, home: HomeOption = None) -> None:
         }
         for token in _with_tokens(_load(home), lambda tokens, _: tokens.all())
     ]
-    _print(shown, as_json, "There are no tokens. Make one with `isthmus token create NAME`.")
+    print_records(shown, as_json, "There are no tokens. Make one with `isthmus token create NAME`.")
 
 
 def list_grants(as_json: JsonOption = False, home: HomeOption = None) -> None:
@@ -128,21 +128,7 @@ def list_grants(as_json: JsonOption = False, home: HomeOption = None) -> None:
         }
         for grant in _with_tokens(_load(home), lambda _, grants: grants.live())
     ]
-    _print(shown, as_json, "Nobody is signed in.")
-
-
-def _print(shown: Sequence[Mapping[str, object]], as_json: bool, empty: str) -> None:
-    if as_json:
-        return print_json(shown)
-    if not shown:
-        return say(empty)
-    return print_table([key.upper() for key in shown[0]], ([_cell(value) for value in row.values()] for row in shown))
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, tuple):
-        return ",".join(value) or "-"
-    return "yes" if value is True else str(value) if value else "-"
+    print_records(shown, as_json, "Nobody is signed in.")
 
 
 def revoke(

@@ -13,6 +13,9 @@ from isthmus.gateway.tasks.parts import Artifact, Message, Part, answer_text, da
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import TaskView
 
+ACCOUNT_SECONDS = 300
+"""How long a command waits for its user to connect an account."""
+
 OnProgress = Callable[[Message, Json], None]
 """Takes a status message, and the run's `usage` so far."""
 
@@ -63,6 +66,13 @@ class Link(Protocol):
 
     async def send(self, parts: tuple[Part, ...], on_progress: OnProgress) -> Snapshot:
         """Starts the task, or answers it, and follows it until it ends or pauses."""
+
+    @property
+    def waits_for_accounts(self) -> bool:
+        """Whether to stay while an account is connected, rather than leave the task waiting."""
+
+    async def follow_pause(self, on_progress: OnProgress) -> Snapshot:
+        """Follows a task that waits for an account, unless it has not gone on within `ACCOUNT_SECONDS`."""
 
     async def cancel(self) -> Snapshot | None:
         """None if no task has begun."""

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from isthmus.following.link import OnProgress, Snapshot
+from isthmus.following.link import ACCOUNT_SECONDS, OnProgress, Snapshot
 from isthmus.gateway.errors import NotCancelable, Unavailable
 from isthmus.gateway.gateway import Gateway
-from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.callers import LOCAL, Caller
 from isthmus.gateway.service.tasks import Request
 from isthmus.gateway.storage.tasks import Preempted
 from isthmus.gateway.tasks.events import Status
@@ -29,12 +29,23 @@ class LocalLink:
         self._gateway = gateway
         self._caller = caller
         self._request = request
+        # The link of `local` is served by this process.
+        self.waits_for_accounts = caller.name == LOCAL and gateway.scheduler.works
 
     async def send(self, parts: tuple[Part, ...], on_progress: OnProgress) -> Snapshot:
         view = await self._gateway.tasks.send(self._caller, replace(self._request, message=Message("user", parts)))
         self._request = replace(self._request, task_id=view.task.id)
         if not self._gateway.scheduler.works:
             await adopt_if_left(self._gateway, view)
+        return await follow(self._gateway, view, on_progress)
+
+    async def follow_pause(self, on_progress: OnProgress) -> Snapshot:
+        view = await self._gateway.tasks.get(self._caller, self._request.task_id or "")
+        paused = view.task.status
+        with self._gateway.tasks.watch(view) as watch:
+            while paused.waiting and paused.waiting.account and view.task.status is paused:
+                if not await watch.next(ACCOUNT_SECONDS):
+                    break
         return await follow(self._gateway, view, on_progress)
 
     async def cancel(self) -> Snapshot | None:

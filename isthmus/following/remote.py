@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from urllib.parse import quote
@@ -14,7 +15,7 @@ from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.failures import HttpError
-from isthmus.following.link import OnProgress, Snapshot
+from isthmus.following.link import ACCOUNT_SECONDS, OnProgress, Snapshot
 from isthmus.gateway.errors import Invalid, Unavailable
 from isthmus.gateway.service.tasks import Request
 from isthmus.gateway.tasks.parts import Message, Part
@@ -41,6 +42,7 @@ class RemoteLink:
         self._token = token
         self._request = request
         self._task_id = request.task_id
+        self.waits_for_accounts = sys.stdin.isatty()
 
     @classmethod
     @asynccontextmanager
@@ -61,7 +63,17 @@ class RemoteLink:
         options = {"max_cost_usd": self._request.max_cost_usd, "skill": self._skill}
         metadata = {key: value for key, value in options.items() if value is not None} or None
         send = Send(Message("user", parts), True, self._task_id, context_id=self._request.context_id, metadata=metadata)
-        following: Send | Subscribe = send
+        return await self._follow(send, on_progress)
+
+    async def follow_pause(self, on_progress: OnProgress) -> Snapshot:
+        paused = await self._snapshot()
+        for _ in range(ACCOUNT_SECONDS):
+            if paused.metadata.get("waiting_for") != "account" or await self._snapshot() != paused:
+                return await self._follow(Subscribe(paused.task_id), on_progress)
+            await asyncio.sleep(1)
+        return paused
+
+    async def _follow(self, following: Send | Subscribe, on_progress: OnProgress) -> Snapshot:
         failures = 0
         while True:
             try:
@@ -74,7 +86,7 @@ class RemoteLink:
                     if update.final:
                         break
             except (HttpError, RemoteError):
-                if following is send:
+                if isinstance(following, Send):
                     raise
             # The stream may have broken rather than ended, and the task goes on all the same.
             try:

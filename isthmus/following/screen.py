@@ -41,7 +41,7 @@ async def converse(link: Link, parts: tuple[Part, ...], *, cancel_on_interrupt: 
     """Follows a task to its end, asking its questions at the terminal if there is one."""
     while True:
         try:
-            snapshot = await link.send(parts, show_progress)
+            snapshot = await _past_sign_ins(link, await link.send(parts, show_progress))
         except asyncio.CancelledError:
             if cancel_on_interrupt and (canceled := await link.cancel()):
                 return canceled
@@ -56,6 +56,14 @@ async def converse(link: Link, parts: tuple[Part, ...], *, cancel_on_interrupt: 
         if answer is None:
             return snapshot
         parts = (Text(answer),)
+
+
+async def _past_sign_ins(link: Link, snapshot: Snapshot) -> Snapshot:
+    shown = None
+    while snapshot.metadata.get("waiting_for") == "account" and link.waits_for_accounts and snapshot != shown:
+        say(f"\n{snapshot.note}", err=True)
+        shown, snapshot = snapshot, await link.follow_pause(show_progress)
+    return snapshot
 
 
 async def _typed() -> str | None:
@@ -90,6 +98,10 @@ def show_end(snapshot: Snapshot, *, as_json: bool, save: Path | None = None) -> 
         lines = ["", snapshot.note, f"{state} ({why}), {_cost(metadata.get('usage'))}, task {snapshot.task_id}"]
         if metadata.get("waiting_for") == "answer":
             lines.append(f'Answer with: isthmus run AGENT --task {snapshot.task_id} "..."')
+        elif metadata.get("waiting_for") == "account":
+            lines.append(
+                "A link that a command served has ended with it. `isthmus accounts connect CARD` makes another."
+            )
         say("\n".join(line for position, line in enumerate(lines) if line or not position), err=True)
     return COMPLETED if state is State.COMPLETED else ENDED_OTHERWISE if state.finished else WAITING
 

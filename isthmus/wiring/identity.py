@@ -44,7 +44,7 @@ class Identity:
         self._bearers = Bearers(gateway.tokens, grants, issuers)
         self._open_requests = OpenRequests()
         self._refusals = Refusals(gateway.services.audit)
-        providers = Providers(parts.outbound, issuers)
+        providers = Providers(parts.outbound, issuers, accounts.connecting.note_token)
         routes = [
             *metadata_routes(settings),
             *SignIn(gateway, grants, sessions, providers, parts.vault, self._refusals).routes(),
@@ -64,5 +64,5 @@ class Identity:
         if self._accounts.connecting.cards():
             self._accounts.links.note_address(caller.name, resource.removesuffix(MCP_PATH))
             if not token.startswith(PREFIX):
-                await self._accounts.connecting.note_request(caller.name, token)
+                await self._accounts.connecting.note_token(caller.name, token)
         return caller, recheck

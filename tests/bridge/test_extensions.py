@@ -99,3 +99,8 @@ def test_a_required_extension_rejects_the_task_and_says_what_to_do(send):
     task = send([error(-32008, f"Needs {GEO}")])
     assert state(task) == "rejected"
     assert "A2A-Extensions" in note(task) and GEO in note(task)
+
+
+def test_the_metadata_of_a_last_message_comes_back_beside_the_artifact(send):
+    task = send([artifact("Here."), status("completed", "Found it.", metadata={GEO: {"lat": 2}})])
+    assert task["status"]["message"]["metadata"] == {GEO: {"lat": 2}}

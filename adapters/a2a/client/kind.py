@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
+from functools import partial
 
 from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
@@ -53,6 +54,7 @@ class A2AKind(Kind[A2ACard]):
         """The least recently used come first."""
 
     async def perform(self, job: Job, card: A2ACard) -> Answer:
+        job.guard.own_secrets = partial(self._credentials.sent_tokens, card, job.info.task.caller)
         remote, discovery = await self._remote(card, job.info.task.caller)
         return await Relay(job, remote, discovery, self._late_requests, self._metering).run()
 

@@ -88,7 +88,7 @@ class Mirror:
                 return Answer()
             self.attach(closing)
             repeated = any(squeezed(closing.text) == squeezed(text_of(parts)) for parts in self._copied.values())
-            return Answer(note=None if repeated else closing.text)
+            return Answer(note=None if repeated else self.message(replace(closing, parts=(Text(closing.text),))))
         if not (self.empty or last.message or self._speech.deliberate):
             return Answer()
         spoken = self._speech.whole(closing)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
@@ -79,6 +80,7 @@ class McpKind(Kind[McpCard]):
         return message
 
     async def perform(self, job: Job, card: McpCard) -> Answer:
+        job.guard.own_secrets = partial(self._credentials.sent_tokens, card, job.info.task.caller)
         if job.info.tool is None:
             await self._explain_unrouted(job, card)
         asking: Asking | None = None

@@ -13,9 +13,16 @@ from isthmus.adapters.mcp.server.exchange import Exchange
 from isthmus.adapters.mcp.server.extension import created
 from isthmus.adapters.mcp.server.holds import Holds
 from isthmus.adapters.mcp.server.outputs import clip, turn_of
-from isthmus.adapters.mcp.server.questions import answer_in, can_ask, form, input_requests, question_key
-from isthmus.adapters.mcp.server.results import Result, error_result, list_result, page_result, task_result
-from isthmus.adapters.mcp.server.tools import TASK_TOOLS, check_json, declared, offer_named, properties_of
+from isthmus.adapters.mcp.server.questions import answer_in, can_ask, form, input_requests, link_to_open, question_key
+from isthmus.adapters.mcp.server.results import (
+    Result,
+    error_result,
+    links_result,
+    list_result,
+    page_result,
+    task_result,
+)
+from isthmus.adapters.mcp.server.tools import CONNECT_TOOL, TASK_TOOLS, check_json, declared, offer_named, properties_of
 from isthmus.gateway.agents.offers import message_parts
 from isthmus.gateway.audit.records import refused
 from isthmus.gateway.errors import Invalid, NotCancelable, Refusal, Stopped, Unavailable, WrongState
@@ -47,6 +54,8 @@ class Calls:
             check_json(arguments, self._gateway.settings.limits.json_depth)
             if params.request_state is not None:
                 return await self._resume(exchange, params.request_state, params)
+            if name == CONNECT_TOOL:
+                return links_result(await self._gateway.directory.unconnected(exchange.caller))
             if name in TASK_TOOLS:
                 given = declared(name, TASK_TOOLS[name]["inputSchema"]["properties"], arguments)
                 return await self._drive(exchange, name, given)
@@ -90,17 +99,19 @@ class Calls:
                 return page_result(view, version, given.get("artifact"), given.get("offset", 0))
             case _:
                 view = await self._tasks.get(caller, given["task_id"])
-                # An approval that the client already knows of is something to wait for, not news.
-                if (waiting := view.task.status.waiting) and waiting.approval:
-                    await self._follow(exchange, view, self._gateway.settings.mcp.wait_seconds, past=view.task.status)
+                # An approval or a sign-in that the client already knows of is something to wait for, not news.
+                if (waiting := view.task.status.waiting) and waiting.kind != "answer":
+                    return await self._outcome_after_pause(exchange, view)
                 return await self._outcome(exchange, view)
 
     async def _resume(self, exchange: Exchange, state: str, params: CallToolRequestParams) -> Result:
         """The same call again, now with the form that its first round asked for."""
         task_id, _, key = state.partition(" ")
         view = await self._tasks.get(exchange.caller, task_id)
+        response = (params.input_responses or {}).get(key)
+        if link_to_open(exchange, view) and question_key(view) == key:
+            return await self._after_link(exchange, view, getattr(response, "action", None))
         if can_ask(exchange, view) and question_key(view) == key:
-            response = (params.input_responses or {}).get(key)
             if (answered := await self._answer(exchange, view, response and response.model_dump())) is None:
                 return task_result(view, exchange.version)
             view = answered
@@ -113,15 +124,33 @@ class Calls:
             await self._follow(exchange, view, patience)
             if as_task and (view.task.state.running or (can_ask(exchange, view) and not settings.elicit)):
                 return created(view)
-            if not (settings.elicit and can_ask(exchange, view)):
+            link = link_to_open(exchange, view)
+            if not (link or (settings.elicit and can_ask(exchange, view))):
                 break
+            asked = link or form(view)
             if exchange.modern:
-                state = f"{view.task.id} {question_key(view)}"
-                return {"resultType": "input_required", "inputRequests": input_requests(view), "requestState": state}
-            if (answered := await self._answer(exchange, view, await self._elicit(exchange, view))) is None:
+                requests, state = input_requests(view, asked), f"{view.task.id} {question_key(view)}"
+                return {"resultType": "input_required", "inputRequests": requests, "requestState": state}
+            response = await self._elicit(exchange, view, asked)
+            if link:
+                return await self._after_link(exchange, view, response and response["action"])
+            if (answered := await self._answer(exchange, view, response)) is None:
                 break
             view = answered
         return task_result(view, exchange.version)
+
+    async def _after_link(self, exchange: Exchange, view: TaskView, action: str | None) -> Result:
+        """`accept` says only that the user is opening the link. Otherwise it goes to the model, in the result."""
+        if action == "accept":
+            return await self._outcome_after_pause(exchange, view)
+        return task_result(view, exchange.version)
+
+    async def _outcome_after_pause(self, exchange: Exchange, view: TaskView) -> Result:
+        paused = view.task.status
+        await self._follow(exchange, view, self._gateway.settings.mcp.wait_seconds, past=paused)
+        return (
+            task_result(view, exchange.version) if view.task.status is paused else await self._outcome(exchange, view)
+        )
 
     async def _follow(self, exchange: Exchange, view: TaskView, seconds: float, past: Status | None = None) -> None:
         """Reports progress until the task stops at a status other than `past`, or the call is `seconds` old."""
@@ -134,16 +163,22 @@ class Calls:
                 if not entries and left > _HEARTBEAT_SECONDS:
                     await exchange.report(f"Still {view.task.state}.")
 
-    async def _elicit(self, exchange: Exchange, view: TaskView) -> Json:
+    async def _elicit(self, exchange: Exchange, view: TaskView, asked: dict[str, Json]) -> Json:
         """The user's response, or None. Some clients declare forms and never show them, and then cut the call."""
-        settings, context, asked = self._gateway.settings.mcp, exchange.context, form(view)
+        settings, session, request_id = (
+            self._gateway.settings.mcp,
+            exchange.context.session,
+            exchange.context.request_id,
+        )
         left = min(settings.elicit_seconds, max(settings.wait_seconds, settings.elicit_seconds) - exchange.elapsed)
         if left >= settings.elicit_seconds / 4:
             with suppress(TimeoutError, MCPError, ValidationError):
                 async with asyncio.timeout(left):
-                    response = await context.session.elicit_form(
-                        asked["message"], asked["requestedSchema"], context.request_id
-                    )
+                    if asked["mode"] == "url":
+                        name = f"{view.task.id} {question_key(view)}"
+                        response = await session.elicit_url(asked["message"], asked["url"], name, request_id)
+                    else:
+                        response = await session.elicit_form(asked["message"], asked["requestedSchema"], request_id)
                     return response.model_dump()
         return None
 

@@ -38,8 +38,8 @@ def form(view: TaskView) -> dict[str, Json]:
     return {"mode": "form", "message": f"{view.task.agent} asks: {view.note}", "requestedSchema": schema}
 
 
-def input_requests(view: TaskView) -> dict[str, Json]:
-    return {question_key(view): {"method": "elicitation/create", "params": form(view)}}
+def input_requests(view: TaskView, asked: dict[str, Json] | None = None) -> dict[str, Json]:
+    return {question_key(view): {"method": "elicitation/create", "params": asked or form(view)}}
 
 
 def answer_in(view: TaskView, response: Json) -> tuple[Part, ...]:
@@ -68,3 +68,12 @@ def _own_schema(view: TaskView) -> Json:
     except ValidationError:
         return None
     return schema
+
+
+def link_to_open(exchange: Exchange, view: TaskView) -> dict[str, Json] | None:
+    """The params of `elicitation/create` for a task that waits for an account, if the client opens links."""
+    waiting, declared = view.task.status.waiting, exchange.context.session.client_capabilities
+    if not (waiting and waiting.account and declared and declared.elicitation and declared.elicitation.url is not None):
+        return None
+    message = f'Connect your own account for "{waiting.account}".'
+    return {"mode": "url", "message": message, "url": data_of(status_of(view).parts)["url"]}

@@ -22,7 +22,7 @@ from isthmus.adapters.mcp.server.outputs import (
     uri_of,
 )
 from isthmus.gateway.clock import iso
-from isthmus.gateway.errors import Invalid, RateLimited
+from isthmus.gateway.errors import Invalid, NotConnected, RateLimited
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import ANSWER, Data, File, json_text
 from isthmus.gateway.tasks.states import State
@@ -112,6 +112,12 @@ def list_result(views: Sequence[TaskView]) -> Result:
     ]
     lines = [_facts(row, list(row)) for row in rows]
     return _result([_text("\n".join(lines) or "You have no tasks.")], {"tasks": rows})
+
+
+def links_result(lacks: Sequence[NotConnected]) -> Result:
+    lines = [f"{lack} Its tools are listed after that." for lack in lacks] or ["Every account is connected."]
+    shown = {"text": "\n".join(lines), "links": [{"agent": lack.card, "url": lack.url} for lack in lacks]}
+    return _result([_text("\n".join(lines))], shown)
 
 
 def error_result(error: Exception) -> Result:
@@ -208,6 +214,8 @@ def _next_step(task: Task) -> str | None:
             f"No tool or reply can give this approval. Tell the user that {who} must decide it, in the console or "
             f"with `isthmus approvals approve {approval.id}`. After that, call {wait}."
         )
+    if task.status.waiting and task.status.waiting.account:
+        return f"Show the user the link, word for word; never ask for a password or key. Then call {wait}."
     if task.state is State.AUTH_REQUIRED:
         return (
             "Show this to the user, who must sign in outside this chat; never ask for a password or key. "

@@ -6,12 +6,14 @@ import json
 import re
 from collections.abc import Mapping
 
+from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.coercion import coerced
-from isthmus.gateway.agents.offers import Offer, fit_names, result_schema
-from isthmus.gateway.errors import Invalid
+from isthmus.gateway.agents.offers import Ability, Offer, fit_names, result_schema
+from isthmus.gateway.errors import Invalid, NotConnected
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json, loads
+from isthmus.gateway.service.tasks import is_id
 
 INSTRUCTIONS = """\
 Each tool here is an agent, or a team of agents, and each call starts a task that may cost money. Every result gives \
@@ -90,6 +92,8 @@ _TASK_TOOLS = (
     ),
 )
 TASK_TOOLS = {tool["name"]: tool for tool in _TASK_TOOLS}
+CONNECT_TOOL = "task_connect"
+"""Listed only to a caller who has an account to connect."""
 
 _NOT_BRIDGED = re.compile(r"ui$|ui/|openai/(outputTemplate|widget)|([\w-]+\.)?(modelcontextprotocol|mcp)[./]")
 """Keys of a tool's `_meta` that name its server's resources, or features of the protocol on that hop."""
@@ -104,7 +108,13 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 async def tools_for(gateway: Gateway, caller: Caller) -> list[dict[str, Json]]:
-    return [*map(_tool, await gateway.directory.tools(caller)), *_TASK_TOOLS]
+    tools = [*map(_tool, await gateway.directory.tools(caller)), *_TASK_TOOLS]
+    if lacks := await gateway.directory.unconnected(caller):
+        cards = [gateway.catalog.callee(lack.card) for lack in lacks]
+        listed = "".join(f"\n- {card.name}: {card.description}" for card in cards)
+        description = f"Gives links with which the user connects their own account. These then get tools:{listed}"
+        tools.append(_task_tool(CONNECT_TOOL, "Connect an account", description, reads=True))
+    return tools
 
 
 async def offer_named(gateway: Gateway, caller: Caller, name: str) -> Offer | None:
@@ -115,13 +125,23 @@ async def offer_named(gateway: Gateway, caller: Caller, name: str) -> Offer | No
     for card in catalog.cards.values():
         if card.has_tools and name.startswith(f"{card.name}__") and directory.allows(caller, card.name):
             # Unlike a list, a call is worth waiting for a server that is still starting.
-            await gateway.kinds[card.kind].abilities(card, caller, patient=True)
+            try:
+                await gateway.kinds[card.kind].abilities(card, caller, patient=True)
+            except NotConnected:
+                return _unlisted(gateway, caller, card, name.removeprefix(f"{card.name}__"))
             offers = await directory.offers(caller, card.name, catalog.policy(caller, (card.name,)).guard)
             names = fit_names(offer.agent for offer in offers)
             for offer in offers:
                 if names[offer.agent] == name and directory.allows(caller, offer.agent):
                     return offer
     return None
+
+
+def _unlisted(gateway: Gateway, caller: Caller, card: Card, tool: str) -> Offer | None:
+    """A client may know a tool from before its account was revoked. The task then waits for a new one."""
+    if not (is_id(tool) and gateway.directory.allows(caller, f"{card.name}.{tool}")):
+        return None
+    return Offer.of_tool(card, Ability(name=tool), None)
 
 
 def properties_of(offer: Offer) -> dict[str, Json]:

@@ -169,8 +169,8 @@ class Connecting:
                 )
         return True
 
-    async def note_request(self, caller: str, issuers_token: str) -> None:
-        """Takes the token with which a caller has just come, if it is an identity provider's."""
+    async def note_token(self, caller: str, issuers_token: str) -> None:
+        """Takes an identity provider's token with which a caller has just come, or has just signed in."""
         exchanging = [card for card in self.cards() if card.grant == "exchange"]
         if exchanging and await self._tokens.exchange.note(caller, issuers_token):
             for card in exchanging:

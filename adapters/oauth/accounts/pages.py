@@ -17,13 +17,13 @@ from isthmus.adapters.oauth.accounts.registrations import CALLBACK, CLIENT_DOCUM
 from isthmus.adapters.oauth.accounts.tokens import CallerTokens
 from isthmus.adapters.oauth.forms import form_of, query_of, required, with_query
 from isthmus.adapters.oauth.pages import page, page_route, redirect
+from isthmus.adapters.oauth.sessions import ACCOUNTS
 from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import Forbidden
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
 
-ACCOUNTS = "/oauth/accounts"
 DISCONNECT = "/oauth/disconnect"
 
 

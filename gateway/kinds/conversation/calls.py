@@ -111,10 +111,11 @@ async def screened(job: Job, key: str, response: Response, parts: Sequence[Part]
 async def _asked(job: Job, child: TaskView) -> tuple[Part, ...]:
     """The questions that paused `child`, and the caller's answers, which its next turn must not have forgotten."""
     task = child.task
+    statuses = [entry.event for entry in await job.history.log_of(task) if isinstance(entry.event, Status)]
     questions = {
-        event.waiting: event.message
-        for entry in await job.history.log_of(task)
-        if isinstance(event := entry.event, Status) and event.message and event.waiting and not event.waiting.approval
+        status.waiting: status.message
+        for status in statuses
+        if status.message and status.waiting and status.waiting.kind == "answer"
     }
     parts: list[Part] = []
     for waiting, question in questions.items():

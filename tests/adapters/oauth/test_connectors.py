@@ -9,10 +9,10 @@ import pytest
 from mcp import Client
 from mcp.client.oauth import BrowserAuth
 
+from tests.support.certificates import self_signed
 from tests.support.homes import Server, python_card, write_home
 from tests.support.issuer import Issuer
 from tests.support.oauth import REDIRECT, Connector, fields, mint, sign_in, web
-from tests.support.self_signed import self_signed
 
 pytestmark = pytest.mark.anyio
 

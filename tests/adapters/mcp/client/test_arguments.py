@@ -61,8 +61,8 @@ def test_a_message_gives_a_tool_and_its_arguments(tools, parts, expected):
         ([SEARCH], [Data({"query": "a"}), Data({"limit": 1})], "this message has 2"),
         ([SEARCH], [Data(["cats"])], "must be an object"),
         ([SEARCH], [Text("dogs"), Data({"query": "cats"})], "no argument for the text"),
-        ([SEARCH], [Data({"query": 1})], "query: 1 is not of type 'string'"),
-        ([GREP], [Data({"pattern": 1})], "pattern: 1 is not of type 'string'"),
+        ([SEARCH], [Data({"query": True})], "query: True is not of type 'string'"),
+        ([GREP], [Data({"pattern": True})], "pattern: True is not of type 'string'"),
         ([ADD], [Text("one and two")], "its arguments: a, b"),
     ],
 )

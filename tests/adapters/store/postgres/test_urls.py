@@ -7,9 +7,9 @@ import pytest
 
 from isthmus.gateway.errors import Refusal, Unavailable
 from isthmus.wiring.store import connected
+from tests.support.certificates import self_signed
 from tests.support.core import until
 from tests.support.postgres import PostgresServer, shared_server, sql
-from tests.support.self_signed import self_signed
 
 pytestmark = pytest.mark.anyio
 
