@@ -79,6 +79,7 @@ class NotConnected(Stopped):
     def __init__(self, card: str, message: str, *, url: str | None = None) -> None:
         super().__init__("denied", f"{message} Open {url} to connect." if url else message)
         self.card = card
+        self.why = message
         self.url = url
         """Where the caller can connect. Without one, there is nothing to wait for."""
 

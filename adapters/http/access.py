@@ -85,11 +85,17 @@ class Access:
             response = await held.enter_async_context(send(secrets))
             if response.status not in (401, 403):
                 return response
+            refusal = await self._refusal(response, secrets)
             if response.status == 403 or not may_replace:
-                raise await self._refusal(response, secrets)
+                raise refusal
             may_replace = False
             await held.aclose()
-            await self._credentials.replace_token(card, self._caller, secrets["authorization"].removeprefix("Bearer "))
+            try:
+                await self._credentials.replace_token(
+                    card, self._caller, secrets["authorization"].removeprefix("Bearer ")
+                )
+            except NotConnected as lack:
+                raise NotConnected(lack.card, f"{lack.why} The remote {refusal}", url=lack.url) from None
 
     async def _refusal(self, response: Response, secrets: Mapping[str, str]) -> Refused:
         card, challenge = self._card, challenge_of(response.headers)

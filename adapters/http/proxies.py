@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import logging
+import re
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING
 
-from isthmus.adapters.http.failures import HttpError
-
 if TYPE_CHECKING:
     from yarl import URL
+
+log = logging.getLogger(__name__)
 
 _MOST_REMEMBERED = 256
 
@@ -31,9 +33,9 @@ class Proxies:
 
 def is_loopback(host: str) -> bool:
     try:
-        return ip_address(host).is_loopback
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
     except ValueError:
-        return host.rstrip(".").lower() == "localhost"
+        return f".{host.rstrip('.').lower()}".endswith(".localhost")
 
 
 def _proxy_for(url: URL) -> str | None:
@@ -41,21 +43,21 @@ def _proxy_for(url: URL) -> str | None:
 
     host, proxies = url.raw_host or "", getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or is_loopback(host) or proxy_bypass(f"{host}:{url.port}") or _in_ranges(host, proxies.get("no", "")):
+    if not proxy or is_loopback(host):
+        return None
+    listed = re.split(r"[,;\s]+", proxies.get("no", ""))
+    if proxy_bypass(host) or any(_covers(entry, host, url.port) for entry in listed if entry):
         return None
     proxy = proxy if "://" in proxy else f"http://{proxy}"
     if proxy.lower().startswith(("http://", "https://")):
         return proxy
-    if url.scheme not in proxies:
-        return None  # `ALL_PROXY` is often a SOCKS proxy that is meant for other programs.
-    message = f"{url.scheme.upper()}_PROXY must name an http:// or https:// proxy. The gateway cannot use SOCKS."
-    raise HttpError(message, unsent=True, permanent=True)
+    log.warning("%s is reached without the proxy, since the gateway can use only http:// and https:// ones.", host)
+    return None
 
 
-def _in_ranges(host: str, no_proxy: str) -> bool:
-    """Python reads `NO_PROXY` as names alone, but it often lists CIDR ranges."""
-    for entry in no_proxy.split(","):
-        with suppress(ValueError):
-            if ip_address(host) in ip_network(entry.strip(), strict=False):
-                return True
-    return False
+def _covers(entry: str, host: str, port: int | None) -> bool:
+    """The forms of `NO_PROXY` that other programs take and Python does not."""
+    with suppress(ValueError):
+        return ip_address(host) in ip_network(entry, strict=False)
+    domain = entry.lower().lstrip("*.")
+    return entry == "*" or any(f".{name}".endswith(f".{domain}") for name in (host, f"{host}:{port}"))

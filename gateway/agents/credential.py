@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from isthmus.gateway.agents.card import Card, Roster
 from isthmus.gateway.config.problems import Finding, quoted
-from isthmus.gateway.config.values import AnyCase, Conflict, Flag, HeaderName, Name, Section, Url, Variable
+from isthmus.gateway.config.values import AnyCase, Conflict, Flag, HeaderName, Name, Names, Section, Url, Variable
 from isthmus.gateway.hashing import short_hash
 
 Grant = Literal["client_credentials", "user", "exchange"]
@@ -68,6 +68,9 @@ class OAuth(Section):
         description="The resource that the token is for. Default for `user`: the remote's own name for it.",
     )
     audience: Name | None = Field(default=None, description="The same, for an issuer that wants `audience` instead.")
+    callers_from: Names | None = Field(
+        default=None, description="For `exchange`: the identity providers whose tokens it may send to its issuer."
+    )
 
     @model_validator(mode="after")
     def _keys_fit_the_grant(self) -> Self:

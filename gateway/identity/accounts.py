@@ -39,3 +39,5 @@ class Account(Struct, frozen=True, kw_only=True, omit_defaults=True):
     scope: str | None = None
     resource: str | None = None
     connected_at: int
+    exchanged: bool = False
+    """It came from the caller's own token, and not from their connecting."""

@@ -17,17 +17,23 @@ class AccountWaits:
         self._services = services
         self._scheduler = scheduler
 
-    async def resume(self, caller: str, card: str) -> None:
+    async def resume(self, caller: str | None, card: str) -> None:
+        """One caller's, or everybody's."""
+
         def go_on(preempted: Preempted) -> bool:
             if not _waits_for(preempted.root, card):
                 return False
-            self._scheduler.resume(preempted, Decision(True, caller))
+            self._scheduler.resume(preempted, Decision(True, preempted.root.caller.name))
             return True
 
-        most = self._services.catalog.settings.limits.waiting_tasks
-        for task in await self._services.store.find(Query(caller=caller, state=State.AUTH_REQUIRED, limit=most)):
+        for task in await self.tasks(caller):
             if _waits_for(task, card):
                 await self._scheduler.preempt(task.id, go_on)
+
+    async def tasks(self, caller: str | None) -> list[Task]:
+        most = self._services.catalog.settings.limits.waiting_tasks
+        found = await self._services.store.find(Query(caller=caller, state=State.AUTH_REQUIRED, limit=most))
+        return [task for task in found if task.status.waiting and task.status.waiting.account]
 
 
 def _waits_for(task: Task, card: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.kind import A2AKind
@@ -10,6 +11,7 @@ from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.kind import McpKind
+from isthmus.adapters.oauth.accounts.discovery import asks_to_sign_in
 from isthmus.adapters.process.children import Children
 from isthmus.adding.cards import Added, check_free, fitted, read_back, tidy, write_card, written
 from isthmus.gateway.agents.card import Card
@@ -28,6 +30,8 @@ class _Introduction(NamedTuple):
     description: str
     abilities: list[str]
     elsewhere: tuple[str, ...] = ()
+    signs_in: bool = False
+    """It says nothing more until somebody has connected an account."""
 
 
 async def add_card(home: Home, name: str | None, description: str | None, keys: dict[str, Any]) -> Added:
@@ -37,6 +41,8 @@ async def add_card(home: Home, name: str | None, description: str | None, keys: 
     stock = "A remote A2A agent." if keys["kind"] == "a2a" else "The tools of an MCP server."
     draft = read_back(home, name or "remote", written(keys, description or stock))
     told, warnings = await _introduction(home, draft), []
+    if told.signs_in:
+        keys = keys | {"oauth": {"grant": "user"}}
     if told.elsewhere:
         warnings.append(
             f"The Agent Card that was found ({tidy(told.name)[:100]}) points to {told.elsewhere[0]}, which will not "
@@ -53,12 +59,15 @@ async def add_card(home: Home, name: str | None, description: str | None, keys: 
     if name is None:
         check_free(home, name := fitted(told.name))
     path = write_card(home, name, written(keys, description or stock))
+    if told.signs_in:
+        return Added(path, f"each caller signs in there. To do so here: isthmus accounts connect {name}", warnings)
     noun = "skill" if keys["kind"] == "a2a" else "tool"
     names = tidy(", ".join(told.abilities))
     return Added(path, f"{counted(len(told.abilities), noun)}{names and f': {names}'}", warnings)
 
 
 async def _introduction(home: Home, card: Card) -> _Introduction:
+    assert isinstance(card, A2ACard | McpCard)
     outbound = Outbound()
     credentials = Credentials(outbound)
     children = Children()
@@ -67,13 +76,15 @@ async def _introduction(home: Home, card: Card) -> _Introduction:
         if isinstance(card, A2ACard):
             found = await a2a.describe(card, PATIENCE_SECONDS)
             return _Introduction(found.name, found.description, [skill.id for skill in found.skills], found.elsewhere)
-        assert isinstance(card, McpCard)
         about = await mcp.about(card)
         tools = [tool.name for tool in about.tools]
         names = ", ".join(tools)
         said = about.instructions or (names and f"The tools of {about.title or about.name or 'a server'}: {names}.")
         return _Introduction(about.name or "", said, tools)
     except Stopped as stop:
+        uncredentialed = card.url and not card.secret_variables()
+        if isinstance(card, McpCard) and uncredentialed and await asks_to_sign_in(outbound, card):
+            return _Introduction(urlsplit(card.url or "").hostname or "", "", [], signs_in=True)
         raise Unavailable(f"{stop}\nNo card was written.") from None
     finally:
         await a2a.close()

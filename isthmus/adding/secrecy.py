@@ -9,7 +9,7 @@ from isthmus.gateway.guard.redaction import Redactor
 
 _SECRET_NAME = re.compile(
     r"token(?!s\b|izer)|secret|passw|passphrase|credential|cookie|bearer|authorization|webhook|(key|pass|pwd)s?\b"
-    r"|\b(pw|pat|pin|otp|auth|creds?|jwt|dsn|sig|signature|session|salt|seed|mnemonic|licen[sc]e)\b"
+    r"|\b(pw|pat|pin|otp|auth|creds?|jwt|dsn|sig|signature|code|session|salt|seed|mnemonic|licen[sc]e)\b"
 )
 _PATH = re.compile(r"(~|\.\.?)?/(?!/)|[A-Za-z]:[\\/]|\\\\")
 _NAMES_A_PATH = re.compile(r"\b(path|file|dir|credentials)$")
@@ -30,6 +30,8 @@ def is_secret(name: str, value: str) -> bool:
     if _SWITCH.fullmatch(value):
         return False
     if names_a_secret(name) and not (_PATH.match(value) and _NAMES_A_PATH.search(_words(name))):
+        return True
+    if _words(name) in ("u", "user") and ":" in value:
         return True
     text = _VERSION.sub("", unquote(value))
     if Redactor().text(text)[1] or _USER_IN_URL.search(text):

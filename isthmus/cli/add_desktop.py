@@ -68,7 +68,8 @@ def _advise(outcomes: list[Outcome], path: Path) -> None:
         for variable, source in outcome.needed:
             sources.setdefault(variable, f"{_name(outcome)}: {source}" if source else _name(outcome))
     if sources:
-        say(f"\nThe cards hold no secrets. Set these variables where the gateway runs, to the values in {path}:")
+        say("\nWhat looked like a secret was kept out of the cards. Read them before you share them.")
+        say(f"Set these variables where the gateway runs, to the values in {path}:")
         width = max(map(len, sources))
         for variable, source in sources.items():
             say(f"  {variable:{width}}  {source}")

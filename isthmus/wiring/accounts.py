@@ -17,6 +17,7 @@ from isthmus.adapters.store.public_keys import PublicKeyRows
 from isthmus.adapters.store.sealed import SealedRows
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.identity.callers import LOCAL
 from isthmus.gateway.identity.signing import SigningKeys
 from isthmus.gateway.identity.vault import Vault
 
@@ -31,10 +32,16 @@ class Accounts:
         self._local = LoopbackServer(self._local_application, PORT)
         self.keys = SigningKeys(PublicKeyRows(database), vault)
         self.links = Links(home, vault, lambda: self._local.url)
-        self.tokens = CallerTokens(outbound, self._store, vault, self.keys, self.links)
+        self.tokens = CallerTokens(home, outbound, self._store, vault, self.keys, self.links)
 
     def attach(self, gateway: Gateway) -> None:
+        self._gateway = gateway
         self.connecting = Connecting(gateway, self.tokens, self._outbound, self._store, self._vault)
+
+    async def reopen_links(self) -> None:
+        """A link that an earlier process gave to `local` works again once the port is open."""
+        if self.connecting.cards() and await self._gateway.account_waits.tasks(LOCAL):
+            self.links.local_base()
 
     async def close(self) -> None:
         await self._local.close()

@@ -82,8 +82,10 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         scheduler = Scheduler(services, kinds, works=works, adopts=resident)
         gateway = Gateway(services, kinds, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))
         accounts.attach(gateway)
+        stack.callback(accounts.connecting.close)
         parts = Parts(gateway, database, outbound, vault, telemetry, models, children, accounts)
         if resident:
+            await accounts.reopen_links()
             for duty in (a2a_server.pushing, maintenance.sealing, maintenance.pruning):
                 await stack.enter_async_context(duty(parts))
         await stack.enter_async_context(gateway.running())

@@ -17,6 +17,7 @@ from isthmus.adapters.oauth.accounts.discovery import find_server
 from isthmus.adapters.oauth.accounts.registrations import CALLBACK, Registrations
 from isthmus.adapters.oauth.accounts.tokens import CallerTokens
 from isthmus.adapters.oauth.forms import Form, same
+from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.agents.secrets import cards_with_accounts
 from isthmus.gateway.audit.records import Record
@@ -60,7 +61,9 @@ class Connecting:
         self._outbound = outbound
         self._registrations = Registrations(outbound, store, vault)
         self._attempts = SealedValues(store, vault, "attempt", _Attempt)
+        self._audiences = {card.name: card.audience for card in self.cards()}
         gateway.services.listeners.append(self._check_pause)
+        self.close = gateway.home.on_reload(self._check_reload)
 
     def cards(self) -> list[CardWithCredential]:
         return cards_with_accounts(self._gateway.catalog)
@@ -113,7 +116,7 @@ class Connecting:
         name = answer.get("state", "").partition(".")[0]
         stored = await self._attempts.stored(caller, name) if name.isprintable() else None
         if not (stored and same(stored.value.state, answer.get("state"))):
-            raise Forbidden("Nothing was connected: that sign-in has expired, or was begun by somebody else.")
+            raise Forbidden("Nothing has changed: that sign-in has expired, is over, or was begun by somebody else.")
         card, attempt = self.card(name), stored.value
         # RFC 9207: one server must not be able to pass off another's answer as its own.
         if attempt.issuer and answer.get("iss", None if attempt.names_issuer else attempt.issuer) != attempt.issuer:
@@ -189,6 +192,13 @@ class Connecting:
             if waiting and waiting.account and task.parent_id is None:
                 with suppress(Unknown):
                     self._gateway.services.in_background(self.resume(self.card(waiting.account), task.caller.name))
+
+    def _check_reload(self, catalog: Catalog) -> None:
+        """Tasks that wait for an account which can no longer be connected go on, and end saying so."""
+        before, self._audiences = self._audiences, {card.name: card.audience for card in cards_with_accounts(catalog)}
+        for name in before:
+            if self._audiences.get(name) != before[name]:
+                self._gateway.services.in_background(self._gateway.account_waits.resume(None, name))
 
 
 def _failed(card: CardWithCredential, error: HttpError) -> Unavailable:

@@ -80,6 +80,14 @@ async def find_server(outbound: Outbound, card: CardWithCredential, oauth: OAuth
     )
 
 
+async def asks_to_sign_in(outbound: Outbound, card: CardWithCredential) -> bool:
+    with suppress(HttpError):
+        url = card.url or ""
+        challenge = await _challenge(outbound, card, url)
+        return bool(await _resource_metadata(outbound, card, url, challenge.get("resource_metadata")))
+    return False
+
+
 async def _challenge(outbound: Outbound, card: CardWithCredential, url: str) -> dict[str, str]:
     """What the remote tells a client that has no token."""
     headers = {**(card.headers or {}), **_ACCEPTING}

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
 from msgspec import Struct
 
 from isthmus.adapters.http.client import Outbound
@@ -12,7 +15,10 @@ from isthmus.adapters.http.oauth_client import OAuthClient
 from isthmus.adapters.oauth.jwts import Jwt
 from isthmus.gateway.agents.credential import CardWithCredential, OAuth
 from isthmus.gateway.clock import HOUR, MINUTE, SECOND, now
+from isthmus.gateway.config.settings import IssuerSettings
+from isthmus.gateway.errors import NotConnected
 from isthmus.gateway.identity.accounts import Account, UpstreamToken
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.sealed import SealedStore, SealedValues
 from isthmus.gateway.identity.vault import Vault
 
@@ -59,8 +65,31 @@ class TokenExchange:
         if token.access == subject:
             raise HttpError("The issuer gave back the caller's own token, which is never passed on.")
         return Account(
-            id="", audience=card.audience, token=token, registration=registration, scope=oauth.scope, connected_at=now()
+            id="exchanged",
+            exchanged=True,
+            audience=card.audience,
+            token=token,
+            registration=registration,
+            scope=oauth.scope,
+            connected_at=now(),
         )
+
+
+def check_issuer(card: CardWithCredential, oauth: OAuth, caller: Caller, issuers: Sequence[IssuerSettings]) -> None:
+    """A server that was given another issuer's token could use it at the gateway. Raises `NotConnected`."""
+    own = next((issuer for issuer in issuers if caller.name.startswith(f"{issuer.name}:")), None)
+    why = f'"{card.name}" exchanges a token from an identity provider'
+    if own is None:
+        raise NotConnected(card.name, f"{why}, and {caller.name} did not sign in through one.")
+    if oauth.callers_from:
+        meant = own.name in oauth.callers_from
+    else:
+        meant = (
+            len(issuers) == 1 or urlsplit(own.issuer).netloc == urlsplit(oauth.issuer or oauth.token_url or "").netloc
+        )
+    if not meant:
+        advice = f'To allow that, list it under "oauth.callers_from" in {card.file}.'
+        raise NotConnected(card.name, f'{why}, and does not send those of "{own.name}" to its issuer. {advice}')
 
 
 async def _exchanged(client: OAuthClient, oauth: OAuth, subject: str) -> UpstreamToken:

@@ -89,7 +89,9 @@ class AccountPages:
         return page("accounts", rows=await self._rows(caller), caller=caller, csrf=self._sessions.csrf_token(request))
 
     async def _rows(self, caller: Caller) -> list[dict[str, object]]:
-        held = {name: account for _, name, account in await self._tokens.accounts.all(caller.name) if account.id}
+        held = {
+            name: account for _, name, account in await self._tokens.accounts.all(caller.name) if not account.exchanged
+        }
         cards = {card.name: card for card in self._connecting.cards() if card.grant == "user"}
         usable = {name for name in cards if self._gateway.directory.allows(caller, name)}
         rows: list[dict[str, object]] = []

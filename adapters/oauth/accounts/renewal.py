@@ -25,6 +25,7 @@ CLAIM_LASTS = 30 * SECOND
 """Longer than a request for a token can take."""
 _POLL_SECONDS = 0.05
 _ENDED = ("invalid_grant", "bad_refresh_token", "invalid_refresh_token")
+_PASSING = ("server_error", "temporarily_unavailable", "slow_down")
 
 
 class StoredAccounts:
@@ -117,5 +118,8 @@ def _has_ended(error: HttpError, account: Account) -> bool:
     """A client secret that the operator has set wrongly must not cost everybody their accounts."""
     if not isinstance(error, Declined):
         return False
-    forgotten = account.registration.method is not None and error.code in ("invalid_client", "unauthorized_client")
-    return forgotten or error.code in _ENDED
+    if error.status == 401 or error.code in ("invalid_client", "unauthorized_client"):
+        registered_itself = account.registration.method is not None
+        return registered_itself or error.code in _ENDED or not (error.code or account.registration.secret_env)
+    # Servers differ in the code that they give for a grant that is gone.
+    return error.code in _ENDED or (error.status in (400, 403) and error.code not in _PASSING)

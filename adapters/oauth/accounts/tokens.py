@@ -8,13 +8,14 @@ from collections.abc import Callable
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import no_token
 from isthmus.adapters.http.failures import HttpError
-from isthmus.adapters.oauth.accounts.exchange import TokenExchange
+from isthmus.adapters.oauth.accounts.exchange import TokenExchange, check_issuer
 from isthmus.adapters.oauth.accounts.links import Links
 from isthmus.adapters.oauth.accounts.renewal import StoredAccounts
 from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.background import Shared
 from isthmus.gateway.clock import DAY, SECOND, now
 from isthmus.gateway.errors import NotConnected, Stopped, Unavailable
+from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.accounts import Account
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.sealed import SealedStore, SealedValues
@@ -29,12 +30,15 @@ _LONGEST_SCOPE = 1000
 class CallerTokens:
     """The `CallerCredentials` of a running gateway."""
 
-    def __init__(self, outbound: Outbound, store: SealedStore, vault: Vault, keys: SigningKeys, links: Links) -> None:
+    def __init__(
+        self, home: Home, outbound: Outbound, store: SealedStore, vault: Vault, keys: SigningKeys, links: Links
+    ) -> None:
         self.accounts = StoredAccounts(outbound, store, vault)
         self.exchange = TokenExchange(outbound, store, vault)
         self.lacking_scopes = SealedValues(store, vault, "scope", str)
         """What to ask for the next time that a caller connects."""
         self.changes: Listeners[[str, str]] = Listeners()
+        self._home = home
         self._keys = keys
         self._links = links
         self._exchanges: Shared[Account] = Shared()
@@ -49,6 +53,8 @@ class CallerTokens:
             account = await self.accounts.get(card, caller.name)
             if account and account.token.access != refused and now() < account.token.renew_at:
                 return account
+            if account is None:
+                self._check_unchanged(card)
             if card.grant == "exchange":
                 usable = account if account and account.token.access != refused else None
                 return await self._exchanges.run(
@@ -84,6 +90,12 @@ class CallerTokens:
         except Unavailable as away:
             raise Stopped("error", f'The caller cannot be named to "{card.name}" now. {away}') from None
 
+    def _check_unchanged(self, card: CardWithCredential) -> None:
+        """A task keeps the card that it began with, and accounts are connected only for the one in the home."""
+        current = self._home.catalog.card(card.name)
+        if not (isinstance(current, CardWithCredential) and current.audience == card.audience):
+            raise Stopped("error", f'"{card.name}" has been changed or removed since the task began. Send it again.')
+
     async def _renewed(
         self, card: CardWithCredential, caller: Caller, account: Account | None, refused: str | None
     ) -> Account:
@@ -96,13 +108,12 @@ class CallerTokens:
 
     async def _exchanged(self, card: CardWithCredential, caller: Caller, old: Account | None) -> Account:
         assert card.oauth is not None
+        check_issuer(card, card.oauth, caller, self._home.catalog.settings.auth.issuers)
         still_good = old if old and now() < old.token.expires_at else None
         if (subject := await self.exchange.subject_token(caller.name)) is None:
             if still_good:
                 return still_good
             why = f'"{card.name}" needs a current token of yours from the identity provider, to exchange for its own.'
-            if ":" not in caller.name:
-                raise NotConnected(card.name, f"{why} {caller.name} did not sign in through one.")
             raise self._links.needed(card.name, caller.name, why)
         try:
             account = await self.exchange.account(card, card.oauth, subject)

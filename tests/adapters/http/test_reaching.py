@@ -186,12 +186,20 @@ async def test_a_remote_is_reached_through_the_proxy(tmp_path, agent, monkeypatc
         ("far.test:8080", "http://far.test", True),
         ("10.0.0.0/8", "http://10.1.2.3", False),
         ("*", "http://far.test", False),
+        ("a.test,*", "http://far.test", False),
+        ("a.test *.corp.test", "http://a.corp.test", False),
+        ("", "http://app.localhost", False),
     ],
 )
 def test_which_urls_go_round_the_proxy(monkeypatch, no_proxy, url, proxied):
     monkeypatch.setenv("http_proxy", "proxy.test:3128")
     monkeypatch.setenv("NO_PROXY", no_proxy)
     assert Proxies().for_url(URL(url)) == ("http://proxy.test:3128" if proxied else None)
+
+
+def test_a_socks_proxy_is_passed_over_with_a_warning(monkeypatch, caplog):
+    monkeypatch.setenv("HTTPS_PROXY", "socks5://proxy.test:1080")
+    assert Proxies().for_url(URL("https://far.test")) is None and "without the proxy" in caplog.text
 
 
 async def fetched(url, *allowed, guarded=True):
@@ -226,7 +234,5 @@ async def test_a_proxy_that_fails_is_named_without_its_password(monkeypatch, nam
         monkeypatch.setenv(variable, f"http://me:hunter2@127.0.0.1:{proxy}")
         refused = await fetched(f"{scheme}://far.test", guarded=False)
     absent = await fetched(f"{scheme}://far.test", guarded=False)
-    monkeypatch.setenv(variable, "socks5://127.0.0.1:1080")
-    socks = await fetched(f"{scheme}://far.test", guarded=False)
-    assert "proxy answered 407" in refused and f"proxy in {variable} cannot be reached" in absent and "SOCKS" in socks
+    assert "proxy answered 407" in refused and f"proxy in {variable} cannot be reached" in absent
     assert "hunter2" not in refused + absent

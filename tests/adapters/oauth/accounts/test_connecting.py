@@ -10,11 +10,12 @@ from starlette.responses import JSONResponse
 
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.tasks.parts import Data
-from tests.support.accounts import browser, connect, leave, link_in
+from tests.support.accounts import browser, connect, connect_at, leave, link_in
 from tests.support.core import Core, outcome
 from tests.support.homes import claude_card, write_home
 from tests.support.model_server import Use
 from tests.support.oauth import fields, web
+from tests.support.postgres import free_port
 from tests.support.protected_remote import ProtectedRemote
 from tests.support.remotes import Remote
 
@@ -212,6 +213,39 @@ async def test_an_account_does_not_follow_its_card_to_another_server(tmp_path, r
         async with office(tmp_path, other) as gateway:
             assert outcome(await gateway.read()) == WAITING
         assert not other.headers
+
+
+@pytest.mark.parametrize("running", [True, False])
+async def test_a_task_that_waits_while_its_card_is_edited_ends(tmp_path, remote, running):
+    edited = {"oauth": {"grant": "user", "scope": "read"}}
+    async with office(tmp_path, remote) as gateway:
+        waiting = await gateway.read()
+        if running:
+            write_home(tmp_path, {"notes": remote.card(**edited)})
+            with gateway.tasks.watch(waiting) as watch:
+                assert await watch.next(30)
+    async with office(tmp_path, remote, **edited) as gateway:
+        assert outcome(await gateway.connect(await gateway.read(), "ann")) == DONE
+        assert "changed or removed" in (await gateway.settled(waiting)).note and remote.calls == {"read": 1}
+
+
+@pytest.mark.parametrize("refusal", [JSONResponse({"error": "invalid_request"}, 400), JSONResponse({}, 401)])
+async def test_a_grant_that_is_gone_asks_again_whatever_the_issuer_calls_that(tmp_path, remote, refusal):
+    async with office(tmp_path, remote) as gateway:
+        await gateway.connect(await gateway.read(), "ann")
+        remote.provider.access.clear()
+        remote.instead["/token"] = refusal
+        waiting = await gateway.read()
+    assert outcome(waiting) == WAITING and "HTTP 401: invalid_token" in waiting.note
+
+
+async def test_the_link_of_local_works_again_after_a_restart(tmp_path, remote, monkeypatch):
+    monkeypatch.setattr("isthmus.wiring.accounts.PORT", free_port())
+    async with office(tmp_path, remote) as gateway:
+        waiting = await gateway.read(Caller("local"))
+    async with office(tmp_path, remote) as gateway:
+        await asyncio.to_thread(connect_at, None, "local", link_in(waiting.note), remote, "me")
+        assert outcome(await gateway.settled(waiting)) == DONE
 
 
 async def test_a_server_that_forgot_the_client_is_registered_with_again(tmp_path, remote):

@@ -39,10 +39,12 @@ def subject(issuer, token):
     return jwt.decode(token, issuer.keys[-1], ["ES256"]).claims["sub"]
 
 
-def gateway(path, issuer, agent):
+def gateway(path, issuer, agent, *others, **keys):
     oauth = {"grant": "exchange", "issuer": issuer.url, "client_id": "gate", "client_secret_env": "TEST_SECRET"}
-    settings = {"auth": {"issuers": [issuer.settings()]}, "public_url": "http://localhost"}
-    return web(path, settings, {"far": agent.card(oauth=oauth | {"audience": "far-api"})}, base="http://localhost")
+    settings = {"auth": {"issuers": [issuer.settings(), *others]}, "public_url": "http://localhost"}
+    return web(
+        path, settings, {"far": agent.card(oauth=oauth | {"audience": "far-api"} | keys)}, base="http://localhost"
+    )
 
 
 def sent(agent):
@@ -77,6 +79,16 @@ async def test_a_task_waits_for_a_current_token_and_another_process_can_use_it(t
     async with gateway(tmp_path, issuer, agent) as site:
         assert outcome(await Core(site.parts).run("far", caller=ann)) == ("completed", "done")
     assert len(issuer.asked("/token")) == 2
+
+
+async def test_another_providers_token_goes_to_the_issuer_only_if_the_card_says_so(tmp_path, issuer, agent):
+    issuer.answers["/token"] = {"access_token": "exchanged"}
+    with Issuer() as partner:
+        async with gateway(tmp_path, issuer, agent, partner.settings(name="partner")) as site:
+            assert "callers_from" in (await site.send(partner.token(), "far")).text and not issuer.asked("/token")
+        async with gateway(tmp_path, issuer, agent, partner.settings(name="partner"), callers_from=["partner"]) as site:
+            await site.send(partner.token(), "far")
+    assert sent(agent) == ["Bearer exchanged"]
 
 
 async def test_entra_is_asked_in_its_own_words(tmp_path, issuer, agent):

@@ -127,7 +127,8 @@ async def test_any_other_client_shows_its_model_the_link(server, remote, transpo
     [(["run", "notes.read", "--data", "{}"], "Notes of me: none"), (["accounts", "connect", "notes"], "Connected")],
 )
 def test_a_command_waits_for_its_user_to_connect(tmp_path, remote, arguments, said):
-    home = write_home(tmp_path, {"notes": remote.card()})
+    home = write_home(tmp_path)
+    assert "accounts connect notes" in isthmus(home, "add", "mcp", remote.url, "--name", "notes").stdout
     piped = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([*ISTHMUS, *arguments], env={**os.environ, "ISTHMUS_HOME": str(home)}, **piped) as command:
         try:
