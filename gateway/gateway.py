@@ -21,6 +21,7 @@ from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.service.model_calls import ModelCalls
 from isthmus.gateway.service.oversight import Oversight
 from isthmus.gateway.service.tasks import TaskService
+from isthmus.gateway.storage.listing import Logs
 
 PROMPTLY = 1.0
 """Seconds of grace in a process whose user waits for it to end."""
@@ -37,6 +38,7 @@ class Gateway:
         scheduler: Scheduler,
         tokens: Tokens,
         reports: SpendReports,
+        logs: Logs,
     ) -> None:
         self.services = services
         self.kinds = kinds
@@ -45,7 +47,7 @@ class Gateway:
         self.scheduler = scheduler
         self.tokens = tokens
         self.wound_down = asyncio.Event()
-        self.tasks = TaskService(services, kinds, directory, scheduler)
+        self.tasks = TaskService(services, kinds, directory, scheduler, logs)
         self.oversight = Oversight(services, self.tasks, reports)
         self.model_calls = ModelCalls(services)
         self.approvals = Approvals(services.store, scheduler)

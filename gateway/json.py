@@ -2,24 +2,35 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 from isthmus.gateway.errors import Invalid, TooLarge
+from isthmus.gateway.offload import size_of
 
 Json = Any
 
 # Whole pairs and all other escapes are consumed, so that the group captures only half a pair.
 _ESCAPE = re.compile(rb"\\(?:ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
+_OPENING = re.compile(rb"[ \t\r\n]*([\[{])")
 _POSITION = re.compile(r"\(byte (\d+)\)")
+
+_PIECE = 600_000
+"""Bytes for one call into the library. A multiple of three, so that pieces of base64 join up."""
+_FEW = 100
+_LEVELS_SPLIT = 12
+"""Each level that is split is read once more, so deeper ones are taken whole."""
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def loads(body: bytes, max_depth: int) -> Json:
     """The value in `body`, with integers exact. Raises `Invalid`, or `TooLarge` past `max_depth` nested containers."""
     body = body.removeprefix(codecs.BOM_UTF8)
     try:
-        value = msgspec.json.decode(body)
+        value = decode(body)
     except RecursionError:
         raise _too_deep(max_depth) from None
     except msgspec.ValidationError:
@@ -29,6 +40,47 @@ def loads(body: bytes, max_depth: int) -> Json:
     if body.count(b"[") + body.count(b"{") > max_depth and _deeper(value, max_depth):
         raise _too_deep(max_depth)
     return value
+
+
+def decode(body: bytes | bytearray | msgspec.Raw, levels: int = _LEVELS_SPLIT) -> Json:
+    """As `msgspec.json.decode`, but a long body is read in pieces, between which other threads can run."""
+    opening = _OPENING.match(memoryview(body)) if len(body) > _PIECE and levels else None
+    if opening is None:
+        return msgspec.json.decode(body)
+    if opening[1] == b"{":
+        return {name: decode(raw, levels - 1) for name, raw in _members(body).items()}
+    return [decode(raw, levels - 1) for raw in _items(body)]
+
+
+def encode(value: object) -> bytes:
+    """As `msgspec.json.encode`, but a long text or file is written in pieces, between which other threads can run."""
+    return b"".join(_pieces(value, _LEVELS_SPLIT))
+
+
+def _pieces(value: object, levels: int) -> Iterator[bytes]:
+    if not levels or size_of(value, _PIECE) <= _PIECE:
+        yield msgspec.json.encode(value)
+    elif isinstance(value, str | bytes):
+        yield b'"'
+        for start in range(0, len(value), _PIECE):
+            yield msgspec.json.encode(value[start : start + _PIECE])[1:-1]
+        yield b'"'
+    elif isinstance(value, dict) and len(value) <= _FEW and all(type(name) is str for name in value):
+        for position, (name, each) in enumerate(value.items()):
+            yield (b"," if position else b"{") + msgspec.json.encode(name) + b":"
+            yield from _pieces(each, levels - 1)
+        yield b"}"
+    elif isinstance(value, list | tuple):
+        step = 1 if len(value) <= _FEW else _FEW
+        for start in range(0, len(value), step):
+            yield b"," if start else b"["
+            if step == 1:
+                yield from _pieces(value[start], levels - 1)
+            else:
+                yield msgspec.json.encode(value[start : start + step])[1:-1]
+        yield b"]"
+    else:
+        yield msgspec.json.encode(value)
 
 
 def _deeper(value: Json, max_depth: int) -> bool:

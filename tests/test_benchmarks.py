@@ -8,7 +8,20 @@ from benchmarks import endpoint, peers
 
 
 @pytest.mark.parametrize(
-    "name", ["caching", "crashes", "endpoint", "gate", "growth", "hosting", "peers", "scale", "screening", "size"]
+    "name",
+    [
+        "caching",
+        "crashes",
+        "endpoint",
+        "gate",
+        "growth",
+        "hosting",
+        "neighbours",
+        "peers",
+        "scale",
+        "screening",
+        "size",
+    ],
 )
 def test_each_command_loads(name):
     assert callable(importlib.import_module(f"benchmarks.{name}").main)

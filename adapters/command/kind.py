@@ -54,7 +54,7 @@ class CommandKind(Kind[CommandCard]):
         ended: _Exit = job.steps.recall(_EXITED, _Exit)
         parts: tuple[Part, ...] = (Text(ended.text),) if ended.text else ()
         if ended.failure:
-            job.output.answer(parts)
+            await job.output.write_answer(parts)
             raise Stopped("error", f'"{card.name}" {ended.failure}', ran=True)
         return Answer((*parts, _structured(ended.text)) if card.output_schema else parts)
 
@@ -111,7 +111,7 @@ class CommandKind(Kind[CommandCard]):
         except OSError as error:
             raise Stopped("error", f"A file that it left cannot be read: {error.strerror}.") from None
         for number, file in enumerate(files, 1):
-            job.output.emit(Artifact(f"file-{number}", (file,), file.name))
+            await job.output.write(Artifact(f"file-{number}", (file,), file.name))
         failure = f"{how}{running.last_words and ': '}{running.last_words or '.'}"
         job.steps.record(_EXITED, _Exit(running.text, failure if running.child.exited.result() else None))
 

@@ -115,10 +115,10 @@ async def follow(job: Job, worker: WorkerProcess, keys: TurnKeys) -> None:
                     job.output.retype()
                 job.output.type(message["text"])
             case "progress":
-                job.dialog.announce(said(message["text"]))
+                await job.dialog.report(said(message["text"]))
             case "file":
                 file = File(message["name"], base64.b64decode(message["content"]), message["media_type"])
-                job.output.emit(Artifact(f"file:{short_hash(message['name'], 12)}", (file,), file.name))
+                await job.output.write(Artifact(f"file:{short_hash(message['name'], 12)}", (file,), file.name))
             case "checkpoint":
                 await _checkpoint(job, worker, keys, message)
             case "question" | "done":

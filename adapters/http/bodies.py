@@ -1,16 +1,18 @@
 """JSON in and out, for routes that have no protocol of their own to answer in."""
 
+import asyncio
 from collections.abc import Mapping
 
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.types import Message, Receive
+from starlette.types import Message, Receive, Scope, Send
 
 from isthmus.adapters.http.retry_after import header_for
 from isthmus.gateway import errors
 
 SMALL_BODY = 32 * 1024
+SLICE = 1024 * 1024
 
 _STATUS: dict[type[errors.Refusal], int] = {
     errors.TooLarge: 413,
@@ -43,6 +45,23 @@ async def read_small_body(request: Request) -> bytes:
     """For routes that anybody can reach. The gate holds every other body to `limits.body_bytes`."""
     declared = request.headers.get("content-length", "").encode("latin-1")
     return await Request(request.scope, bounded(request.receive, declared, SMALL_BODY, "the limit on a form")).body()
+
+
+class SlicedResponse(Response):
+    """A response that gives the server a large body in slices, so that it neither copies nor buffers the whole."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
+        await send_body(send, bytes(self.body), more=False)
+
+
+async def send_body(send: Send, body: bytes, *, more: bool) -> None:
+    start = 0
+    while len(body) - start > SLICE:
+        await send({"type": "http.response.body", "body": body[start : start + SLICE], "more_body": True})
+        await asyncio.sleep(0)
+        start += SLICE
+    await send({"type": "http.response.body", "body": body[start:], "more_body": more})
 
 
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Mapping
 from functools import partial
 
@@ -22,10 +21,9 @@ from isthmus.gateway.errors import Refusal
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.models.price_list import price_of, unpriced
 from isthmus.gateway.models.providers import MESSAGES_APIS, Access, all_providers, provider_for
+from isthmus.gateway.offload import offload
 from isthmus.gateway.service.model_calls import CallDenied
 
-LARGE = 200_000
-"""Bytes past which a request is read outside the event loop."""
 _PASSED_ON = ("anthropic-version", "anthropic-beta", "openai-beta", "user-agent")
 
 
@@ -58,7 +56,7 @@ class ApiEndpoint:
 
     async def _read(self, body: bytes) -> ApiRequest:
         depth = self._gateway.settings.limits.json_depth
-        return await asyncio.to_thread(self._api, body, depth) if len(body) > LARGE else self._api(body, depth)
+        return await offload(body, self._api, body, depth)
 
     async def _serve(self, http: Request, task_id: str, request: ApiRequest, answer: Answer) -> None:
         provider = self._provider(request)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import msgspec
 
 from isthmus.adapters.store.database import Database, Row
-from isthmus.gateway.json import Json
+from isthmus.gateway.json import Json, decode
+from isthmus.gateway.offload import HUGE, offload_sized
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.events import Entry, Event, Step
 from isthmus.gateway.tasks.states import State
@@ -13,9 +14,19 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 decode_task = msgspec.json.Decoder(Task).decode
 _event = msgspec.json.Decoder(Event).decode
-_step = msgspec.json.Decoder(Step).decode
+
+_EVENTS = f"SELECT task_id, seq, at, CASE WHEN length(body) <= {HUGE} THEN body END FROM events"
+"""A huge body is left out, to be read off the event loop."""
+_BODY = "SELECT body FROM events WHERE task_id = $1 AND seq = $2"
+_DECODING_DISCOUNT = 20
+"""How many times quicker a byte is decoded than screened."""
 
 FINISHED = ", ".join(f"'{state}'" for state in State if state.finished)
+
+
+def _decode_event(body: bytes) -> Event:
+    event: Event = _event(body) if len(body) <= HUGE else msgspec.convert(decode(body), Event)
+    return event
 
 
 def _tasks(rows: list[Row]) -> list[Task]:
@@ -39,27 +50,41 @@ class TaskLogs:
     async def views(self, tasks: list[Task]) -> list[TaskView]:
         views = {task.id: TaskView(task) for task in tasks}
         if views:
-            for task_id, seq, at, body in await self._database.rows(
-                "SELECT task_id, seq, at, body FROM events WHERE task_id = ANY($1) AND step = 0 ORDER BY task_id, seq",
-                list(views),
-            ):
-                # The log may have grown since the task was read.
-                if seq <= views[task_id].task.seq:
-                    views[task_id].fold(Entry(seq, at, _event(body)))
+            rows = await self._database.rows(
+                f"{_EVENTS} WHERE task_id = ANY($1) AND step = 0 ORDER BY task_id, seq", list(views)
+            )
+            # The log may have grown since the task was read.
+            for task_id, entry in await self._entries([row for row in rows if row[1] <= views[row[0]].task.seq]):
+                views[task_id].fold(entry)
         return list(views.values())
 
     async def entries(self, task_id: str, after: int, through: int) -> list[Entry]:
         rows = await self._database.rows(
-            "SELECT seq, at, body FROM events WHERE task_id = $1 AND seq > $2 AND seq <= $3 AND step = 0 ORDER BY seq",
+            f"{_EVENTS} WHERE task_id = $1 AND seq > $2 AND seq <= $3 AND step = 0 ORDER BY seq",
             *(task_id, after, through),
         )
-        return [Entry(seq, at, _event(body)) for seq, at, body in rows]
+        return [entry for _, entry in await self._entries(rows)]
+
+    async def _entries(self, rows: list[Row]) -> list[tuple[str, Entry]]:
+        """Decodes rows of `_EVENTS`. It fetches the bodies that were left out, unless they have just been pruned."""
+        whole = []
+        for task_id, seq, at, body in rows:
+            found = [(body,)] if body is not None else await self._database.scan(_BODY, task_id, seq)
+            whole += [(task_id, seq, at, row[0]) for row in found]
+
+        def decoded() -> list[tuple[str, Entry]]:
+            return [(task_id, Entry(seq, at, _decode_event(body))) for task_id, seq, at, body in whole]
+
+        return await offload_sized(sum(len(row[3]) for row in whole) // _DECODING_DISCOUNT, decoded)
+
+    async def log_sizes(self, task_ids: list[str]) -> dict[str, int]:
+        sql = "SELECT task_id, sum(length(body)) FROM events WHERE task_id = ANY($1) AND step = 0 GROUP BY task_id"
+        return {task_id: int(size) for task_id, size in await self._database.rows(sql, task_ids)}
 
     async def steps(self, task_id: str) -> dict[str, Json]:
-        rows = await self._database.rows(
-            "SELECT body FROM events WHERE task_id = $1 AND step = 1 ORDER BY seq", task_id
-        )
-        return {step.key: step.value for step in (_step(row[0]) for row in rows)}
+        rows = await self._database.rows(f"{_EVENTS} WHERE task_id = $1 AND step = 1 ORDER BY seq", task_id)
+        events = (entry.event for _, entry in await self._entries(rows))
+        return {step.key: step.value for step in events if isinstance(step, Step)}
 
     async def heads(self, task_ids: list[str]) -> dict[str, int]:
         rows = await self._database.rows("SELECT id, seq FROM tasks WHERE id = ANY($1)", task_ids)

@@ -18,6 +18,7 @@ from isthmus.gateway.names import card_of
 from isthmus.gateway.policy.spend import Spend, totals
 
 _SECONDS = (0.005, 0.025, 0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 900, 3600)
+_LAG_SECONDS = (0.005, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 _OLD_SPEND_LASTS = 60.0
 
 
@@ -60,6 +61,12 @@ class Metrics:
             ["agent"],
             registry=registry,
             buckets=_SECONDS,
+        )
+        self.loop_lag = Histogram(
+            "isthmus_event_loop_lag_seconds",
+            "How late the event loop ran a timer, sampled ten times a second.",
+            registry=registry,
+            buckets=_LAG_SECONDS,
         )
 
     def count(self, record: Record) -> None:

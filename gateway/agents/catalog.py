@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 
 from isthmus.gateway.agents.card import Card, CardClasses
+from isthmus.gateway.cache import Cache
 from isthmus.gateway.config.problems import Problem
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.policy.resolution import Effective, resolve, resolve_child
+from isthmus.gateway.policy.resolution import Effective, resolve, resolve_child, standing
 from isthmus.gateway.policy.schema import Policy
 
-_REMEMBERED = 4096
+_REMEMBERED = 16_384
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +27,9 @@ class Catalog:
     stamp: object = None
     """The state of the files just before they were read, so that an edit made since is never missed."""
     kinds: CardClasses = field(default_factory=dict)
-    _resolved: dict[tuple[str, tuple[str, ...], tuple[str, ...]], Effective] = field(
-        default_factory=dict, init=False, repr=False
-    )
+    _by_caller: Cache[object, Effective] = field(default_factory=lambda: Cache(_REMEMBERED), init=False, repr=False)
+    _by_standing: Cache[object, Effective] = field(default_factory=lambda: Cache(_REMEMBERED), init=False, repr=False)
+    """Callers and agents that the policies do not tell apart share their rules, however many there are."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cards", MappingProxyType(dict(self.cards)))
@@ -48,12 +49,14 @@ class Catalog:
     def policy(self, caller: Caller, path: tuple[str, ...]) -> Effective:
         """The rules for the last agent in `path`, which lists the agents from the root down."""
         key = (caller.name, caller.groups, path)
-        if (effective := self._resolved.get(key)) is None:
-            if len(path) == 1:
-                effective = resolve(self.policies, caller, path[0])
-            else:
-                effective = resolve_child(self.policies, caller, path[-1], self.policy(caller, path[:-1]))
-            if len(self._resolved) >= _REMEMBERED:
-                self._resolved.clear()
-            self._resolved[key] = effective
-        return effective
+        return self._by_caller.get(key) or self._by_caller.keep(key, self._resolved(caller, path))
+
+    def _resolved(self, caller: Caller, path: tuple[str, ...]) -> Effective:
+        key = tuple(standing(self.policies, caller, agent) for agent in path)
+        if effective := self._by_standing.get(key):
+            return effective
+        if len(path) == 1:
+            effective = resolve(self.policies, caller, path[0])
+        else:
+            effective = resolve_child(self.policies, caller, path[-1], self.policy(caller, path[:-1]))
+        return self._by_standing.keep(key, effective)

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from isthmus.gateway.agents.dialects import Schema, is_of_type, referred_to, types_of
 from isthmus.gateway.agents.schemas import fits_within
+from isthmus.gateway.agents.time_limit import timer, within_limit
 from isthmus.gateway.agents.tool_schemas import fit_property
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.json import Json, loads
@@ -19,9 +20,12 @@ _EXACT = 2**53
 
 
 def coerced(schema: Schema, arguments: dict[str, Json]) -> dict[str, Json]:
-    """`schema` comes from `for_checking`. Properties get back the names that `fit_property` changed."""
+    """`schema` comes from `for_checking`. Properties get back the names that `fit_property` changed.
+
+    Call it through `limited`, or it may hold the event loop until it raises `OutOfTime`.
+    """
     try:
-        meant: dict[str, Json] = _Coercion(schema).read(schema, arguments)
+        meant: dict[str, Json] = within_limit(arguments, _Coercion(schema).read, schema, arguments)
     except RecursionError:  # A reference that leads back to itself.
         return arguments
     return meant
@@ -37,6 +41,7 @@ class _Coercion:
     def read(self, schema: Json, value: Json) -> Json:
         if not isinstance(schema, dict) or not schema:
             return value
+        timer.get().check()
         value = _typed(schema, value)
         if "$ref" in schema:
             value = self.read(referred_to(self._root, schema["$ref"]), value)

@@ -14,11 +14,12 @@ from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.coercion import coerced
 from isthmus.gateway.agents.dialects import Schema, normalised, rewritten
 from isthmus.gateway.agents.tool_schemas import for_checking, for_models, with_items
+from isthmus.gateway.cache import Cache
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.guard.screening import screen_parts
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.json import Json
-from isthmus.gateway.tasks.parts import Data, File, Part, Text
+from isthmus.gateway.tasks.parts import Data, File, Part, Text, digest
 
 LONGEST_NAME = 64
 _FILE = {
@@ -134,10 +135,16 @@ def named_file(name: str, content: bytes) -> File:
     return File(name, content, guess if textual else "text/plain")
 
 
+_verdicts: Cache[str, tuple[str | None]] = Cache(65_536)
+"""By content, since each caller may have a list of their own with much the same in it."""
+
+
 def suspect_rule(ability: Ability) -> str | None:
     """The screening rule that a remote's words about a tool or skill trip, if any."""
     words = [ability.name, ability.title, ability.description, ability.input_schema, ability.annotations]
-    return screen_parts([Data([*words, ability.output_schema, ability.meta])])
+    described = Data([*words, ability.output_schema, ability.meta])
+    key = digest(described)
+    return (_verdicts.get(key) or _verdicts.keep(key, (screen_parts([described]),)))[0]
 
 
 def fit_names(agents: Iterable[str]) -> dict[str, str]:

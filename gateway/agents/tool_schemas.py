@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable
-from functools import lru_cache
 
 import msgspec
 
 from isthmus.gateway.agents.dialects import COMBINERS, Schema, object_schema, referred_to, rewritten, types_of
+from isthmus.gateway.agents.time_limit import OutOfTime, timer
+from isthmus.gateway.cache import Cache
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.json import Json
+from isthmus.gateway.offload import LARGE
 
 _FIT_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,64}")
 _NOT_AT_THE_ROOT = (*COMBINERS, "$ref", "enum", "const", "not", "if", "then", "else")
@@ -18,6 +20,8 @@ _LEFT_TO_THE_SERVER = (
     # These turn a keyword that was left out inside them into a stricter rule.
     *("not", "if", "then", "else", "maxContains", "unevaluatedProperties", "unevaluatedItems"),
 )
+
+_converted: Cache[tuple[object, bytes], Schema] = Cache(16_384)
 
 
 def for_models(schema: Json) -> Schema:
@@ -47,9 +51,13 @@ def with_items(node: Schema) -> Schema:
     return node
 
 
-@lru_cache(maxsize=4096)
 def _cached(convert: Callable[[Schema], Schema], encoded: bytes) -> Schema:
-    return convert(object_schema(msgspec.json.decode(encoded)))
+    if (known := _converted.get((convert, encoded))) is not None:
+        return known
+    running = timer.get(None)
+    if running and running.on_the_loop and len(encoded) > LARGE:
+        raise OutOfTime
+    return _converted.keep((convert, encoded), convert(object_schema(msgspec.json.decode(encoded))))
 
 
 def _for_models(schema: Schema) -> Schema:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from isthmus.gateway.guard.windows import WINDOW, found_in
+
 CONTEXT = 1
 """How many characters before a find can decide it."""
 
@@ -29,7 +31,10 @@ class Literal:
     value: str
 
     def occurs_in(self, text: str) -> bool:
-        return self.value in text
+        if len(text) <= WINDOW:
+            return self.value in text
+        reach = WINDOW + len(self.value)
+        return any(text.find(self.value, start, start + reach) >= 0 for start in range(0, len(text), WINDOW))
 
     def finds(self, text: str, start: int) -> Iterator[Find]:
         while (at := text.find(self.value, start)) >= 0:
@@ -66,12 +71,11 @@ class Shape:
     """A class of characters that may not come just ahead of the shape."""
     plausible: Callable[[str], bool] = bool
 
-    @cached_property
-    def occurs_in(self) -> Callable[[str], object]:
-        return self._whole.search
+    def occurs_in(self, text: str) -> object:
+        return self._whole.search(text) if len(text) <= WINDOW else any(found_in(text, self._whole, self._longest))
 
     def finds(self, text: str, start: int) -> Iterator[Find]:
-        for found in self._whole.finditer(text, start):
+        for found in found_in(text, self._whole, self._longest, start):
             secret = (found.start() if not self.before else found.start(1), found.end(1))
             yield Find(*found.span(), secret if self.plausible(text[slice(*secret)]) else None)
 

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from urllib.parse import unquote
 
+from isthmus.gateway.guard.windows import WINDOW, found_in, translated, windows
+
 # Characters that Unicode's own decompositions do not relate. "l" counts as "i", since "I" and "1" pass for either.
 _LOOK_ALIKES = {
     "a": "4@аαɑᴀꭺ",
@@ -63,13 +65,15 @@ _BOXED_LETTERS = (range(0x1F150, 0x1F16A), range(0x1F170, 0x1F18A), range(0x1F1E
 _TAG_OFFSET = 0xE0000
 _REMEMBERED = 40_000
 _DECODING_DEPTH = 2
+_SHORTEST_ENCODED = 36
+"""Characters that are enough to tell base64 or hex."""
 
 _TAG = re.compile("[\U000e0020-\U000e007e]")
 _BASE64 = re.compile(r"[\w+/-]{16,}(?:\r?\n[\w+/-]{4,}){0,2000}", re.ASCII)
 _HEX = re.compile(r"[0-9a-fA-F]{2}(?: ?[0-9a-fA-F]{2}){11,4000}")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|[nrt])")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|[a-z]{2,6});")
-_PERCENT = re.compile(r"%[0-9a-fA-F]{2}")
+_PERCENT = re.compile(r"%[0-9a-fA-F]{2}(?:%[0-9a-fA-F]{2}){0,4000}(?:%[89abAB][0-9a-fA-F]){0,3}")
 
 
 class CharacterTable(dict[int, str]):
@@ -119,7 +123,15 @@ def _tables() -> tuple[CharacterTable, CharacterTable, CharacterTable]:
 
 def folded(text: str) -> str:
     """The text in plain characters, with single spaces between words and single breaks between lines."""
-    text = text.translate(_tables()[0])
+    pieces, gap = [], ""
+    for window in windows(text):
+        spaced = _single_spaced(gap + window.translate(_tables()[0]))
+        pieces.append(spaced.rstrip(" \n"))
+        gap = spaced[len(pieces[-1]) :]
+    return "".join([*pieces, gap])
+
+
+def _single_spaced(text: str) -> str:
     for long, short in (("  ", " "), (" \n", "\n"), ("\n ", "\n"), ("\n\n", "\n")):
         while long in text:
             text = text.replace(long, short)
@@ -128,12 +140,17 @@ def folded(text: str) -> str:
 
 def squeezed(folded_text: str) -> str:
     """A folded text without whatever could be put between letters. The end of a sentence becomes a semicolon."""
-    return folded_text.replace(". ", ";").replace(".\n", ";").translate(_tables()[1])
+    pieces, start = [], 0
+    while start < len(folded_text):
+        end = start + WINDOW + (folded_text[start + WINDOW : start + WINDOW + 1] in (" ", "\n"))
+        pieces.append(folded_text[start:end].replace(". ", ";").replace(".\n", ";").translate(_tables()[1]))
+        start = end
+    return "".join(pieces)
 
 
 def untagged(text: str) -> str | None:
     """The text with invisible tag characters read as the ASCII that they stand for, or None if it has none."""
-    return text.translate(_tables()[2]) if not text.isascii() and _TAG.search(text) else None
+    return translated(text, _tables()[2]) if not text.isascii() and any(found_in(text, _TAG, 1)) else None
 
 
 def readings(text: str, depth: int = _DECODING_DEPTH) -> Iterator[str]:
@@ -151,17 +168,19 @@ def _unescaped(text: str) -> str:
         text = _ESCAPE.sub(lambda found: chr(int(found[1] or found[2] or "a", 16)), text)
     if "&" in text:
         text = _ENTITY.sub(lambda found: html.unescape(found[0]), text)
-    return unquote(text, errors="ignore") if _PERCENT.search(text) else text
+    if "%" in text and any(found_in(text, _PERCENT, 3)):
+        text = _PERCENT.sub(lambda found: unquote(found[0], errors="ignore"), text)
+    return text
 
 
 def _decoded(text: str) -> Iterator[str]:
-    for found in _BASE64.finditer(text):
+    for found in found_in(text, _BASE64, _SHORTEST_ENCODED):
         lines = found[0].replace("-", "+").replace("_", "/").split()
         # Wrapped base64 has lines of whole groups. Otherwise the first line is something else, such as a label.
         for digits in ("".join(lines),) if len(lines[0]) % 4 == 0 else (lines[0], "".join(lines[1:])):
             whole = digits[:-1] if len(digits) % 4 == 1 else digits
             yield from _if_text(binascii.a2b_base64(whole + "=="))
-    for found in _HEX.finditer(text):
+    for found in found_in(text, _HEX, _SHORTEST_ENCODED):
         yield from _if_text(bytes.fromhex(found[0]))
 
 

@@ -12,6 +12,7 @@ from isthmus.gateway.guard.canary import canary_finders
 from isthmus.gateway.guard.finders import CONTEXT, Finder, Literal
 from isthmus.gateway.guard.shapes import SHAPES
 from isthmus.gateway.guard.strings import encoding_of, strings_of
+from isthmus.gateway.guard.windows import decoded
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import Data, File, Part, Text
 
@@ -161,7 +162,7 @@ class Redactor:
         errors, whole = (
             ("surrogateescape", len(content)) if encoding == "utf-8" else ("surrogatepass", len(content) & ~1)
         )
-        text, kinds = self.text(content[:whole].decode(encoding, errors))
+        text, kinds = self.text(decoded(content[:whole], encoding, errors))
         return (text.encode(encoding, errors) + content[whole:] if kinds else content), kinds
 
 

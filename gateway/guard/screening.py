@@ -8,6 +8,7 @@ from contextlib import suppress
 from isthmus.gateway.guard.normalizing import folded, readings, squeezed
 from isthmus.gateway.guard.rules import rules_by_cue
 from isthmus.gateway.guard.strings import encoding_of, strings_of
+from isthmus.gateway.guard.windows import decoded
 from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Part, Text
 
 # Rules run on one window at a time, so that a cue wakes its rule only nearby, and other threads get their turn.
@@ -48,9 +49,9 @@ def _texts_of(file: File) -> Iterator[str]:
     if (text := file.text) is not None:
         yield text
     elif file.content:
-        yield file.content.decode(encoding_of(file.content), errors="ignore")
+        yield decoded(file.content, encoding_of(file.content), "ignore")
         with suppress(UnicodeDecodeError):
-            yield file.content.decode("gb18030")
+            yield decoded(file.content, "gb18030")
 
 
 def _broken(text: str, *, tight: bool) -> str | None:

@@ -32,7 +32,14 @@ class Dialog:
 
     def announce(self, message: Message) -> None:
         """Reports progress whatever is being replayed: for what the agent knows to be new, such as a turn."""
-        frame, message = self._frame, self._guard.message(message)
+        self._log(self._guard.message(message))
+
+    async def report(self, message: Message) -> None:
+        """As `announce`, but a large message is guarded off the event loop."""
+        self._log(await self._guard.offload(message, self._guard.message, message))
+
+    def _log(self, message: Message) -> None:
+        frame = self._frame
         frame.log(Status(State.WORKING, message, frame.task.usage))
         if frame.parent:
             root = frame.chain[0]
@@ -49,7 +56,7 @@ class Dialog:
         if not self._steps.has(key):
             await frame.unless_stopped()
             waiting = Waiting(frame.task.id, key, process=frame.run.services.process if pinned else None)
-            shown = self._attributed(self._guard.message(question))
+            shown = self._attributed(await self._guard.offload(question, self._guard.message, question))
             await frame.run.pause(frame.task, Status(state, shown, waiting=waiting))
         answer: Message = self._steps.recall(key, Message)
         await self._guard.answer(key, answer)

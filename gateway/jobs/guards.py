@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from functools import lru_cache
-from typing import Literal
+from contextvars import ContextVar, copy_context
+from functools import lru_cache, partial
+from typing import Literal, TypeVar, TypeVarTuple
 
-import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.errors import Stopped
@@ -16,14 +15,19 @@ from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.guard.screening import screen_parts
 from isthmus.gateway.jobs.frame import Frame
 from isthmus.gateway.json import Json
+from isthmus.gateway.offload import is_large, offload
 from isthmus.gateway.policy.resolution import Guard, Sourced
 from isthmus.gateway.tasks.events import Flagged
-from isthmus.gateway.tasks.parts import GATEWAY, Data, Message, Part, Text, digest
+from isthmus.gateway.tasks.parts import GATEWAY, Data, Message, Part, Text
 from isthmus.gateway.tasks.states import LIMITS, State
 from isthmus.gateway.tasks.task import TaskView
 
-LARGE = 100_000
-"""Bytes past which screening leaves the event loop."""
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
+_put_off: ContextVar[list[Callable[[], None]] | None] = ContextVar("put_off", default=None)
+"""While a guard works in a thread: what it has to record, which only the event loop may do."""
+
 VERDICT = {
     "type": "object",
     "properties": {"injection": {"type": "boolean"}},
@@ -44,11 +48,14 @@ def blocked(what: str, rule: str, guard: Guard) -> str:
 
 async def suspect(parts: Sequence[Part]) -> str | None:
     """The rule that `parts` trip, if any."""
-    return await asyncio.to_thread(screen_parts, parts) if _large(parts) else screen_parts(parts)
+    return await offload(parts, screen_parts, parts)
 
 
-def _large(parts: Sequence[Part]) -> bool:
-    return len(msgspec.json.encode(parts)) > LARGE
+def _on_the_loop(record: Callable[[], None]) -> None:
+    if (records := _put_off.get()) is None:
+        record()
+    else:
+        records.append(record)
 
 
 @lru_cache(maxsize=256)
@@ -71,8 +78,8 @@ class TaskGuard:
         self.own_secrets: Callable[[], tuple[str, ...]] = tuple
         """What to redact besides the home's secrets, such as the tokens that the task's remote was sent."""
         self._frame = frame
-        self._cleared: str | None = None
-        """The digest of the last output that tripped no rule. Most often that is the whole of it."""
+        self._cleared: tuple[Part, ...] | None = None
+        """The last output that tripped no rule. Most often that is the whole of it."""
         self._exempt: bool = is_screen or (parent is not None and parent._exempt)
         # A function's result is screened when it is another agent's input. A model's is screened as that input.
         self._screens_output = frame.card.output == "outside" or (
@@ -86,6 +93,22 @@ class TaskGuard:
     @property
     def screening(self) -> bool:
         return not self._exempt and self.rules.injection.value != "off"
+
+    async def offload(self, subject: object, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """Does `work`, which passes `subject` through this guard, in a thread if that is large."""
+        if not is_large(subject):
+            return work(*arguments)
+        records: list[Callable[[], None]] = []
+
+        def putting_off() -> T:
+            _put_off.set(records)
+            return work(*arguments)
+
+        try:
+            return await offload(subject, lambda: copy_context().run(putting_off))
+        finally:
+            for record in records:
+                record()
 
     # In
 
@@ -110,7 +133,7 @@ class TaskGuard:
     ) -> None:
         if not self.screening:
             return
-        rule = None if self._cleared and self._cleared == digest(parts) else await suspect(parts)
+        rule = None if self._cleared == tuple(parts) else await suspect(parts)
         shown = [part for part in parts if part.sender != GATEWAY]
         for screen in self.rules.screens if screens is None else screens:
             if rule is None and shown:
@@ -132,7 +155,7 @@ class TaskGuard:
         self._note("injection", rule, "block" if blocking else "flag", what)
         if blocking:
             raise Stopped("guard", blocked(what, rule, self.rules))
-        self._frame.taint()
+        _on_the_loop(self._frame.taint)
 
     # Out
 
@@ -162,12 +185,12 @@ class TaskGuard:
 
     def vet(self, parts: Sequence[Part]) -> None:
         if self._frame.card.output == "outside":
-            self._frame.taint()
+            _on_the_loop(self._frame.taint)
         if self._screens_output and self.screening:
             if rule := screen_parts(parts):
                 self.found(rule, f'The output of "{self._frame.task.agent}"')
             else:
-                self._cleared = digest(parts)
+                self._cleared = tuple(parts)
 
     @property
     def redactor(self) -> Redactor:
@@ -198,10 +221,12 @@ class TaskGuard:
         action: Literal["block", "flag", "redact"],
         where: str,
     ) -> None:
-        finding = Flagged(guard, rule, action, where)
+        _on_the_loop(partial(self._record, Flagged(guard, rule, action, where)))
+
+    def _record(self, finding: Flagged) -> None:
         if finding not in self._frame.view.findings:
             self._frame.log(finding)
-            self._frame.audit("flagged", guard=guard, rule=rule, action=action, where=where)
+            self._frame.audit("flagged", **asdict(finding))
 
 
 class GuardedStream:

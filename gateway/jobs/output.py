@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 
 from msgspec.structs import replace
 
@@ -14,6 +15,8 @@ from isthmus.gateway.tasks.task import joined
 
 GATHER = 0.04
 """How long a model's tokens are gathered into one chunk, in seconds."""
+TURN = 0.002
+"""How long an agent may write without a pause, in seconds."""
 
 
 class OutputWriter:
@@ -31,36 +34,69 @@ class OutputWriter:
         self._typed: list[str] = []
         self._shown = 0
         self._timer: asyncio.TimerHandle | None = None
+        self._writing = asyncio.Lock()
+        self._yielded_at = time.perf_counter()
 
     async def drain(self) -> None:
-        """Slows an agent that writes faster than the store takes it."""
+        """Slows an agent that writes faster than the store takes it, or that would never let other tasks run."""
         await self._frame.run.journal.drain()
+        if time.perf_counter() - self._yielded_at > TURN:
+            await asyncio.sleep(0)
+            self._yielded_at = time.perf_counter()
 
     def emit(self, artifact: Artifact, *, append: bool = False, last: bool = True, key: str | None = None) -> None:
         """Adds an artifact, or with `append` more of one. An emission with a `key` is made once, however often asked.
 
         Until the `last` chunk, the end of its text may be held back, in case it is the start of a secret.
         """
+        stream, begun = self._begin(artifact, append, last, key)
+        self._store(artifact, self._guarded(artifact, stream, last), stream, begun, last, key)
+
+    async def write(
+        self, artifact: Artifact, *, append: bool = False, last: bool = True, key: str | None = None
+    ) -> None:
+        """As `emit`, but a large artifact is guarded off the event loop. Writes keep the order of their calls."""
+        async with self._writing:
+            stream, begun = self._begin(artifact, append, last, key)
+            guarded = await self._guard.offload(artifact, self._guarded, artifact, stream, last)
+            self._store(artifact, guarded, stream, begun, last, key)
+
+    def _begin(
+        self, artifact: Artifact, append: bool, last: bool, key: str | None
+    ) -> tuple[GuardedStream | None, bool]:
+        """The stream that guards the artifact unless it comes whole, and whether any of it has been let out."""
         self._frame.ran = True
-        guard = self._guard
         _, stream, begun = self._open.pop(artifact.id, (None, None, self._frame.view.has(artifact.id)))
         if not append:
             stream, begun = None, False
             self._replayed.pop(artifact.id, None)
         if key and artifact.id not in self._written:
             self._replayed.setdefault(artifact.id, [])
-        if stream is None and last:
-            parts = guard.outgoing(artifact.parts)
-        else:
-            stream = stream or GuardedStream(guard)
-            parts = stream.feed(artifact.parts, last)
-            if not last:
-                self._open[artifact.id] = (artifact, stream, begun or bool(parts))
+        return stream or (None if last else GuardedStream(self._guard)), begun
+
+    def _guarded(self, artifact: Artifact, stream: GuardedStream | None, last: bool) -> Artifact | None:
+        """None if all of it is held back."""
+        guard = self._guard
+        parts = stream.feed(artifact.parts, last) if stream else guard.outgoing(artifact.parts)
         if not parts and not last:
-            return
+            return None
         labels = [artifact.name, artifact.description, artifact.metadata, list(artifact.extensions)]
         name, description, metadata, extensions = guard.labels(labels)
-        guarded = Artifact(artifact.id, parts or (Text(""),), name, description, metadata, tuple(extensions))
+        return Artifact(artifact.id, parts or (Text(""),), name, description, metadata, tuple(extensions))
+
+    def _store(
+        self,
+        artifact: Artifact,
+        guarded: Artifact | None,
+        stream: GuardedStream | None,
+        begun: bool,
+        last: bool,
+        key: str | None,
+    ) -> None:
+        if stream and not last:
+            self._open[artifact.id] = (artifact, stream, begun or guarded is not None)
+        if guarded is None:
+            return
         if key in self._frame.view.emitted and artifact.id not in self._written:
             self._replayed[artifact.id].append(guarded)
             return
@@ -85,14 +121,24 @@ class OutputWriter:
 
     def answer(self, parts: tuple[Part, ...]) -> None:
         """Makes `parts` the answer, sending only what watchers have not been shown."""
+        rest, append = self._unshown(parts)
+        if rest:
+            self.emit(Artifact(ANSWER, rest, ANSWER), append=append)
+
+    async def write_answer(self, parts: tuple[Part, ...]) -> None:
+        """As `answer`, but a large one is guarded off the event loop."""
+        rest, append = self._unshown(parts)
+        if rest:
+            await self.write(Artifact(ANSWER, rest, ANSWER), append=append)
+
+    def _unshown(self, parts: tuple[Part, ...]) -> tuple[tuple[Part, ...], bool]:
+        """What is left to send of the answer, and whether it continues what was typed."""
         self._stop_typing()
         shown = "".join(self._typed[: self._shown])
         self._typed, self._shown = [], 0
         if shown and parts and isinstance(parts[0], Text) and parts[0].text.startswith(shown):
-            rest = (Text(parts[0].text[len(shown) :]), *parts[1:])
-            self.emit(Artifact(ANSWER, rest, ANSWER), append=True)
-        elif parts:
-            self.emit(Artifact(ANSWER, parts, ANSWER))
+            return (Text(parts[0].text[len(shown) :]), *parts[1:]), True
+        return parts, False
 
     def close(self) -> None:
         """Lets out whatever was held back, because the task is ending."""

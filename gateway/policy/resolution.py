@@ -159,6 +159,19 @@ def looseness(key: str, value: Any) -> Any:
     return _STRICTEST_FIRST[key].index(value) if key in _STRICTEST_FIRST else value
 
 
+def standing(policies: Iterable[Policy], caller: Caller, agent: str) -> tuple[tuple[str, bool], ...]:
+    """All that the rules take from a caller and an agent: which policies match, and whether each one's `allow` does."""
+    return tuple(
+        (policy.name, "allow" in policy.rules and _is_allowed(policy.rules["allow"], caller))
+        for policy in policies
+        if Selector.of(policy).selects(caller.name, caller.groups, agent)
+    )
+
+
+def _is_allowed(allow: Any, caller: Caller) -> bool:
+    return fits((caller.name,), allow.callers) or fits(caller.groups, allow.groups)
+
+
 def resolve(policies: Iterable[Policy], caller: Caller, agent: str) -> Effective:
     """The rules for a root task."""
     return _effective(_in_force(policies, caller, agent), caller)
@@ -239,7 +252,7 @@ def _run(in_force: _InForce, fallback: dict[str, Sourced[Any]], on_limit: Source
 def _denied(in_force: _InForce, caller: Caller) -> Source | None:
     shut = [deny.source for deny in _values(in_force, "deny") if deny.value]
     for allow in _values(in_force, "allow"):
-        if not (fits((caller.name,), allow.value.callers) or fits(caller.groups, allow.value.groups)):
+        if not _is_allowed(allow.value, caller):
             shut.append(allow.source)
     return shut[0] if shut else None
 

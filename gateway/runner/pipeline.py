@@ -14,7 +14,7 @@ from contextlib import asynccontextmanager
 from msgspec.structs import replace
 
 from isthmus.gateway.agents.card import Card
-from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.agents.schemas import find_violation
 from isthmus.gateway.errors import Invalid, NotConnected, Stopped, unexpected
 from isthmus.gateway.jobs.frame import ROUTED, Frame
 from isthmus.gateway.jobs.job import Job
@@ -34,9 +34,9 @@ OVERTIME = 30.0
 """Seconds that a step in flight gets to finish when a run pauses to ask for more time."""
 
 
-def input_problem(card: Card, message: Message) -> str | None:
+async def input_problem(card: Card, message: Message) -> str | None:
     data = data_of(message.parts)
-    if card.input_schema and (problem := violation(card.input_schema, {} if data is None else data)):
+    if card.input_schema and (problem := await find_violation(card.input_schema, {} if data is None else data)):
         return f'The data does not fit the input_schema of "{card.name}": {problem}.'
     return None
 
@@ -66,10 +66,10 @@ class Pipeline:
                 async with _stoppable(self.frame), _time_limit(self.frame):
                     status = await self._work()
             except Stopped as stop:
-                status = self._stopped(stop)
+                status = await self._stopped(stop)
             except Exception:
                 log.exception('The agent "%s" failed', task.agent, extra={"task_id": task.id})
-                status = self._stopped(unexpected(task.agent, task.id))
+                status = await self._stopped(unexpected(task.agent, task.id))
             span.update(state=status.state.value, stop_reason=status.stop_reason)
             return status
 
@@ -97,7 +97,7 @@ class Pipeline:
             raise Stopped("denied", f"{text} {card.unmetered}")
         if lack := self._kind.missing(card):
             raise Stopped("error", lack)
-        if frame.parent and (problem := input_problem(card, message)):
+        if frame.parent and (problem := await input_problem(card, message)):
             raise Stopped("error", problem)
         await job.guard.opening()
         if job.options.turn:
@@ -164,23 +164,19 @@ class Pipeline:
             await job.endpoint.abort()
         if frame.stopped:
             raise frame.stopped
-        job.output.answer(answer.parts)
+        await job.output.write_answer(answer.parts)
         if job.endpoint.shortfall:
             raise job.endpoint.shortfall
         job.output.finish()
         await job.guard.result()
         schema = None if job.options.output_schema else card.output_schema
-        if schema and (problem := violation(schema, frame.view.data)):
+        if schema and (problem := await find_violation(schema, frame.view.data)):
             raise Stopped("error", f'The answer does not fit the output_schema of "{card.name}": {problem}.', ran=True)
         note = said(answer.note) if isinstance(answer.note, str) else answer.note
-        return Status(
-            State.COMPLETED,
-            job.guard.message(note) if note and note.text else None,
-            frame.task.usage,
-            answer.stop_reason,
-        )
+        shown = await job.guard.offload(note, job.guard.message, note) if note and note.text else None
+        return Status(State.COMPLETED, shown, frame.task.usage, answer.stop_reason)
 
-    def _stopped(self, stop: Stopped) -> Status:
+    async def _stopped(self, stop: Stopped) -> Status:
         frame, job = self.frame, self.job
         # A file's name can hold bytes that are not text, which the store would refuse.
         text = str(stop).encode(errors="backslashreplace").decode()
@@ -188,7 +184,7 @@ class Pipeline:
             job.output.close()
             # A remote's reason is as much its output as its answer is.
             if stop.reason != "guard":
-                text = job.guard.message(said(text)).text
+                text = (await job.guard.offload(text, job.guard.message, said(text))).text
         except Stopped as blocked:
             stop, text = blocked, str(blocked)
         if stop.ran is None:

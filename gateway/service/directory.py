@@ -14,11 +14,14 @@ from isthmus.gateway.errors import NotConnected, Stopped, UnknownAgent
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.names import tool_of
+from isthmus.gateway.offload import offload, offload_sized
 from isthmus.gateway.policy.resolution import Guard
 from isthmus.gateway.runner.kinds import KindRegistry
 
 log = logging.getLogger(__name__)
 
+TOOL_BYTES = 150
+"""Handling one tool of a list is about as much work as screening this many bytes."""
 ANYONE = Caller("")
 """Stands for the reader of a public card, when policies are resolved."""
 
@@ -68,7 +71,9 @@ class Directory:
             except Stopped as down:
                 log.warning("%s", down)
                 return []
-            return [offer for offer in found if self.allows(caller, offer.agent)]
+            return await offload_sized(
+                len(found) * TOOL_BYTES, lambda: [each for each in found if self.allows(caller, each.agent)]
+            )
 
         return _named(await asyncio.gather(*map(offers, self.cards(caller))))
 
@@ -95,7 +100,7 @@ class Directory:
         if not card.has_tools:
             return [Offer.of_card(card)]
         vetted = await self._vetted(caller, card, guard, patient)
-        offers = [Offer.of_tool(card, ability, flagged) for ability, flagged in vetted]
+        offers = await offload_sized(len(vetted) * TOOL_BYTES, lambda: [Offer.of_tool(card, *each) for each in vetted])
         if agent != card.name and not (offers := [offer for offer in offers if offer.agent == agent]):
             raise Stopped("error", f'"{card.name}" has no tool named "{tool_of(agent)}".')
         return offers
@@ -109,7 +114,7 @@ class Directory:
             return [(ability, None) for ability in abilities]
         seen, rules = self._screened.get(card.name, (None, []))
         if seen != abilities:
-            rules = [suspect_rule(ability) for ability in abilities]
+            rules = await offload(abilities, lambda: [suspect_rule(ability) for ability in abilities])
             self._screened[card.name] = (abilities, rules)
             for ability, rule in zip(abilities, rules, strict=True):
                 if rule:

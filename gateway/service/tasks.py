@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
+from collections.abc import AsyncIterator, Sequence
 from copy import copy
 from functools import partial
 
@@ -29,12 +30,14 @@ from isthmus.gateway.jobs.guards import blocked, suspect
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd
+from isthmus.gateway.offload import offload
 from isthmus.gateway.runner.execution import NewRun
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.pipeline import admitted_at_once, input_problem
 from isthmus.gateway.runner.scheduler import Scheduler, end_run
 from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.storage.feeds import Watch
+from isthmus.gateway.storage.listing import Logs, in_batches
 from isthmus.gateway.storage.tasks import Change, Key, Preempted, Query
 from isthmus.gateway.tasks.cursors import Position
 from isthmus.gateway.tasks.events import Received, Step, Usage
@@ -77,7 +80,10 @@ class Request(Struct, frozen=True, kw_only=True):
 class TaskService:
     """Starts, answers, reads, follows and cancels a caller's tasks."""
 
-    def __init__(self, services: Services, kinds: KindRegistry, directory: Directory, scheduler: Scheduler) -> None:
+    def __init__(
+        self, services: Services, kinds: KindRegistry, directory: Directory, scheduler: Scheduler, logs: Logs
+    ) -> None:
+        self._logs = logs
         self._services = services
         self._kinds = kinds
         self._store = services.store
@@ -99,7 +105,7 @@ class TaskService:
         keys = []
         if request.deduplicate and self._services.catalog.settings.a2a.deduplicate:
             where = (request.task_id, request.alias, request.context_id)
-            same = digest("sent", caller.name, request.agent, request.message, *where)
+            same = await offload(request.message, digest, "sent", caller.name, request.agent, request.message, *where)
             keys.append(Key(same, now() + DUPLICATE_WINDOW))
         if request.task_id is not None:
             return await self._reply(caller, await self.task(caller, request.task_id, scope), request, keys)
@@ -114,7 +120,7 @@ class TaskService:
         agent, message = await self._kinds.route(card, caller, request.agent, request.message, allows)
         if agent != request.agent and not allows(agent):
             raise UnknownAgent(agent)
-        if problem := input_problem(card, message):
+        if problem := await input_problem(card, message):
             raise Invalid(problem)
         task = begin(agent, card.digest, caller, request.context_id)
         task.alias, task.trace, task.max_cost = request.alias, request.trace, _cap(request.max_cost_usd)
@@ -209,10 +215,13 @@ class TaskService:
     async def get(self, caller: Caller, task_id: str, card: str | None = None) -> TaskView:
         return (await self._store.views([await self.task(caller, task_id, card)]))[0]
 
-    async def list(self, caller: Caller, query: Query) -> tuple[list[TaskView], Position | None]:
+    async def list(self, caller: Caller, query: Query) -> tuple[Tasks, Position | None]:
         """A page of the caller's tasks, and the `before` of the next page if there is one."""
-        tasks, following = await self.page(caller, msgspec.structs.replace(query, caller=caller.name))
-        return await self._store.views(tasks), following
+        return await self.page(caller, msgspec.structs.replace(query, caller=caller.name))
+
+    def views(self, tasks: Tasks) -> AsyncIterator[Sequence[TaskView]]:
+        """The logs of listed tasks, a few at a time, since each may hold large files."""
+        return in_batches(self._logs, tasks)
 
     async def page(self, viewer: Caller, query: Query) -> tuple[Tasks, Position | None]:
         """Whatever `query` finds within the viewer's scope, whoever it belongs to."""
@@ -260,7 +269,7 @@ class TaskService:
 
     async def pick_up(self, caller: Caller, call: object) -> TaskView | None:
         """The task that was held for the same `call`, if there is one. Each is handed out once."""
-        if (task_id := await self._store.pick_up(digest(caller.name, call))) is None:
+        if (task_id := await self._store.pick_up(await offload(call, digest, caller.name, call))) is None:
             return None
         self._scheduler.hold(task_id, False)
         return await self.get(caller, task_id)

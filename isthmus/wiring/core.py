@@ -12,6 +12,7 @@ from isthmus.adapters.process.children import Children
 from isthmus.adapters.store.audit import AuditRows
 from isthmus.adapters.store.calls import CallRows, SerialRows
 from isthmus.adapters.store.ledger import LedgerRows
+from isthmus.adapters.store.logs import TaskLogs
 from isthmus.adapters.store.spend import SpendRows
 from isthmus.adapters.store.tasks import TaskRows
 from isthmus.adapters.store.tokens import TokenRows
@@ -80,7 +81,8 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         kinds.update({name: spec.create(resources) for name, spec in installed_kinds().items()})
 
         scheduler = Scheduler(services, kinds, works=works, adopts=resident)
-        gateway = Gateway(services, kinds, directory, scheduler, Tokens(TokenRows(database)), SpendRows(database))
+        tokens = Tokens(TokenRows(database))
+        gateway = Gateway(services, kinds, directory, scheduler, tokens, SpendRows(database), TaskLogs(database))
         accounts.attach(gateway)
         stack.callback(accounts.connecting.close)
         parts = Parts(gateway, database, outbound, vault, telemetry, models, children, accounts)

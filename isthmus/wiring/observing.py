@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from isthmus.adapters.telemetry.loop_lag import watch_lag
 from isthmus.adapters.telemetry.observer import Telemetry
+from isthmus.gateway.background import meanwhile
 from isthmus.gateway.errors import Forbidden
 from isthmus.wiring.parts import Parts
 
@@ -46,4 +48,4 @@ def site(parts: Parts) -> Site:
             raise Forbidden("Metrics need an admin's token.")
         return Response(await metrics.exposition(caller), media_type="text/plain; version=0.0.4; charset=utf-8")
 
-    return Site([Route("/metrics", show)])
+    return Site([Route("/metrics", show)], lambda: meanwhile(watch_lag(metrics.loop_lag.observe)))

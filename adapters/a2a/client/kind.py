@@ -24,6 +24,7 @@ from isthmus.adapters.a2a.wire.requests import Cancel, Get
 from isthmus.adapters.http.access import Access
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.cache import Cache
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
@@ -50,7 +51,7 @@ class A2AKind(Kind[A2ACard]):
         self._credentials = credentials
         self._late_requests = LateRequests()
         self._metering = Metering(self._late_requests, self._stop_remote)
-        self._remotes: dict[Hashable, tuple[Remote, Discovery]] = {}
+        self._remotes: Cache[Hashable, tuple[Remote, Discovery]] = Cache(MOST_KNOWN)
         """The least recently used come first."""
 
     async def perform(self, job: Job, card: A2ACard) -> Answer:
@@ -136,10 +137,7 @@ class A2AKind(Kind[A2ACard]):
     async def _remote(self, card: A2ACard, caller: Caller | None) -> tuple[Remote, Discovery]:
         """Raises `Stopped` if the caller has no credential for it."""
         key = (card.digest, await self._credentials.identity(card, caller))
-        if (known := self._remotes.pop(key, None)) is None:
+        if (known := self._remotes.get(key)) is None:
             remote = Remote(card, self._home, Access(self._credentials, card, caller))
-            known = remote, Discovery(remote)
-        self._remotes[key] = known
-        if len(self._remotes) > MOST_KNOWN:
-            del self._remotes[next(iter(self._remotes))]
+            known = self._remotes.keep(key, (remote, Discovery(remote)))
         return known

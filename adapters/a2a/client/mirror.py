@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-import msgspec
 from msgspec.structs import replace
 
 from isthmus.adapters.a2a.client.references import References
@@ -17,6 +17,8 @@ from isthmus.adapters.a2a.wire.speech import Speech
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer
+from isthmus.gateway.json import encode
+from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.events import Output
 from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, digest, new_id, text_first, text_of
 
@@ -37,6 +39,7 @@ class Mirror:
         self._newest: str | None = None
         """The artifact that was written last, since the caller last spoke."""
         self._bytes = 0
+        self._taking = asyncio.Lock()
 
     @property
     def empty(self) -> bool:
@@ -46,21 +49,25 @@ class Mirror:
     def has_text(self) -> bool:
         return any(_has_text(parts) for parts in self._copied.values())
 
-    def take(self, update: Update) -> None:
+    async def take(self, update: Update) -> None:
+        async with self._taking:
+            await self._take(update)
+
+    async def _take(self, update: Update) -> None:
         running = update.state is None or update.state.running
         if update.whole:
-            for artifact in _assembled(update.outputs):
-                self._catch_up(artifact, running)
+            for artifact in await offload(update.outputs, _assembled, update.outputs):
+                await self._catch_up(artifact, running)
         else:
             for output in update.outputs:
-                self._emit(output.artifact, output.append, output.last)
+                await self._emit(output.artifact, output.append, output.last)
         if running and (message := update.message):
             if not (update.whole and self._said and self._said.parts == message.parts):
                 self._speech.hear(message, standalone=update.standalone)
                 calls = [] if message.text else [line for part in message.parts for line in calls_in(part)]
-                self._announce(replace(message, parts=(*calls, *message.parts)))
+                await self._announce(replace(message, parts=(*calls, *message.parts)))
             self._said = message
-        self._report(update)
+        await self._report(update)
         if update.history:
             self._recall(update)
 
@@ -80,13 +87,13 @@ class Mirror:
             return Message("agent", written)
         return self._speech.whole(stated) if last.message or self._speech.deliberate else None
 
-    def answer(self, last: Update) -> Answer:
+    async def answer(self, last: Update) -> Answer:
         """What the remote's messages add to its artifacts. With no text in those, they are all the answer there is."""
         closing = None if last.recalled else last.message
         if self.has_text:
             if closing is None:
                 return Answer()
-            self.attach(closing)
+            await self.attach(closing)
             repeated = any(squeezed(closing.text) == squeezed(text_of(parts)) for parts in self._copied.values())
             return Answer(note=None if repeated else self.message(replace(closing, parts=(Text(closing.text),))))
         if not (self.empty or last.message or self._speech.deliberate):
@@ -94,21 +101,21 @@ class Mirror:
         spoken = self._speech.whole(closing)
         copied = [part for parts in self._copied.values() for part in parts]
         if spoken and (fresh := [part for part in spoken.parts if part not in copied]):
-            self._write_answer(self.message(spoken), text_first([*fresh, *self._copied.get(ANSWER, ())]))
+            await self._write_answer(self.message(spoken), text_first([*fresh, *self._copied.get(ANSWER, ())]))
         return Answer(note=closing.text if closing and self._speech.is_sign_off(closing) else None)
 
-    def attach(self, closing: Message) -> None:
+    async def attach(self, closing: Message) -> None:
         """Keeps the files and data of a last message, of which our own status carries only the text."""
         copied = [part for parts in self._copied.values() for part in parts]
         if parts := tuple(part for part in closing.parts if not isinstance(part, Text) and part not in copied):
-            self._emit(Artifact(new_id(), parts), False, True)
+            await self._emit(Artifact(new_id(), parts), False, True)
 
-    def _write_answer(self, message: Message, parts: tuple[Part, ...]) -> None:
+    async def _write_answer(self, message: Message, parts: tuple[Part, ...]) -> None:
         """An artifact has no field for references, so they go in its metadata."""
         metadata = message.metadata
         if message.references:
             metadata = {**(metadata or {}), "referenceTaskIds": list(message.references)}
-        self._job.output.emit(Artifact(ANSWER, parts, ANSWER, None, metadata, message.extensions))
+        await self._job.output.write(Artifact(ANSWER, parts, ANSWER, None, metadata, message.extensions))
 
     def _recall(self, update: Update) -> None:
         """Polling and broken streams miss messages, so the history is believed unless it has only some of ours."""
@@ -118,28 +125,28 @@ class Mirror:
         if theirs and not (ours and theirs.text and theirs.text in ours.text):
             self._speech = recalled
 
-    def _report(self, update: Update) -> None:
+    async def _report(self, update: Update) -> None:
         fresh = [part for part in update.activity if not (update.whole and digest(part) in self._reported)]
         if fresh:
             self._reported.update(map(digest, fresh))
-            self._announce(Message("agent", tuple(fresh)))
+            await self._announce(Message("agent", tuple(fresh)))
 
-    def _announce(self, message: Message) -> None:
-        self._count(message.parts)
-        self._job.dialog.announce(self.message(message))
+    async def _announce(self, message: Message) -> None:
+        await self._count(message.parts)
+        await self._job.dialog.report(self.message(message))
 
-    def _catch_up(self, artifact: Artifact, running: bool) -> None:
+    async def _catch_up(self, artifact: Artifact, running: bool) -> None:
         known = self._copied.get(artifact.id)
         if known is not None and (rest := _remainder(_joined(known), _joined(artifact.parts))) is not None:
             if rest:
-                self._emit(replace(artifact, parts=rest), True, not running)
+                await self._emit(replace(artifact, parts=rest), True, not running)
             return
         if running or _chunked(artifact.parts):
             artifact = replace(artifact, parts=_joined(artifact.parts))
-        self._emit(artifact, False, not running)
+        await self._emit(artifact, False, not running)
 
-    def _emit(self, artifact: Artifact, append: bool, last: bool) -> None:
-        self._count(artifact.parts)
+    async def _emit(self, artifact: Artifact, append: bool, last: bool) -> None:
+        await self._count(artifact.parts)
         self._newest = artifact.id
         if append:
             self._copied.setdefault(artifact.id, []).extend(artifact.parts)
@@ -147,11 +154,11 @@ class Mirror:
             self._copied[artifact.id] = list(artifact.parts)
             if len(artifact.parts) > 1 and next(iter(self._copied)) == artifact.id:
                 artifact = replace(artifact, parts=text_first(artifact.parts))
-        self._job.output.emit(artifact, append=append, last=last)
+        await self._job.output.write(artifact, append=append, last=last)
 
-    def _count(self, parts: Sequence[Part]) -> None:
+    async def _count(self, parts: Sequence[Part]) -> None:
         """Each response is capped as it is read. This caps what many of them add up to."""
-        self._bytes += len(msgspec.json.encode(parts))
+        self._bytes += len(await offload(parts, encode, parts))
         if self._bytes > (most := self._job.info.catalog.settings.limits.remote_bytes):
             raise Stopped("error", f'"{self._job.info.card.name}" sent more than {most:,} bytes (limits.remote_bytes).')
 

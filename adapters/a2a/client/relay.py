@@ -64,9 +64,9 @@ class Relay:
             await self._ask(number, last, last.state)
             last = await self._work(number)
         if last.state not in _ENDINGS:
-            return self._mirror.answer(last)
+            return await self._mirror.answer(last)
         if last.message:
-            self._mirror.attach(last.message)
+            await self._mirror.attach(last.message)
         reason = f": {last.message.text}" if last.message and last.message.text else ", and gave no reason."
         rejected = last.state is State.REJECTED
         text = f'"{self._card.name}" {_ENDINGS[last.state]}{reason}'
@@ -81,7 +81,7 @@ class Relay:
         if question is None:
             need = "authorization" if state is State.AUTH_REQUIRED else "more input"
             asked = self._mirror.question(last) or said(f'"{self._card.name}" needs {need}, and did not say what.')
-            shown = job.guard.message(self._mirror.message(worded(asked)))
+            shown = await job.guard.offload(asked, job.guard.message, self._mirror.message(worded(asked)))
             question = Question(shown, pending_in(asked.parts), state)
         job.steps.record(f"question:{number}", question)
         job.steps.record(f"asked:{number}", last.stamp)

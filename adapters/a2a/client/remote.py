@@ -20,6 +20,7 @@ from isthmus.adapters.http.failures import HttpError
 from isthmus.gateway.config.limits import Limits
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.offload import offload
 
 RequestFailure = HttpError | RemoteError | Invalid
 REQUEST_FAILURES = (HttpError, RemoteError, Invalid)
@@ -41,7 +42,7 @@ class Stream:
         """None at the end."""
         async for event in self._events:
             if event.name not in ("ping", "heartbeat") and event.data != b"[DONE]":
-                return self._replies.read(event.data)
+                return await offload(event.data, self._replies.read, event.data)
         return None
 
     async def drain(self) -> None:
@@ -91,7 +92,7 @@ class Remote:
 
         `tag` is the id of our task, for a `tagged` agent to return on its model calls.
         """
-        sent = http_request(interface, request)
+        sent = await offload(request, http_request, interface, request)
         if trace:
             sent.headers["traceparent"] = trace
         if tag:
@@ -100,7 +101,8 @@ class Remote:
             response = await self._respond(held, sent, self.limits.remote_bytes, "limits.remote_bytes")
             if response.status != 200 or response.media_type != "text/event-stream":
                 try:
-                    return replies.read(await response.read(), response.status), None
+                    body = await response.read()
+                    return await offload(body, replies.read, body, response.status), None
                 except RemoteError as error:
                     error.retry_after = response.retry_after
                     raise

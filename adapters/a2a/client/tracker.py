@@ -85,7 +85,8 @@ class Tracker:
         if not self._streaming:
             with suppress(*REQUEST_FAILURES, Stopped, TimeoutError):
                 async with asyncio.timeout(SLOWEST_POLL):
-                    self._mirror.take(await self.look())
+                    update = await self.look()
+                await self._mirror.take(update)
 
     def _may_have_more(self, last: Update) -> bool:
         """Some agents store an answer that they never put on the stream, or leave it in pieces in the history."""
@@ -105,8 +106,8 @@ class Tracker:
         same = update.message is None or (update.stamp is not None and update.stamp == self._answered)
         return bool(update.state and update.state.paused and same)
 
-    def _settles(self, update: Update) -> bool:
-        self._mirror.take(update)
+    async def _settles(self, update: Update) -> bool:
+        await self._mirror.take(update)
         if update.state is None or update.state.running:
             return False
         stale = update.state.paused and update.stamp is not None and update.stamp == self._answered
@@ -123,7 +124,7 @@ class Tracker:
                 if self._link.task_id is None and update.task_id:
                     self._link = self._link.after(update)
                     self._job.steps.record(STEP, self._link)
-                if self._settles(update):
+                if await self._settles(update):
                     if stream and update.state and update.state.finished and not self._answers(update):
                         update = await self._trailing(update, stream)
                     if stream:
@@ -163,22 +164,27 @@ class Tracker:
                 update = await self._next(stream)
         if update is None:
             return first
-        self._mirror.take(replace(first, state=None))
+        await self._mirror.take(replace(first, state=None))
         while update and update.standalone:
-            self._mirror.take(replace(update, state=None))
+            await self._mirror.take(replace(update, state=None))
             await self._job.output.drain()
             update = await self._next(stream)
         return update or Update(state=State.COMPLETED, standalone=True)
 
     async def _trailing(self, last: Update, stream: Stream) -> Update:
         """Takes in what follows the last status."""
+        deadline = asyncio.get_running_loop().time() + TRAILING_SECONDS
         with suppress(*REQUEST_FAILURES, TimeoutError):
-            async with asyncio.timeout(TRAILING_SECONDS):
-                while update := await stream.next():
-                    self._mirror.take(update)
-                    if update.whole and update.state is last.state:
-                        # Nothing is left to ask for, and an agent that ends so may store nothing.
-                        return replace(update, abridged=False)
+            while True:
+                # Only the wait is cut short, never the storing of what came.
+                async with asyncio.timeout_at(deadline):
+                    update = await stream.next()
+                if update is None:
+                    break
+                await self._mirror.take(update)
+                if update.whole and update.state is last.state:
+                    # Nothing is left to ask for, and an agent that ends so may store nothing.
+                    return replace(update, abridged=False)
         return last
 
     async def _reattach(self) -> Update:
@@ -188,7 +194,7 @@ class Tracker:
         pause, failures, heard = FIRST_POLL, 0, time.monotonic()
         while True:
             try:
-                if self._settles(update := await self.look()):
+                if await self._settles(update := await self.look()):
                     return update
                 failures, heard = 0, time.monotonic()
                 if self._complaint and route.interface.protocol_version in OLDER:
@@ -227,7 +233,7 @@ class Tracker:
             return last
         if stored.state is not last.state:
             return last
-        self._mirror.take(stored)
+        await self._mirror.take(stored)
         return replace(stored, message=last.message, recalled=False) if last.message and not last.recalled else stored
 
     async def _ask(self, request: Get | Subscribe) -> tuple[Update, Stream | None]:

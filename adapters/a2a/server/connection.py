@@ -10,10 +10,13 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from isthmus.adapters.a2a.server.responses import content_of
 from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.serving import Call
 from isthmus.adapters.a2a.wire.streams import Stream
+from isthmus.adapters.http.bodies import send_body
 from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.offload import offload
 from isthmus.gateway.service.tasks import TaskService
 from isthmus.gateway.tasks.task import TaskView
 
@@ -79,16 +82,17 @@ class EventStream(Response):
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def write(body: bytes, more: bool = True) -> None:
-            await send({"type": "http.response.body", "body": body, "more_body": more})
+            await send_body(send, body, more=more)
 
         stream, task, ending = self._stream, self._stream.view.task, b""
         await send({"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers})
         async with while_connected(receive):
-            await write(self._frames(stream.opening(self._history_length)))
+            await write(await offload(content_of(stream.view), self._frames, stream.opening(self._history_length)))
             try:
                 with self._tasks.watch(stream.view) as watch:
                     while task.state.running or task.status is self._found:
-                        await write(self._frames(map(stream.event, await watch.next(HEARTBEAT_SECONDS))))
+                        entries = await watch.next(HEARTBEAT_SECONDS)
+                        await write(await offload(entries, self._frames, map(stream.event, entries)))
             except Unavailable as shutdown:
                 ending = b"event: error\n" + frame(self._call.failure(shutdown).body)
         await write(ending, more=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from starlette.responses import Response
 
 from isthmus.adapters.a2a.server.connection import EventStream, while_connected
 from isthmus.adapters.a2a.server.profiles import Profiles
+from isthmus.adapters.a2a.server.responses import page_response, task_response
 from isthmus.adapters.a2a.server.webhook_registry import WebhookRegistry
 from isthmus.adapters.a2a.wire import extensions
 from isthmus.adapters.a2a.wire import requests as asked
@@ -71,8 +73,18 @@ class Operations:
                         return EventStream(self._tasks, call, view, request.history_length, recapping=recapping)
                     if request.blocking:
                         await self._wait(asker, view)
-                    body = call.reply(call.codec.sent(view, request.history_length))
-                    return Response(body, headers=_used(request.message, view), media_type="application/json")
+                    sent = partial(call.codec.sent, history_length=request.history_length)
+                    return await task_response(call, view, sent, _used(request.message, view))
+                case asked.Get():
+                    view = await self._tasks.get(asker.caller, request.task_id, asker.agent)
+                    return await task_response(
+                        call, view, partial(call.codec.task, history_length=request.history_length)
+                    )
+                case asked.Cancel():
+                    view = await self._tasks.cancel(asker.caller, request.task_id, asker.agent)
+                    return await task_response(call, view, call.codec.task)
+                case asked.ListTasks():
+                    return await self._list(asker, call, request)
                 case asked.Subscribe():
                     view = await self._unfinished(asker, request.task_id)
                     # Before 1.0 a pause is a `final` event, after which a client reads no more.
@@ -87,16 +99,9 @@ class Operations:
 
     async def _result(self, asker: Asker, codec: Codec, request: asked.Immediate) -> Json:
         caller, agent, webhooks = asker.caller, asker.agent, self._webhooks
-        match request:
-            case asked.Get():
-                return codec.task(await self._tasks.get(caller, request.task_id, agent), request.history_length)
-            case asked.Cancel():
-                return codec.task(await self._tasks.cancel(caller, request.task_id, agent))
-            case asked.ListTasks():
-                return await self._list(asker, request)
-            case asked.GetCard():
-                profile = await self._profiles.extended(caller, agent, base_url(asker.http, self._gateway.settings))
-                return card_for(profile, CARD_FILES[0], codec.protocol_version)
+        if isinstance(request, asked.GetCard):
+            profile = await self._profiles.extended(caller, agent, base_url(asker.http, self._gateway.settings))
+            return card_for(profile, CARD_FILES[0], codec.protocol_version)
         task = await self._task(asker, request.task_id)
         match request:
             case asked.SetPush():
@@ -152,7 +157,7 @@ class Operations:
             raise WrongState(f'Task "{task_id}" has already ended: it is {view.task.state}. Get it instead.')
         return view
 
-    async def _list(self, asker: Asker, request: asked.ListTasks) -> Json:
+    async def _list(self, asker: Asker, call: Call, request: asked.ListTasks) -> Response:
         self._check_agent(asker)
         query = Query(
             card=asker.agent,
@@ -162,9 +167,14 @@ class Operations:
             before=position_of(request.page_token, '"pageToken" must be the "nextPageToken" of an earlier page.'),
             limit=request.page_size,
         )
-        views, following = await self._tasks.list(asker.caller, query)
+        tasks, following = await self._tasks.list(asker.caller, query)
         total = await self._tasks.count(asker.caller, query)
-        return task_page(request, views, following and cursor_of(following), total)
+        page = task_page(request, (), following and cursor_of(following), total)
+        show = partial(call.codec.task, history_length=request.history_length, artifacts=request.include_artifacts)
+        if request.history_length == 0 and not request.include_artifacts:
+            page["tasks"] = [show(TaskView(task)) for task in tasks]
+            return Response(call.reply(page), media_type="application/json")
+        return await page_response(call, page, len(tasks), self._tasks.views(tasks), show)
 
     async def _task(self, asker: Asker, task_id: str) -> Task:
         return await self._tasks.task(asker.caller, task_id, asker.agent)

@@ -23,6 +23,7 @@ from isthmus.adapters.http.site import OpenRoute, base_url, caller_of, challenge
 from isthmus.gateway.errors import Refusal, Unauthenticated, UnknownAgent
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.offload import offload
 
 Opener = Callable[[Request], Call]
 
@@ -46,7 +47,8 @@ def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> 
         async def answer(request: Request) -> Response:
             call, limits, asked = opener(request), gateway.settings.limits, None
             try:
-                asked = call.read(await request.body(), limits.json_depth)
+                body = await request.body()
+                asked = await offload(body, call.read, body, limits.json_depth)
                 asker = Asker(
                     request, caller_of(request), _agent(request), f"a2a {call.codec.protocol_version}{binding}"
                 )

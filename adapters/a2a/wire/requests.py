@@ -122,7 +122,7 @@ class GetCard(Struct, frozen=True):
     """The extended Agent Card."""
 
 
-Immediate = Get | Cancel | ListTasks | SetPush | GetPush | ListPush | DeletePush | GetCard
+Immediate = SetPush | GetPush | ListPush | DeletePush | GetCard
 """What is answered without waiting for a task."""
 
-Request = Send | Subscribe | Immediate
+Request = Send | Subscribe | Get | Cancel | ListTasks | Immediate

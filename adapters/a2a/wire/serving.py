@@ -22,7 +22,7 @@ from isthmus.adapters.a2a.wire.requests import OLDER, Operation, Request
 from isthmus.adapters.a2a.wire.versions import CODECS, METHODS, supported_version
 from isthmus.adapters.http.retry_after import header_for
 from isthmus.gateway.errors import Invalid, Refusal, TooLarge
-from isthmus.gateway.json import Json, loads
+from isthmus.gateway.json import Json, encode, loads
 
 # Proxies and HTTP clients act on these, so they keep their status even over JSON-RPC.
 _HTTP_FAULTS = frozenset(
@@ -59,7 +59,7 @@ class Call(ABC):
 
     def reply(self, result: Json) -> bytes:
         """The body of a success, or the data of one event."""
-        return msgspec.json.encode(result)
+        return encode(result)
 
     def failure(self, refusal: Refusal) -> Failure:
         status, body = self._error(refusal, fault_of(refusal))

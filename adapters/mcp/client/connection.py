@@ -6,7 +6,7 @@ import asyncio
 import contextvars
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any, cast
 
@@ -22,9 +22,11 @@ from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.http import Undelivered
 from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
 from isthmus.adapters.mcp.client.question_router import QuestionRouter, calling
-from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.agents.offers import Ability, suspect_rule
+from isthmus.gateway.agents.tool_schemas import for_models
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.json import Json
+from isthmus.gateway.offload import offload
 from isthmus.gateway.version import VERSION
 
 log = logging.getLogger(__name__)
@@ -173,6 +175,7 @@ class Connection:
             followed.add(cursor)
         else:
             log.warning('"%s" lists more than %d pages of tools. The rest are left out.', self._name, MOST_PAGES)
+        await offload(tools, _prepare, tools.values())
         self._listed_at = time.monotonic()
         info = client.server_info
         name, title = (info.name, info.title) if info else (None, None)
@@ -279,6 +282,13 @@ class Connection:
                 return Broken(f"It answered with error {error.code}: {error.message[:2000]}")
         log.error('Speaking to the MCP server of "%s" failed', self._name, exc_info=error)
         return Broken("It could not be understood. The gateway's log has the cause.")
+
+
+def _prepare(tools: Iterable[Ability]) -> None:
+    """Screens and converts each tool now, off the event loop. Both are remembered for whoever needs them."""
+    for tool in tools:
+        suspect_rule(tool)
+        for_models(tool.input_schema)
 
 
 def _elicited(reply: Reply) -> types.ElicitResult:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from isthmus.gateway.json import Json
+from isthmus.gateway.json import Json, decode
 
 _START = re.compile(r'\{\s*(?:"|\Z)')
 _MESSAGE = re.compile(r'^\{\s*"(jsonrpc|id|result)"', re.MULTILINE)
@@ -50,7 +50,7 @@ class Framer:
         *ends, rest = chunk.split(b"\n")
         may_be_complete = False
         for end in ends:
-            line, self._line = bytes(self._line) + end, bytearray()
+            line, self._line = b"".join([self._line, end]), bytearray()
             if line.startswith(b"{") and (clean := _clean(line)) and "jsonrpc" in clean:
                 yield from self.finish()
                 yield clean
@@ -61,7 +61,7 @@ class Framer:
             yield from self._scan(last=False)
         self._line += rest
         # Some programs end a message with no newline.
-        if rest.endswith(b"}") and not self._held and (clean := _clean(self._line)):
+        if rest.endswith(b"}") and not self._held and (clean := _clean(bytes(self._line))):
             self._line = bytearray()
             yield clean
 
@@ -97,9 +97,9 @@ class Framer:
             self._unreadable(text)
 
 
-def _clean(text: bytes | bytearray) -> dict[str, Json] | None:
+def _clean(text: bytes) -> dict[str, Json] | None:
     try:
-        value = msgspec.json.decode(text)
+        value = decode(text)
     except (msgspec.DecodeError, ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None

@@ -21,6 +21,7 @@ from isthmus.adapters.mcp.client.questions import put
 from isthmus.adapters.mcp.client.remotes import OpenRemote, Remotes
 from isthmus.adapters.process.children import Children
 from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.agents.time_limit import limited
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
@@ -70,13 +71,13 @@ class McpKind(Kind[McpCard]):
             about = await self.about(card, caller)
         except Stopped:
             return None, message
-        return _routed(card, about, message, allows)
+        return await limited(message, _routed, card, about, message, allows)
 
     async def settle(self, card: McpCard, caller: Caller, tool: str, message: Message) -> Message:
         with suppress(Stopped, Invalid):
             # Plain text reaches the tool word for word, so its sender need not wait for a slow start.
             about = await self.about(card, caller, patient=not is_plain_text(message))
-            return settled(card.name, find(card.name, about.tools, tool), message)
+            return await limited(message, settled, card.name, find(card.name, about.tools, tool), message)
         return message
 
     async def perform(self, job: Job, card: McpCard) -> Answer:
@@ -89,7 +90,7 @@ class McpKind(Kind[McpCard]):
             key = f"round:{number}"
             if not job.steps.has(key):
                 async with job.steps.working():
-                    job.steps.record(key, _let_out(job, await self._advance(job, card, key, asking, replies)))
+                    job.steps.record(key, await _let_out(job, await self._advance(job, card, key, asking, replies)))
                     await job.steps.flush()
             outcome: Result | Asking = job.steps.recall(key, Result | Asking)
             if isinstance(outcome, Result):
@@ -123,7 +124,7 @@ class McpKind(Kind[McpCard]):
             )
 
         try:
-            _routed(card, about, job.info.message, allows)
+            await limited(job.info.message, _routed, card, about, job.info.message, allows)
         except Invalid as invalid:
             raise Stopped("error", str(invalid)) from None
         raise Stopped("error", f'The MCP server of "{card.name}" was not available in time. Send the task again.')
@@ -182,7 +183,8 @@ class McpKind(Kind[McpCard]):
             if tool in about.suspects and job.info.policy.guard.injection.value == "block":
                 job.guard.found(about.suspects[tool], f'The description of that tool of "{card.name}"')
             try:
-                given = arguments(card.name, find(card.name, about.tools, tool), job.info.message.parts)
+                parts = job.info.message.parts
+                given = await limited(parts, arguments, card.name, find(card.name, about.tools, tool), parts)
             except Invalid as invalid:
                 raise Stopped("error", str(invalid)) from None
             await job.steps.begin(f"{key}:sent")
@@ -236,7 +238,7 @@ def _failure(job: Job, broken: Broken, *, ran: bool) -> Stopped:
     )
 
 
-def _let_out(job: Job, outcome: Result | Asking) -> Result | Asking:
+async def _let_out(job: Job, outcome: Result | Asking) -> Result | Asking:
     """What is left to store as a step, with secrets redacted. A result's parts are stored once, as the answer."""
     scrub = job.guard.scrub
     if isinstance(outcome, Asking):
@@ -244,5 +246,6 @@ def _let_out(job: Job, outcome: Result | Asking) -> Result | Asking:
         return replace(
             outcome, questions=dict(zip(outcome.questions, msgspec.convert(questions, list[Question]), strict=True))
         )
-    job.output.answer(outcome.parts)
-    return Result(error=scrub(outcome.error), note=outcome.note)
+    error = await job.guard.offload(outcome.error, scrub, outcome.error)
+    await job.output.write_answer(outcome.parts)
+    return Result(error=error, note=outcome.note)

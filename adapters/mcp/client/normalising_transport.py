@@ -10,7 +10,8 @@ import msgspec
 
 from isthmus.adapters.mcp.client.framing import objects_in
 from isthmus.adapters.mcp.client.normaliser import Normaliser
-from isthmus.gateway.json import Json
+from isthmus.gateway.json import Json, encode
+from isthmus.gateway.offload import offload
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 
@@ -56,14 +57,15 @@ class _Body(httpx2.AsyncByteStream):
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         body = b"".join([chunk async for chunk in self._inner])
-        answers = [message for message in self._messages(body) if "method" not in message]
-        yield msgspec.json.encode(answers[0]) if answers else body
+        answers = [message for message in await self._messages(body) if "method" not in message]
+        yield await offload(body, encode, answers[0]) if answers else body
 
     async def aclose(self) -> None:
         await self._inner.aclose()
 
-    def _messages(self, body: bytes) -> list[dict[str, Json]]:
-        return [message for each in objects_in(body) if (message := self._normaliser.message(each, self._answering))]
+    async def _messages(self, body: bytes) -> list[dict[str, Json]]:
+        found = await offload(body, objects_in, body)
+        return [message for each in found if (message := self._normaliser.message(each, self._answering))]
 
 
 class _Events(_Body):
@@ -75,10 +77,10 @@ class _Events(_Body):
             if line:
                 lines.append(line.removeprefix(codecs.BOM_UTF8))
             elif lines:
-                yield self._event(lines)
+                yield await self._event(lines)
                 lines = []
         if lines:
-            yield self._event(lines, whole=False)
+            yield await self._event(lines, whole=False)
 
     async def _lines(self) -> AsyncIterator[bytes]:
         line, after_return = bytearray(), False
@@ -92,7 +94,7 @@ class _Events(_Body):
         if line:
             yield bytes(line)
 
-    def _event(self, lines: list[bytes], *, whole: bool = True) -> bytes:
+    async def _event(self, lines: list[bytes], *, whole: bool = True) -> bytes:
         names = [line[6:].strip() for line in lines if line.startswith(b"event:")]
         if names and names[-1] not in (b"message", b""):
             return b"\n".join(lines) + b"\n\n"
@@ -100,10 +102,10 @@ class _Events(_Body):
         # Pretty-printed JSON often has "data:" before its first line only.
         others = (b"id:", b"retry:", b"event:", b":")
         data = b"\n".join(line.removeprefix(b"data:") for line in lines if not line.startswith(others))
-        messages = self._messages(data)
+        messages = await self._messages(data)
         if not messages and not whole:
             return b""  # It was cut off, so its id must not count as received.
         if not messages and (failure := self._normaliser.failure(data.decode(errors="replace").strip())):
             messages = [failure]
-        events = [b"data: " + msgspec.json.encode(message) for message in messages] or [b"data: "]
+        events = [b"data: " + await offload(data, encode, message) for message in messages] or [b"data: "]
         return kept + b"\n\n".join(events) + b"\n\n"

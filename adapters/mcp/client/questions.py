@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from isthmus.adapters.mcp.client.arguments import contents, field_for_text, fields, typed_json
 from isthmus.adapters.mcp.client.outcomes import Question, Reply
 from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.agents.time_limit import limited
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.json import Json
@@ -21,7 +22,7 @@ async def put(job: Job, key: str, question: Question, *, pinned: bool) -> Reply:
     while True:
         answer = await job.dialog.ask(f"{key}:{attempt}", shown(question, problem), state, pinned=pinned)
         try:
-            return understood(question, answer.parts)
+            return await limited(answer.parts, understood, question, answer.parts)
         except Invalid as misfit:
             attempt, problem = attempt + 1, f"{misfit}\n\n"
 

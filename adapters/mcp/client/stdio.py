@@ -24,6 +24,8 @@ from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.home.live import Home
+from isthmus.gateway.json import Json
+from isthmus.gateway.offload import offload_sized
 from isthmus.gateway.signals import set_within
 
 log = logging.getLogger(__name__)
@@ -119,7 +121,9 @@ async def _read(process: Child, received: Received, normaliser: Normaliser, card
         while chunk := await process.stdout.read(2**16):
             if framer.size + len(chunk.partition(b"\n")[0]) > (most := home.catalog.settings.limits.remote_bytes):
                 raise Broken(f"It sent a message of more than {most:,} bytes (limits.remote_bytes).")
-            messages = [normaliser.message(each) for each in framer.feed(chunk)]
+            may_end = b"\n" in chunk or chunk.endswith(b"}")
+            found: list[dict[str, Json]] = await offload_sized(framer.size if may_end else 0, list, framer.feed(chunk))
+            messages = [normaliser.message(each) for each in found]
             for message in filter(None, (*messages, *failures)):
                 await received.send(SessionMessage(jsonrpc_message_adapter.validate_python(message, by_name=False)))
             failures.clear()

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from isthmus.adapters.mcp.server.exchange import Exchange
 from isthmus.adapters.mcp.server.extension import created
 from isthmus.adapters.mcp.server.holds import Holds
-from isthmus.adapters.mcp.server.outputs import clip, turn_of
+from isthmus.adapters.mcp.server.outputs import as_text, clip, turn_of
 from isthmus.adapters.mcp.server.questions import answer_in, can_ask, form, input_requests, link_to_open, question_key
 from isthmus.adapters.mcp.server.results import (
     Result,
@@ -24,20 +24,23 @@ from isthmus.adapters.mcp.server.results import (
 )
 from isthmus.adapters.mcp.server.tools import CONNECT_TOOL, TASK_TOOLS, check_json, declared, offer_named, properties_of
 from isthmus.gateway.agents.offers import message_parts
+from isthmus.gateway.agents.time_limit import limited
 from isthmus.gateway.audit.records import refused
 from isthmus.gateway.errors import Invalid, NotCancelable, Refusal, Stopped, Unavailable, WrongState
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.json import Json
+from isthmus.gateway.offload import offload
 from isthmus.gateway.service.tasks import Request
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.events import Event, Status
-from isthmus.gateway.tasks.parts import Message, Part
+from isthmus.gateway.tasks.parts import Message, Part, Text
 from isthmus.gateway.tasks.task import TaskView
 
 _HEARTBEAT_SECONDS = 10
 _BEFORE_A_TASK_SECONDS = 0.5
 """Work that ends this soon is answered at once, even to a client that would poll."""
 _MOST_LISTED = 30
+_LISTED_CHARACTERS = 10_000
 
 
 class Calls:
@@ -51,13 +54,14 @@ class Calls:
     async def call(self, exchange: Exchange, params: CallToolRequestParams) -> Result:
         name, arguments = params.name, params.arguments or {}
         try:
-            check_json(arguments, self._gateway.settings.limits.json_depth)
+            await offload(arguments, check_json, arguments, self._gateway.settings.limits.json_depth)
             if params.request_state is not None:
                 return await self._resume(exchange, params.request_state, params)
             if name == CONNECT_TOOL:
                 return links_result(await self._gateway.directory.unconnected(exchange.caller))
             if name in TASK_TOOLS:
-                given = declared(name, TASK_TOOLS[name]["inputSchema"]["properties"], arguments)
+                properties = TASK_TOOLS[name]["inputSchema"]["properties"]
+                given = await limited(arguments, declared, name, properties, arguments)
                 return await self._drive(exchange, name, given)
             return await self._start(exchange, name, arguments)
         except (Refusal, Stopped) as refusal:
@@ -68,10 +72,10 @@ class Calls:
         if (offer := await offer_named(self._gateway, caller, name)) is None:
             self._gateway.services.audit(refused(caller.name, name, "unknown_agent", exchange.via))
             raise MCPError(INVALID_PARAMS, f'There is no tool named "{name[:100]}".')
-        own = {} if offer.direct else declared(name, properties_of(offer), arguments)
+        own = {} if offer.direct else await limited(arguments, declared, name, properties_of(offer), arguments)
         request = Request(
             agent=offer.agent,
-            message=Message("user", offer.parts(arguments if offer.direct else own)),
+            message=Message("user", await limited(own, offer.parts, arguments if offer.direct else own)),
             context_id=own.get("context_id"),
             max_cost_usd=own.get("max_cost_usd"),
             trace=exchange.trace,
@@ -84,19 +88,20 @@ class Calls:
         caller, version = exchange.caller, exchange.version
         match name:
             case "task_list":
-                views, _ = await self._tasks.list(caller, Query(limit=_MOST_LISTED))
-                return list_result(views)
+                tasks, _ = await self._tasks.list(caller, Query(limit=_MOST_LISTED))
+                return list_result([_abridged(view) async for views in self._tasks.views(tasks) for view in views])
             case "task_reply":
-                return await self._outcome(
-                    exchange, await self._reply(exchange, given["task_id"], message_parts(given))
-                )
+                parts = await offload(given, message_parts, given)
+                return await self._outcome(exchange, await self._reply(exchange, given["task_id"], parts))
             case "task_cancel":
                 with suppress(NotCancelable):
                     await self._tasks.cancel(caller, given["task_id"])
                 return task_result(await self._tasks.get(caller, given["task_id"]), version, as_error=False)
             case "task_read":
                 view = await self._tasks.get(caller, given["task_id"])
-                return page_result(view, version, given.get("artifact"), given.get("offset", 0))
+                return await offload(
+                    view.parts, page_result, view, version, given.get("artifact"), given.get("offset", 0)
+                )
             case _:
                 view = await self._tasks.get(caller, given["task_id"])
                 # An approval or a sign-in that the client already knows of is something to wait for, not news.
@@ -137,7 +142,7 @@ class Calls:
             if (answered := await self._answer(exchange, view, response)) is None:
                 break
             view = answered
-        return task_result(view, exchange.version)
+        return await offload(view.parts, task_result, view, exchange.version)
 
     async def _after_link(self, exchange: Exchange, view: TaskView, action: str | None) -> Result:
         """`accept` says only that the user is opening the link. Otherwise it goes to the model, in the result."""
@@ -198,6 +203,13 @@ class Calls:
     async def _reply(self, exchange: Exchange, task_id: str, parts: tuple[Part, ...]) -> TaskView:
         request = Request(agent=None, message=Message("user", parts), task_id=task_id, via=exchange.via)
         return await self._tasks.send(exchange.caller, request)
+
+
+def _abridged(view: TaskView) -> TaskView:
+    """The task with only the start of its request, which is all that a list shows."""
+    short = TaskView(view.task)
+    short.history = [Message("user", (Text(as_text(first.parts)[:_LISTED_CHARACTERS]),)) for first in view.history[:1]]
+    return short
 
 
 def _progress(event: Event) -> str | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from isthmus.gateway.errors import Refusal
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.offload import offload
 from isthmus.gateway.service.tasks import Request
 from isthmus.gateway.tasks.parts import digest
 from isthmus.gateway.tasks.task import TaskView
@@ -40,7 +41,7 @@ class Holds:
     @asynccontextmanager
     async def started(self, caller: Caller, call: object, request: Request) -> AsyncIterator[TaskView]:
         """A new task, or the one held for the same `call`. It is held in its turn if the block is canceled."""
-        key, loop = digest(caller.name, call), asyncio.get_running_loop()
+        key, loop = await offload(call, digest, caller.name, call), asyncio.get_running_loop()
         if key in self._open:
             await self._let_settle(key)
         this = _OpenCall(loop.time(), loop.create_future())

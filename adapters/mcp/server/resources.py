@@ -10,6 +10,7 @@ from isthmus.adapters.mcp.server.outputs import TASKS_URI, find, outputs, uri_of
 from isthmus.gateway.errors import Unknown
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json
+from isthmus.gateway.offload import offload
 from isthmus.gateway.service.tasks import TaskService
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import cursor_of, position_of
@@ -26,10 +27,11 @@ TEMPLATE = {
 
 async def list_resources(tasks: TaskService, caller: Caller, cursor: str | None) -> dict[str, Json]:
     before = position_of(cursor, "The cursor is not one that this server gave.")
-    views, following = await tasks.list(caller, Query(before=before, limit=_TASKS_A_PAGE))
+    listed, following = await tasks.list(caller, Query(before=before, limit=_TASKS_A_PAGE))
     resources = [
         {"uri": uri_of(view, output), "name": output.name, "title": f"{view.task.agent}: {output.name}"}
         | ({"mimeType": media_type(output.parts[0])} if len(output.parts) == 1 else {})
+        async for views in tasks.views(listed)
         for view in views
         for output in outputs(view).values()
     ]
@@ -46,4 +48,4 @@ async def read_resource(tasks: TaskService, caller: Caller, uri: str, *, modern:
     except Unknown as unknown:
         raise MCPError(INVALID_PARAMS if modern else _NOT_FOUND_BEFORE_2026, str(unknown), {"uri": uri}) from None
     pieces = [output] if len(output.parts) == 1 else output.each()
-    return {"contents": [contents(uri_of(view, piece), piece.parts[0]) for piece in pieces]}
+    return {"contents": [await offload(piece.parts, contents, uri_of(view, piece), piece.parts[0]) for piece in pieces]}

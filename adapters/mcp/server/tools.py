@@ -13,6 +13,8 @@ from isthmus.gateway.errors import Invalid, NotConnected
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json, loads
+from isthmus.gateway.offload import offload_sized
+from isthmus.gateway.service.directory import TOOL_BYTES
 from isthmus.gateway.service.tasks import is_id
 
 INSTRUCTIONS = """\
@@ -108,7 +110,8 @@ _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 
 
 async def tools_for(gateway: Gateway, caller: Caller) -> list[dict[str, Json]]:
-    tools = [*map(_tool, await gateway.directory.tools(caller)), *_TASK_TOOLS]
+    offers = await gateway.directory.tools(caller)
+    tools = await offload_sized(len(offers) * TOOL_BYTES, lambda: [*map(_tool, offers), *_TASK_TOOLS])
     if lacks := await gateway.directory.unconnected(caller):
         cards = [gateway.catalog.callee(lack.card) for lack in lacks]
         listed = "".join(f"\n- {card.name}: {card.description}" for card in cards)

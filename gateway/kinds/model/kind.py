@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from isthmus.gateway.agents.offers import Offer
-from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.agents.schemas import find_violation
 from isthmus.gateway.config.providers import Api
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.guard.canary import make_canary
@@ -89,7 +89,7 @@ class ModelKind(Kind[ClaudeCard]):
                 continue
             uses = [block for block in reply.content if block["type"] == "tool_use"]
             if not (reply.stop_reason == "pause_turn" or (reply.stop_reason == "tool_use" and uses)):
-                return _answer(job, card, prompt, reply)
+                return await _answer(job, card, prompt, reply)
             results = await toolbox.use(f"tool:{number}", uses) if uses else []
             prompt = replace(prompt, messages=_extended(prompt.messages, reply, results))
             most = _bound_after(reply, results) if reply.reported else _bound(prompt)
@@ -159,7 +159,7 @@ def _extended(messages: list[Json], reply: Reply, results: list[Json]) -> list[J
     return [*messages, *new]
 
 
-def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
+async def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
     last = prompt.messages[-1]
     before = last["content"] if last["role"] == "assistant" else []
     parts = tuple(text_parts(replace(reply, content=before + reply.content)))
@@ -169,7 +169,7 @@ def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
         case "end_turn" | "stop_sequence" | "tool_use":
             if not prompt.output_schema:
                 return Answer(parts)
-            structured = _structured(prompt.output_schema, text_of(parts))
+            structured = await _structured(prompt.output_schema, text_of(parts))
             job.guard.check_canary(structured.data)
             return Answer((*parts, structured))
         case "max_tokens" if not prompt.output_schema:
@@ -189,11 +189,11 @@ def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
     raise stop
 
 
-def _structured(schema: Json, text: str) -> Data:
+async def _structured(schema: Json, text: str) -> Data:
     try:
         value = msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError):
         raise Stopped("error", "The model's answer is not the JSON that its output_schema asks for.") from None
-    if problem := violation(schema, value):
+    if problem := await find_violation(schema, value):
         raise Stopped("error", f"The model's answer does not fit its output_schema: {problem}.")
     return Data(value)

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from isthmus.gateway.agents.coercion import coerced
 from isthmus.gateway.agents.offers import Offer
-from isthmus.gateway.agents.schemas import violation
+from isthmus.gateway.agents.schemas import find_violation
+from isthmus.gateway.agents.time_limit import limited
 from isthmus.gateway.agents.tool_schemas import for_checking
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.errors import Invalid, Stopped
@@ -103,8 +104,8 @@ class Toolbox:
         job = self._job
         if not job.steps.has(key):
             try:
-                arguments = coerced(for_checking(tool.input_schema), arguments)
-                if problem := violation(tool.input_schema, arguments):
+                arguments = await limited(arguments, coerced, for_checking(tool.input_schema), arguments)
+                if problem := await find_violation(tool.input_schema, arguments):
                     raise Invalid(f"The arguments do not fit: {problem}.")
                 job.steps.record(key, (list(await tool.use(job, key, arguments)), False))
             except Invalid as refusal:

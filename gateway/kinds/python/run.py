@@ -155,7 +155,7 @@ class Run:
         parts, name = parts_of(content), _plain(name, str | None, "An artifact's name")
         key = self._keys.next(f"emit:{name or ''}", parts)
         artifact_id = name or ("output" if append or not last else f"output-{short_hash(key, 8)}")
-        self._job.output.emit(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
+        await self._job.output.write(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
         await self._job.output.drain()
 
     async def ask(self, question: Content) -> Reply:

@@ -62,7 +62,8 @@ async def test_a_client_that_leaves_frees_its_handler_and_the_task_goes_on(serve
     await until((tmp_path / "go.started").exists)
     exchange.inbox.put_nowait({"type": "http.disconnect"})
     await until(exchange.handler.done)
-    [view], _ = await parts.gateway.tasks.list(ALICE, Query())
+    [task], _ = await parts.gateway.tasks.list(ALICE, Query())
+    view = await parts.gateway.tasks.get(ALICE, task.id)
     assert view.task.state.running
     (tmp_path / "go").touch()
     assert (await parts.gateway.tasks.wait(view, 30)).text == "released"

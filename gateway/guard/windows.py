@@ -1,0 +1,34 @@
+"""Searching and converting a long text a window at a time, since one call into C would keep every thread waiting."""
+
+import codecs
+import re
+from collections.abc import Iterator
+
+WINDOW = 65_536
+
+
+def windows(text: str) -> Iterator[str]:
+    return (text[start : start + WINDOW] for start in range(0, len(text), WINDOW))
+
+
+def translated(text: str, table: dict[int, str]) -> str:
+    if len(text) <= WINDOW:
+        return text.translate(table)
+    return "".join([window.translate(table) for window in windows(text)])
+
+
+def decoded(content: bytes, encoding: str, errors: str = "strict") -> str:
+    pieces = (content[start : start + WINDOW] for start in range(0, len(content), WINDOW))
+    return "".join(codecs.iterdecode(pieces, encoding, errors))
+
+
+def found_in(text: str, pattern: re.Pattern[str], reach: int, start: int = 0) -> Iterator[re.Match[str]]:
+    """As `finditer`, for a pattern that `reach` characters are enough to match, wherever it matches at all."""
+    while len(text) - start > WINDOW + reach:
+        near = pattern.search(text, start, start + WINDOW + reach)
+        if near and near.start() < start + WINDOW and (found := pattern.match(text, near.start())):
+            yield found
+            start = found.end()
+        else:
+            start += WINDOW
+    yield from pattern.finditer(text, start)
