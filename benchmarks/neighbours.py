@@ -16,7 +16,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -34,6 +34,8 @@ BODY, RESULT = 16_000_000, 64_000_000
 GAP = 0.05
 """Seconds between the small calls. They are sent whether or not the last was answered, so a stall counts in full."""
 TARGET_MS, TARGET_GROWTH = 250, 12
+POLICIES = {"archive": {"match": {"agents": ["archive"]}, "guard": {"injection": "off"}}}
+"""Only so that the tasks to be listed are quick to make."""
 DONE = b"TASK_STATE_COMPLETED"
 
 
@@ -54,7 +56,12 @@ def _a2a(agent, method, params, expected):
 
 
 def _send(agent, part, expected=DONE):
-    return _a2a(agent, "SendMessage", {"message": {"role": "ROLE_USER", "parts": [part]}}, expected)
+    return _a2a(
+        agent,
+        "SendMessage",
+        {"message": {"role": "ROLE_USER", "messageId": uuid.uuid4().hex, "parts": [part]}},
+        expected,
+    )
 
 
 def _mcp(method, params, expected):
@@ -90,15 +97,14 @@ def _mcp_body(share, post):
 
 
 def _steps(share, post):
-    request = _send("block", {"text": "Go."})
-    request.at_once = 40
-    return request
+    message = {"role": "user", "parts": [{"kind": "text", "text": "Go."}]}  # With no id, none is taken for a retry.
+    return replace(_a2a("block", "message/send", {"message": message}, b"accepted"), headers={}, at_once=40)
 
 
 def _tasks(share, post):
     for _ in range(int(20 * share)):
-        post(_send("accept", bulky.part("file", 4_000_000)))
-    return _a2a("accept", "ListTasks", {"includeArtifacts": True}, DONE)
+        post(_send("archive", bulky.part("file", 4_000_000)))
+    return _a2a("archive", "ListTasks", {"includeArtifacts": True}, DONE)
 
 
 def _tools(share, post):
@@ -124,6 +130,7 @@ def _cards(case, remote):
     cards = {
         "echo": python_card("echo"),
         "accept": python_card("accept", bulky.__file__),
+        "archive": python_card("accept", bulky.__file__),
         "block": python_card("block", bulky.__file__),
         "unique": accepting({"rows": {"type": "array", "uniqueItems": True, "items": {"required": ["id"]}}}),
         "pattern": accepting({"code": {"pattern": "^(a|aa)+$"}}),
@@ -173,7 +180,7 @@ def measure(case, share, remote, database, *, beside):
     env = {"ISTHMUS_DATABASE": database.create()} if database else {}
     with (
         tempfile.TemporaryDirectory() as folder,
-        Server(write_home(Path(folder), _cards(case, remote)), env=env) as server,
+        Server(write_home(Path(folder), _cards(case, remote), POLICIES), env=env) as server,
     ):
 
         def post(request):

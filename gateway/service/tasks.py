@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from copy import copy
 from functools import partial
 
@@ -51,6 +51,7 @@ LONGEST_ID = 256
 MOST_COUNTED = 1000
 
 Tasks = list[Task]
+Views = list[TaskView]
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -219,7 +220,7 @@ class TaskService:
         """A page of the caller's tasks, and the `before` of the next page if there is one."""
         return await self.page(caller, msgspec.structs.replace(query, caller=caller.name))
 
-    def views(self, tasks: Tasks) -> AsyncIterator[Sequence[TaskView]]:
+    def views(self, tasks: Tasks) -> AsyncIterator[Views]:
         """The logs of listed tasks, a few at a time, since each may hold large files."""
         return in_batches(self._logs, tasks)
 

@@ -22,7 +22,7 @@ async def task_response(call: Call, view: TaskView, show: Show, headers: Mapping
 
 
 async def page_response(
-    call: Call, page: Object, count: int, batches: AsyncIterator[Sequence[TaskView]], show: Show
+    call: Call, page: Object, count: int, batches: AsyncIterator[list[TaskView]], show: Show
 ) -> Response:
     """`page` with its `count` tasks filled in. If they come in several batches, one is held at a time."""
 
@@ -31,7 +31,7 @@ async def page_response(
 
     mark = secrets.token_hex()
     opening, _, closing = call.reply({**page, "tasks": [mark]}).partition(encode(mark))
-    first = await anext(batches, ())
+    first = await anext(batches, [])
     if len(first) == count:
         return SlicedResponse(b"".join([opening, await written(first), closing]), media_type=_JSON)
 
@@ -43,7 +43,7 @@ async def page_response(
             for start in range(0, len(content), SLICE):
                 yield content[start : start + SLICE]
             del content, views
-            lead, views = b",", await anext(batches, ())
+            lead, views = b",", await anext(batches, [])
         yield closing
 
     return StreamingResponse(body(first), media_type=_JSON)

@@ -123,6 +123,6 @@ class GetCard(Struct, frozen=True):
 
 
 Immediate = SetPush | GetPush | ListPush | DeletePush | GetCard
-"""What is answered without waiting for a task."""
+"""What is answered at once, and holds no task."""
 
 Request = Send | Subscribe | Get | Cancel | ListTasks | Immediate
