@@ -37,6 +37,7 @@ async def block(run: Run):
 
 def _tool(number):
     schema = {"type": "object", "properties": {"message": {"type": "string"}, f"option_{number}": {"type": "integer"}}}
+    schema["required"] = ["message"]
     return {"name": f"tool_{number}", "description": f"Report {number}. {SENTENCE * 4}", "inputSchema": schema}
 
 

@@ -31,7 +31,7 @@ async def page_response(
 
     mark = secrets.token_hex()
     opening, _, closing = call.reply({**page, "tasks": [mark]}).partition(encode(mark))
-    first = await anext(batches, [])
+    first: list[TaskView] = await anext(batches, [])
     if len(first) == count:
         return SlicedResponse(b"".join([opening, await written(first), closing]), media_type=_JSON)
 
