@@ -15,6 +15,7 @@ from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.tokens import Tokens
 from isthmus.logs import start_logging
+from isthmus.open_files import allow_streams
 from isthmus.terminal import say
 from isthmus.wiring.web import App
 
@@ -58,6 +59,7 @@ async def run_server(
 ) -> None:
     """`started` is given a function that stops the server, from any thread."""
     start_logging(home)
+    allow_streams(home.catalog.settings.limits.open_streams, warns=announces)
     app = App(home)
     with listener:
         async with app.running() as parts:

@@ -20,10 +20,12 @@ _LINGER_SECONDS = 2
 
 async def run_local(home: Home, pipes: Pipes) -> None:
     from isthmus.logs import start_logging
+    from isthmus.open_files import allow_streams
     from isthmus.wiring.core import assembled
     from isthmus.wiring.mcp_server import on_pipes
 
     start_logging(home)
+    allow_streams(home.catalog.settings.limits.open_streams, warns=False)
     signaled = asyncio.Event()
     _on_signals(signaled.set)
     async with assembled(home) as parts:
@@ -40,7 +42,7 @@ async def run_local(home: Home, pipes: Pipes) -> None:
             await on_pipes(parts, pipes)
         finally:
             winding.cancel()
-    # All is stored. Python would still wait for any thread that an agent's step has left running.
+    # All is stored. Python would still wait for any thread that an agent has left running.
     overdue = threading.Timer(_LINGER_SECONDS, os._exit, [0])
     overdue.daemon = True
     overdue.start()

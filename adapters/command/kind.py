@@ -70,6 +70,7 @@ class CommandKind(Kind[CommandCard]):
     async def _run(self, job: Job, card: CommandCard) -> None:
         running = self._slots.take_back(job.info.task.id) or await self._start(job, card)
         job.info.ran = True
+        job.steps.track(running.child.exited)
         try:
             await running.follow(job)
             await self._finish(job, running)

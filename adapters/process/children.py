@@ -19,8 +19,7 @@ from isthmus.gateway.agents.card import Card
 from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.errors import Stopped
 
-GRACE = 0.5
-"""Seconds that a program gets to end its own children, which may be in other groups."""
+GRACE = reaper.GRACE
 LAST_OUTPUT = 1.0
 """Seconds for which a pipe is still read after its program has exited, since a daemon may hold it open."""
 LONGEST_LINE = 4096

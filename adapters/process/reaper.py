@@ -1,6 +1,6 @@
 """A program that outlives the gateway just long enough to end its children, however the gateway died.
 
-It reads lines such as `["+", "group", 123]` and `["-", "folder", "/tmp/x"]`. When its input closes, it kills each
+It reads lines such as `["+", "group", 123]` and `["-", "folder", "/tmp/x"]`. When its input closes, it ends each
 process group and removes each folder that was added and not taken away. It needs only the standard library.
 """
 
@@ -11,6 +11,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
+
+GRACE = 0.5
+"""Seconds that a program gets to end its own children, which may be in other groups."""
 
 
 def kill_group(pid: int, *, politely: bool = False) -> None:
@@ -26,6 +30,10 @@ def main() -> None:
     for line in sys.stdin:
         sign, kind, value = json.loads(line)
         (held[kind].add if sign == "+" else held[kind].discard)(value)
+    for pid in held["group"]:
+        kill_group(int(pid), politely=True)
+    if held["group"]:
+        time.sleep(GRACE)
     for pid in held["group"]:
         kill_group(int(pid))
     for folder in held["folder"]:

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from isthmus.gateway.agents.program import PROCESSES, CardWithProcess
 from isthmus.gateway.errors import Stopped
+from isthmus.gateway.fairness import FairSemaphore
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.tasks.parts import said
 
@@ -23,7 +24,7 @@ class Slots(Generic[T]):
 
     def __init__(self, discard: Callable[[T], None]) -> None:
         self._discard = discard
-        self._free: dict[tuple[str, int], asyncio.Semaphore] = {}
+        self._free: dict[tuple[str, int], FairSemaphore] = {}
         self._kept: dict[str, tuple[str, T, asyncio.TimerHandle]] = {}
         """By task: its card's name, its process, and when that is given up."""
 
@@ -32,12 +33,12 @@ class Slots(Generic[T]):
 
     @asynccontextmanager
     async def taken(self, job: Job, card: CardWithProcess) -> AsyncIterator[None]:
-        """Tasks get a slot in the order in which they came."""
+        """Callers get a slot in turn, and each one's tasks in the order in which they came."""
         if not self.available(card):
             job.dialog.announce(
                 said(f'Waiting for a process: "{card.name}" runs {most(card)} at once (max_processes).')
             )
-        async with self._of(card):
+        async with self._of(card).held(job.info.task.caller.name):
             yield
 
     def keep(self, job: Job, card: CardWithProcess, process: T) -> None:
@@ -69,8 +70,8 @@ class Slots(Generic[T]):
         for task_id in list(self._kept):
             self.drop(task_id)
 
-    def _of(self, card: CardWithProcess) -> asyncio.Semaphore:
-        return self._free.setdefault((card.name, most(card)), asyncio.Semaphore(most(card)))
+    def _of(self, card: CardWithProcess) -> FairSemaphore:
+        return self._free.setdefault((card.name, most(card)), FairSemaphore(most(card)))
 
 
 def most(card: CardWithProcess) -> int:

@@ -19,6 +19,10 @@ _request = msgspec.json.Decoder(CallRequest).decode
 _report = msgspec.json.Decoder(Report).decode
 _verdict = msgspec.json.Decoder(Verdict).decode
 
+_ROUND = 2**32
+"""A serial queue's positions come in rounds of this many. A task joins the round after its caller's last, or else
+after the one being served, so that callers take turns and the first in the queue stays first."""
+
 _CALLS = (
     "SELECT id, task_id, request, verdict, report, closed, expires_at,"
     f" (SELECT state FROM tasks WHERE tasks.id = task_id) IN ({FINISHED}) FROM model_calls"
@@ -59,6 +63,13 @@ class CallRows:
 
         await self._database.write(work, *(call.id for call in (*served, *paid)))
 
+    async def renew(self, call_ids: list[str], expires_at: int) -> None:
+        async def work(transaction: Transaction) -> None:
+            sql = "UPDATE model_calls SET expires_at = $2 WHERE id = ANY($1) AND expires_at < $2"
+            transaction.put(sql, call_ids, expires_at)
+
+        await self._database.write(work, *call_ids)
+
     async def read(self, call_ids: list[str], task_ids: list[str]) -> list[StoredCall]:
         sql = f"{_CALLS} WHERE id = ANY($1) OR task_id = ANY($2) ORDER BY id"
         return list(map(_stored, await self._database.rows(sql, call_ids, task_ids)))
@@ -80,14 +91,30 @@ class SerialRows:
     """The `SerialQueues` in the database."""
 
     _LOCK = "serial"
-    """Held by every write, so that positions become visible in their order."""
+    """Held by every write, so that no two tasks are given one position."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     async def join(self, card: str, task_id: str) -> None:
-        sql = "INSERT INTO serial_queue (card, task_id, active_at) VALUES ($1, $2, 0) ON CONFLICT (task_id) DO NOTHING"
-        await self._database.execute(sql, card, task_id, lock=self._LOCK)
+        async def work(transaction: Transaction) -> None:
+            [(first, own_last)] = await transaction.rows(
+                "SELECT min(position),"
+                " max(CASE WHEN caller = (SELECT caller FROM tasks WHERE id = $2) THEN position END)"
+                " FROM serial_queue LEFT JOIN tasks ON tasks.id = task_id WHERE serial_queue.card = $1",
+                *(card, task_id),
+            )
+            after = first if own_last is None else own_last
+            start = 0 if after is None else (after // _ROUND + 1) * _ROUND
+            [(last,)] = await transaction.rows(
+                "SELECT max(position) FROM serial_queue WHERE position >= $1 AND position < $2", start, start + _ROUND
+            )
+            transaction.put(
+                "INSERT INTO serial_queue VALUES ($1, $2, $3, 0) ON CONFLICT (task_id) DO NOTHING",
+                *((last or start) + 1, card, task_id),
+            )
+
+        await self._database.write(work, self._LOCK)
 
     async def tasks(self, card: str, most: int | None = None) -> list[Queued]:
         rows = await self._database.rows(

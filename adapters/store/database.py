@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.fairness import in_turn
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -22,6 +23,12 @@ Row = Any
 Statement = tuple[str, tuple[Any, ...]]
 
 BATCH = 128
+LARGE = 1_000_000
+"""The bytes in a transaction, or in a row that is read, beyond which it is kept out of the others' way."""
+
+
+class NoRoom(Unavailable):
+    """The disk could not take a write. It may take a smaller one."""
 
 
 class Keyed:
@@ -85,6 +92,8 @@ class Write:
     locks: tuple[str, ...]
     outcome: asyncio.Future[Any]
     reads: tuple[Keyed, str] | None = None
+    caller: str = ""
+    size: int = 0
     result: Any = None
     error: Exception | None = None
 
@@ -101,6 +110,7 @@ class Database(ABC):
         self._listeners: list[Callable[[], None]] = []
         self._failure: tuple[float, str] | None = None
         self._failing = False
+        self._wrote_large = False
 
     @abstractmethod
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:
@@ -121,14 +131,20 @@ class Database(ABC):
     async def _disconnect(self) -> None: ...
 
     async def write(
-        self, work: Callable[[Transaction], Awaitable[T]], *locks: str, reads: tuple[Keyed, str] | None = None
+        self,
+        work: Callable[[Transaction], Awaitable[T]],
+        *locks: str,
+        reads: tuple[Keyed, str] | None = None,
+        caller: str = "",
+        size: int = 0,
     ) -> T:
         """Returns once the write is durable. It goes ahead even if the caller is canceled.
 
         Writes that share a lock never overlap, in any process. Writes that share none must not depend on each other.
-        `reads` is a hint: `work` will make that query, for a key that is one of `locks`.
+        `reads` is a hint: `work` will make that query, for a key that is one of `locks`. So is `size`, the bytes
+        that it will store. When writes have to wait, each `caller` has its turn.
         """
-        write = Write(work, locks, asyncio.get_running_loop().create_future(), reads)
+        write = Write(work, locks, asyncio.get_running_loop().create_future(), reads, caller, size)
         self._queue.append(write)
         self._writer = self._writer or asyncio.create_task(self._drain())
         result: T = await write.outcome
@@ -166,17 +182,36 @@ class Database(ABC):
     async def _drain(self) -> None:
         try:
             while self._queue:
-                batch, self._queue = self._queue[:BATCH], self._queue[BATCH:]
-                await self._settle(batch)
+                await self._settle(self._next_batch())
         finally:
             self._writer = None
+
+    def _next_batch(self) -> list[Write]:
+        """A large write goes alone, and whatever gathered meanwhile goes before the next one."""
+        queue = self._queue
+        if len(queue) <= BATCH and sum(write.size for write in queue) <= LARGE:
+            self._queue, self._wrote_large = [], False
+            return queue
+        batch: list[Write] = []
+        queue = in_turn(queue, lambda write: write.caller)
+        if self._wrote_large or queue[0].size <= LARGE:
+            room = LARGE
+            for write in queue:
+                if write.size <= room and len(batch) < BATCH:
+                    batch.append(write)
+                    room -= write.size
+        batch = batch or queue[:1]
+        taken = set(map(id, batch))
+        self._queue = [write for write in self._queue if id(write) not in taken]
+        self._wrote_large = batch[0].size > LARGE
+        return batch
 
     async def _settle(self, batch: list[Write]) -> None:
         try:
             await self._commit(batch)
         except Exception as error:
-            if len(batch) > 1 and not isinstance(error, Unavailable):
-                # One statement was bad. The others must not suffer for it.
+            if len(batch) > 1 and (isinstance(error, NoRoom) or not isinstance(error, Unavailable)):
+                # One statement was bad, or too large. The others must not suffer for it.
                 for write in batch:
                     await self._settle([write])
                 return

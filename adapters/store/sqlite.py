@@ -1,8 +1,8 @@
 """The SQLite engine: one file, safe for several processes.
 
 Statements run on the event loop, where they take microseconds; a thread would have to win the GIL back after each one.
-Only the commit, which waits for the disk, may use a thread. The write lock is never held across an `await` that the
-event loop could delay, so a busy process cannot shut the others out.
+Threads are for the commit, which waits for the disk, and for large writes and reads. The write lock is never held
+across an `await` that the event loop could delay, so a busy process cannot shut the others out.
 """
 
 from __future__ import annotations
@@ -11,18 +11,20 @@ import asyncio
 import logging
 import os
 import re
+import shutil
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
 import msgspec
 
-from isthmus.adapters.store.database import Database, Row, Transaction, Write
+from isthmus.adapters.store.database import LARGE, Database, NoRoom, Row, Statement, Transaction, Write
 from isthmus.gateway.errors import Unavailable
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,8 @@ POLL = 0.05
 QUICK = 0.002
 """While the disk flushes within this many seconds, a lone write is not worth the journey to a thread and back."""
 SCANNERS = 3
+LONG_READ = 0.02
+"""Seconds after which a read is given up on the event loop, and made again in a thread."""
 _CAUSES: dict[type[Exception], str] = {
     apsw.BusyError: "another process has kept it locked",
     apsw.CantOpenError: "the file cannot be opened",
@@ -55,15 +59,37 @@ def translate(sql: str) -> str:
     return re.sub(r"\$(\d+)", r"?\1", sql)
 
 
-def _run(connection: apsw.Connection, sql: str, arguments: tuple[Any, ...]) -> list[Row]:
+def _execute(connection: apsw.Connection, sql: str, arguments: tuple[Any, ...]) -> apsw.Cursor:
     if "ANY(" in sql:
         arguments = tuple(msgspec.json.encode(each).decode() if type(each) is list else each for each in arguments)
-    return connection.execute(translate(sql), arguments).fetchall()
+    return connection.execute(translate(sql), arguments)
+
+
+def _run(connection: apsw.Connection, sql: str, arguments: tuple[Any, ...]) -> list[Row]:
+    return _execute(connection, sql, arguments).fetchall()
+
+
+def _run_briefly(connection: apsw.Connection, sql: str, arguments: tuple[Any, ...]) -> list[Row] | None:
+    """None if there is too much to read."""
+    deadline = time.monotonic() + LONG_READ
+    rows: list[Row] = []
+    with suppress(apsw.TooBigError):
+        cursor = _execute(connection, sql, arguments)
+        while True:
+            some = list(islice(cursor, 16))
+            rows += some
+            if len(some) < 16:
+                return rows
+            if time.monotonic() > deadline:
+                cursor.close(True)
+                break
+    return None
 
 
 def _unavailable(error: Exception) -> Unavailable:
     log.debug("SQLite: %s", error)
-    return Unavailable(f"The gateway cannot use its database: {_CAUSES[type(error)]}.")
+    refusal = NoRoom if isinstance(error, apsw.FullError | apsw.IOError) else Unavailable
+    return refusal(f"The gateway cannot use its database: {_CAUSES[type(error)]}.")
 
 
 async def _patiently(attempt: Callable[[], T]) -> T:
@@ -84,13 +110,16 @@ class SQLite(Database):
 
     shared = False
 
-    def __init__(self, path: Path, writer: apsw.Connection, reader: apsw.Connection) -> None:
+    def __init__(self, path: Path, writer: apsw.Connection, reader: apsw.Connection, may_block: bool) -> None:
         super().__init__()
         self.path = path
+        self._may_block = may_block
         self._write_connection = writer
         self._reader = reader
+        reader.limit(apsw.SQLITE_LIMIT_LENGTH, LARGE)
         self._disk = ThreadPoolExecutor(1, "sqlite-commit")
         self._scanning = ThreadPoolExecutor(SCANNERS, "sqlite-scan")
+        self._long_reads = ThreadPoolExecutor(SCANNERS, "sqlite-read")
         self._scanners: list[apsw.Connection] = []
         """Connections that no scan is using."""
         self._committing = False
@@ -99,7 +128,8 @@ class SQLite(Database):
         self._poller = asyncio.create_task(self._poll())
 
     @classmethod
-    async def open(cls, path: Path) -> SQLite:
+    async def open(cls, path: Path, *, may_block: bool = False) -> SQLite:
+        """If it `may_block` its event loop, a commit needs no thread pool, and so works while Python is exiting."""
         if not path.exists():
             # Made here so that it is private from the start; its journal files inherit the mode.
             os.close(os.open(path, os.O_CREAT | os.O_WRONLY, 0o600))
@@ -109,15 +139,19 @@ class SQLite(Database):
             await _patiently(
                 lambda: writer.execute("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 67108864").fetchall()
             )
-            return cls(path, writer, await _patiently(lambda: apsw.Connection(str(path))))
+            return cls(path, writer, await _patiently(lambda: apsw.Connection(str(path))), may_block)
         except BaseException:
             writer.close()
             raise
 
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:
-        return await _patiently(lambda: _run(self._reader, sql, arguments))
+        rows = await _patiently(lambda: _run_briefly(self._reader, sql, arguments))
+        return await self._read_in(self._long_reads, sql, arguments) if rows is None else rows
 
     async def scan(self, sql: str, *arguments: Any) -> list[Row]:
+        return await self._read_in(self._scanning, sql, arguments)
+
+    async def _read_in(self, threads: ThreadPoolExecutor, sql: str, arguments: tuple[Any, ...]) -> list[Row]:
         def read() -> list[Row]:
             try:
                 connection = self._scanners.pop()
@@ -130,7 +164,7 @@ class SQLite(Database):
                 self._scanners.append(connection)
 
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._scanning, read)
+            return await asyncio.get_running_loop().run_in_executor(threads, read)
         except _FAULTS as error:
             raise _unavailable(error) from error
 
@@ -147,6 +181,7 @@ class SQLite(Database):
         self._committing = True
         try:
             self._look_for_others()
+            large: list[Statement] = []
             for write in batch:
                 transaction, write.error = Transaction(rows), None
                 try:
@@ -156,9 +191,14 @@ class SQLite(Database):
                 except Exception as refusal:
                     write.error = refusal
                 else:
+                    if write.size > LARGE:  # It is alone in its batch.
+                        large = transaction.statements
+                        break
                     for sql, arguments in transaction.statements:
                         _run(connection, sql, arguments)
-            if len(batch) == 1 and self._flush_seconds < QUICK:
+            if large:
+                await asyncio.get_running_loop().run_in_executor(self._disk, self._store_large, large, batch[0].size)
+            elif self._may_block or (len(batch) == 1 and self._flush_seconds < QUICK):
                 self._flush()
             else:
                 await asyncio.get_running_loop().run_in_executor(self._disk, self._flush)
@@ -169,6 +209,29 @@ class SQLite(Database):
             if connection.in_transaction:
                 with suppress(apsw.Error):
                     connection.execute("ROLLBACK")
+
+    def _store_large(self, statements: list[Statement], size: int) -> None:
+        connection = self._write_connection
+        try:
+            if not self._has_room(size):
+                raise apsw.FullError("There is no room for a large write.")
+            for sql, arguments in statements:
+                _run(connection, sql, arguments)
+            self._flush()
+        except apsw.Error:
+            with suppress(apsw.Error):
+                connection.execute("ROLLBACK")
+            with suppress(apsw.Error):  # Gives back the space that the attempt took.
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            raise
+
+    def _has_room(self, size: int) -> bool:
+        """It goes to the write-ahead log and then to the file. Fitting only in the first would leave the disk full."""
+        unused: int = self._write_connection.execute(
+            "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+        ).get
+        in_log = os.path.getsize(f"{self.path}-wal")
+        return max(size - in_log, 0) + max(size - unused, 0) <= shutil.disk_usage(self.path).free
 
     def _flush(self) -> None:
         start = time.perf_counter()
@@ -195,5 +258,6 @@ class SQLite(Database):
         self._poller.cancel()
         self._disk.shutdown()
         self._scanning.shutdown()
+        self._long_reads.shutdown()
         for connection in (*self._scanners, self._reader, self._write_connection):
             connection.close()

@@ -5,27 +5,31 @@ Every write to a run holds the lock named by its root's id.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
 from isthmus.adapters.store import ledger
-from isthmus.adapters.store.audit import put_records
-from isthmus.adapters.store.database import Bulk, Keyed, Row, Transaction
+from isthmus.adapters.store.changes import apply, encode_entries, put_keys, put_rows
+from isthmus.adapters.store.database import Bulk, Keyed, NoRoom, Row, Transaction
 from isthmus.adapters.store.logs import FINISHED, TaskLogs, decode_task
 from isthmus.adapters.store.rates import admit
 from isthmus.gateway.clock import MINUTE, now
+from isthmus.gateway.errors import Stopped
 from isthmus.gateway.policy.resolution import Rate
 from isthmus.gateway.storage.tasks import Change, Key, Preempted
-from isthmus.gateway.tasks.events import Step
 from isthmus.gateway.tasks.leases import Fenced, Lease, Ownership, RunState
 from isthmus.gateway.tasks.parts import Message, new_id
-from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task
 
 _encode = msgspec.json.encode
 _message = msgspec.json.Decoder(Message).decode
+
+BULKY = 64_000
+"""A commit of fewer bytes waits for room on a full disk, since storing its failure would take about as much."""
 
 _STANDING = (
     "SELECT root_id, agent, fence, held_until, owner, due_at, paused, approval_id, attempts, offered_to FROM runs"
@@ -34,25 +38,10 @@ _KEYS = Keyed("task_keys", "digest", "task_id, expires_at")
 _FENCES = Keyed("runs", "root_id", "fence, commits")
 _HOLDS = Keyed("holds", "call", "root_id, expires_at")
 
-_PUT_TASK = Bulk.insert(
-    "tasks",
-    "text text text text text text bigint bigint bytea",
-    "ON CONFLICT (id) DO UPDATE"
-    " SET state = excluded.state, updated_at = excluded.updated_at, seq = excluded.seq, body = excluded.body",
-)
-_PUT_EVENT = Bulk.insert("events", "text bigint bigint bigint bytea")
-_PUT_UNMETERED = Bulk.insert("unmetered", "text bigint text text", "ON CONFLICT DO NOTHING")
-_PUT_KEY = Bulk.insert(
-    "task_keys",
-    "text text bigint",
-    "ON CONFLICT (digest) DO UPDATE SET task_id = excluded.task_id, expires_at = excluded.expires_at",
-)
 _BEGIN_RUN = Bulk.insert(
     "runs (root_id, caller, agent, owner, due_at, listening, fence, commits, paused, attempts)",
     "text text text text bigint bigint bigint bigint bigint bigint",
 )
-_END_RUN = Bulk.of("DELETE FROM runs WHERE root_id = $1")
-_WAKE_WEBHOOKS = Bulk.of("UPDATE webhooks SET due_at = 0 WHERE task_id = $1 AND due_at IS NULL")
 
 
 def _unexpired(rows: list[Row]) -> list[str]:
@@ -73,48 +62,6 @@ def _standing(row: Row) -> RunState:
     return RunState(root_id, agent, fence, ownership, held_until)
 
 
-def _put_keys(transaction: Transaction, root_id: str, keys: list[Key]) -> None:
-    for key in keys:
-        transaction.put(_PUT_KEY, key.digest, root_id, key.expires_at)
-
-
-def _put_rows(transaction: Transaction, root_id: str, change: Change) -> None:
-    for task in change.tasks.values():
-        transaction.put(
-            _PUT_TASK,
-            *(task.id, task.parent_id and root_id, task.caller.name, task.card_name, task.context_id),
-            *(task.state.value, task.updated_at, task.seq, _encode(task)),
-        )
-        if task.unmetered and task.state.finished and task.state is not State.REJECTED:
-            transaction.put(_PUT_UNMETERED, task.id, task.updated_at, task.caller.name, task.agent)
-    for task_id, entry in change.entries:
-        transaction.put(_PUT_EVENT, task_id, entry.seq, entry.at, int(type(entry.event) is Step), _encode(entry.event))
-    _put_keys(transaction, root_id, change.keys)
-    put_records(transaction, change.records)
-
-
-async def _apply(transaction: Transaction, root_id: str, change: Change) -> bool:
-    """Stores a change to a run that exists. False if that was the end of the run."""
-    _put_rows(transaction, root_id, change)
-    if change.settled or change.narrowed:
-        await ledger.settle(transaction, root_id, change.settled, change.narrowed)
-    if change.heard:
-        transaction.put("DELETE FROM inbox WHERE root_id = $1 AND id = ANY($2)", root_id, change.heard)
-    if root := change.tasks.get(root_id):
-        transaction.put(_WAKE_WEBHOOKS, root_id)
-        if root.state.finished:
-            transaction.put(_END_RUN, root_id)
-            return False
-    if ownership := change.ownership:
-        transaction.put(
-            "UPDATE runs SET fence = fence + 1, commits = 0, owner = $2, due_at = $3, paused = $4, approval_id = $5,"
-            " attempts = $6, offered_to = $7 WHERE root_id = $1",
-            *(root_id, ownership.owner, ownership.due_at, int(ownership.paused), ownership.approval_id),
-            *(ownership.attempts, ownership.offered_to),
-        )
-    return True
-
-
 async def check_fence(transaction: Transaction, lease: Lease) -> int:
     """The number of the owner's last commit. Raises `Fenced`."""
     for _, fence, commits in await transaction.rows(_FENCES.one, lease.root_id):
@@ -129,32 +76,54 @@ class TaskRows(TaskLogs):
     async def create(self, root: Task, change: Change, rates: tuple[Rate, ...], listening: bool) -> str:
         ownership = change.ownership
         assert ownership is not None
+        bodies = await encode_entries(change)
 
         async def work(transaction: Transaction) -> str:
             for key in change.keys:
                 if found := _unexpired(await transaction.rows(_KEYS.one, key.digest)):
                     return found[0]
             await admit(transaction, root, rates)
-            _put_rows(transaction, root.id, change)
+            put_rows(transaction, root.id, change, bodies)
             run = (root.id, root.caller.name, root.agent, ownership.owner, ownership.due_at, int(listening))
             transaction.put(_BEGIN_RUN, *run, 1, 0, 0, 0)
             return root.id
 
         locks = [key.digest for key in change.keys] + ([f"rate/{root.caller.name}"] if rates else [])
-        return await self._database.write(work, *locks, reads=(_KEYS, change.keys[0].digest) if change.keys else None)
+        reads = (_KEYS, change.keys[0].digest) if change.keys else None
+        return await self._database.write(
+            work, *locks, reads=reads, caller=root.caller.name, size=sum(map(len, bodies))
+        )
 
     async def commit(self, lease: Lease, number: int, change: Change) -> None:
+        bodies = await encode_entries(change)
+
         async def work(transaction: Transaction) -> None:
             if await check_fence(transaction, lease) >= number:
                 return
-            if await _apply(transaction, lease.root_id, change) and not change.ownership:
+            if await apply(transaction, lease.root_id, change, bodies) and not change.ownership:
                 transaction.put(
                     "UPDATE runs SET commits = $2, attempts = attempts * $3 WHERE root_id = $1",
                     *(lease.root_id, number, int(not change.progressed)),
                 )
 
         locks = [lease.root_id, *([ledger.LEDGER] if change.settled or change.narrowed else [])]
-        await self._database.write(work, *locks, reads=(_FENCES, lease.root_id))
+        size, caller = sum(map(len, bodies)), next((task.caller.name for task in change.tasks.values()), "")
+        write = partial(self._database.write, work, *locks, reads=(_FENCES, lease.root_id), caller=caller, size=size)
+        try:
+            await write()
+        except NoRoom:
+            if size < BULKY:
+                raise
+            await self._write_or_refuse(lease, write, size)
+
+    async def _write_or_refuse(self, lease: Lease, write: Callable[[], Awaitable[None]], size: int) -> None:
+        """A disk that takes nothing is waited for. One that takes a small write, and still not this one, is not."""
+        sql = "UPDATE runs SET due_at = due_at + 1 WHERE root_id = $1"
+        await self._database.execute(sql, lease.root_id, lock=lease.root_id)
+        with suppress(NoRoom):
+            return await write()
+        text = f"Its work could not be stored: the disk of the gateway's database has no room for {size / 1e6:.1f} MB."
+        raise Stopped("error", text)
 
     async def preempt(self, root_id: str, decide: Callable[[Preempted], bool]) -> Preempted | None:
         async def work(transaction: Transaction) -> Preempted | None:
@@ -170,7 +139,9 @@ class TaskRows(TaskLogs):
                 preempted.forfeit(replace(charge, presumed=True))
             if not decide(preempted):
                 return None
-            await _apply(transaction, root_id, preempted.change)
+            await apply(
+                transaction, root_id, preempted.change, [_encode(entry.event) for _, entry in preempted.change.entries]
+            )
             return preempted
 
         return await self._database.write(work, root_id, ledger.LEDGER)
@@ -184,6 +155,10 @@ class TaskRows(TaskLogs):
                 )
 
         await self._database.write(work, *(lease.root_id for lease in leases))
+
+    async def leases_of(self, owner: str) -> list[Lease]:
+        rows = await self._database.rows("SELECT root_id, fence FROM runs WHERE owner = $1", owner)
+        return [Lease(*row) for row in rows]
 
     async def run_states(self, root_ids: list[str]) -> dict[str, RunState]:
         rows = await self._database.rows(f"{_STANDING} WHERE root_id = ANY($1)", root_ids)
@@ -228,7 +203,7 @@ class TaskRows(TaskLogs):
             ):
                 return False
             transaction.put("INSERT INTO inbox VALUES ($1, $2, $3)", root_id, new_id(), _encode(message))
-            _put_keys(transaction, root_id, keys)
+            put_keys(transaction, root_id, keys)
             return True
 
         return await self._database.write(work, root_id)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from isthmus.adapters.store.database import Database, Transaction
@@ -10,6 +12,7 @@ from isthmus.gateway.storage.webhooks import MOST_WEBHOOKS, Due, Webhook, too_ma
 from isthmus.gateway.tasks.parts import new_id
 
 _WEBHOOKS = "SELECT task_id, id, lane, body, delivered, attempts FROM webhooks WHERE task_id = $1"
+_CALLER = "coalesce((SELECT caller FROM tasks WHERE tasks.id = webhooks.task_id), '')"
 
 
 class WebhookRows:
@@ -41,11 +44,11 @@ class WebhookRows:
         sql = "DELETE FROM webhooks WHERE task_id = $1 AND id = $2"
         await self._database.execute(sql, task_id, webhook_id, lock=task_id)
 
-    async def soonest(self, limit: int, except_lanes: list[str]) -> list[Due]:
+    async def soonest(self, limit: int, except_lanes: list[str], except_callers: Sequence[str] = ()) -> list[Due]:
         rows = await self._database.rows(
-            "SELECT task_id, id, lane, due_at FROM webhooks WHERE due_at IS NOT NULL AND NOT (lane = ANY($1))"
-            f" ORDER BY due_at LIMIT {limit:d}",
-            except_lanes,
+            f"SELECT task_id, id, lane, due_at, {_CALLER} FROM webhooks WHERE due_at IS NOT NULL"
+            f" AND NOT (lane = ANY($1)) AND NOT ({_CALLER} = ANY($2)) ORDER BY due_at LIMIT {limit:d}",
+            *(except_lanes, list(except_callers)),
         )
         return [Due(*row) for row in rows]
 

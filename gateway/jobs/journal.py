@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from copy import copy
 from typing import TypeVar
 
-from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.errors import Stopped, Unavailable
 from isthmus.gateway.storage.tasks import Change, TaskStore
 from isthmus.gateway.tasks.leases import Fenced, Lease
 
@@ -44,6 +44,8 @@ class Journal:
         self._on_stored = on_stored
         self._on_lost = on_lost
         self.sealed = False
+        self.refusal: str | None = None
+        """Why the store would not take a batch, if its caller may be told."""
         self._pending: Change | None = None
         self._taken = 0
         self._stored = 0
@@ -107,7 +109,10 @@ class Journal:
         try:
             await retry_while_unavailable(lambda: self._store.commit(self.lease, self._taken, change))
         except Exception as error:
-            if not isinstance(error, Fenced):
+            if isinstance(error, Stopped):
+                self.refusal = str(error)
+                log.error("%s", error, extra={"task_id": self.lease.root_id})
+            elif not isinstance(error, Fenced):
                 log.exception("Could not store a step", extra={"task_id": self.lease.root_id})
             self.close()
             self._on_lost()

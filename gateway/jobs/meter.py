@@ -124,7 +124,7 @@ async def _draw(frame: Frame, quote: Quote, reservation: Reservation) -> bool:
     if (allotment.crowded or cramped) and quote.recount and await quote.tighten():
         return False
     if allotment.crowded:
-        async with queue.line(accounts):
+        async with queue.line(accounts, frame.task.caller.name):
             while (allotment := await attempt()).crowded:
                 await queue.settlement()
     if any(account.ends_at <= now() for account in accounts):

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncIterator, Collection
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from isthmus.gateway.signals import Signal
 
 _enclosing: ContextVar[tuple[object, ...]] = ContextVar("enclosing", default=())
+
+
+Work = Future[Any] | asyncio.Future[Any]
+"""The future of something that canceling its task does not stop at once: a thread, or a process."""
 
 
 class Pace:
@@ -22,6 +28,15 @@ class Pace:
         """Each step, with its owner."""
         self._movable: set[object] = set()
         self._changed = Signal()
+        self._outside: set[Work] = set()
+
+    def track(self, work: Work) -> None:
+        self._outside.add(work)
+        work.add_done_callback(self._outside.discard)
+
+    def unfinished(self) -> list[Work]:
+        """The tracked work that goes on. Another process must not start it again meanwhile."""
+        return list(self._outside)
 
     def hold(self, held: bool) -> None:
         self.held = held

@@ -20,6 +20,8 @@ QUIET_AFTER_LIMIT = SECOND // 2
 POLL = 0.02
 """Seconds between looks at the queue, for each task that is ahead."""
 SLOWEST_POLL = 1.0
+FRONT = 50
+"""How much of the queue a look reads, so that a long one costs each of its tasks no more."""
 
 
 class SerialTurn:
@@ -64,9 +66,11 @@ class SerialTurn:
 
     async def _ahead(self) -> list[Queued]:
         frame = self._frame
-        queue = await frame.run.read(lambda: self._queues.tasks(frame.card.name))
+        queue = await frame.run.read(lambda: self._queues.tasks(frame.card.name, FRONT))
         ids = [each.task_id for each in queue]
         if frame.task.id not in ids:
+            if len(queue) == FRONT:
+                return queue
             # Only a task that has ended is taken out by another.
             frame.run.lose()
             raise asyncio.CancelledError

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from isthmus.gateway.jobs.frame import Frame
+from isthmus.gateway.jobs.pace import Work
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.events import Step
 
@@ -68,6 +69,10 @@ class Steps:
         `movable` work would be lost by a long pause, but another process can take it up at once.
         """
         return self._frame.run.pace.step(self._frame, movable=movable)
+
+    def track(self, work: Work) -> None:
+        """The run is not handed to another process until `work` is done, or this process has exited."""
+        self._frame.run.pace.track(work)
 
     async def once(self, key: str, shape: type[T] | Any, work: Callable[[], Awaitable[T]]) -> T:
         """Does `work` unless it has been done. A crash in the middle of it repeats it."""

@@ -1,10 +1,10 @@
 """Waiting in line for a budget that is taken up by other calls' reservations."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
+from isthmus.gateway.fairness import FairSemaphore
 from isthmus.gateway.policy.ledger import Account, Ledger
 from isthmus.gateway.signals import Signal
 
@@ -17,7 +17,7 @@ class BudgetQueue:
 
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
-        self._lines: WeakValueDictionary[tuple[Account, ...], asyncio.Lock] = WeakValueDictionary()
+        self._lines: WeakValueDictionary[tuple[Account, ...], FairSemaphore] = WeakValueDictionary()
         self._settlement = Signal()
 
     def settled(self) -> None:
@@ -30,7 +30,7 @@ class BudgetQueue:
         return accounts in self._lines
 
     @asynccontextmanager
-    async def line(self, accounts: tuple[Account, ...]) -> AsyncIterator[None]:
-        """One asker at a time, in order of arrival, so that a crowd costs the store no more than one does."""
-        async with self._lines.setdefault(accounts, asyncio.Lock()):
+    async def line(self, accounts: tuple[Account, ...], caller: str) -> AsyncIterator[None]:
+        """One asker at a time, so that a crowd costs the store no more than one does. Callers take turns."""
+        async with self._lines.setdefault(accounts, FairSemaphore(1)).held(caller):
             yield

@@ -22,6 +22,7 @@ from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.json import Json
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.pipeline import Pipeline
+from isthmus.gateway.runner.standby import LAST_LEASE, Standby
 from isthmus.gateway.tasks.events import Received, Status
 from isthmus.gateway.tasks.leases import Ownership
 from isthmus.gateway.tasks.parts import Message, said
@@ -43,12 +44,13 @@ class NewRun(NamedTuple):
 class Execution:
     """Starts a run's root and its children, and stores how the run ended or why it paused."""
 
-    def __init__(self, control: RunControl, kinds: KindRegistry, dormant: dict[str, Task]) -> None:
+    def __init__(self, control: RunControl, kinds: KindRegistry, standby: Standby, dormant: dict[str, Task]) -> None:
         """`dormant` are the unfinished children of earlier executions."""
         self.control = control
         self._services = control.services
         self._journal = control.journal
         self._kinds = kinds
+        self._standby = standby
         self._dormant = dormant
         self._active: dict[Frame, asyncio.Task[object] | None] = {}
 
@@ -222,10 +224,23 @@ class Execution:
         pausing, task = self.control.pausing, root.frame.task
         if pausing and not pausing[0].state.finished:
             return await self._pause(root.frame, *pausing)
+        ownership = await self._next_ownership()
         task.worked = int(root.frame.seconds_worked * 1000)
         self._journal.change.tasks[task.id] = task
-        self._journal.change.ownership = Ownership(due_at=now())
+        self._journal.change.ownership = ownership
         return await self._journal.seal()
+
+    async def _next_ownership(self) -> Ownership:
+        """A thread cannot be stopped. While one works for the run, the run stays ours, so that no step overlaps."""
+        pace = self.control.pace
+        with suppress(TimeoutError):
+            async with asyncio.timeout(UNWIND):
+                while pace.unfinished():
+                    await asyncio.sleep(0.02)
+        if unfinished := pace.unfinished():
+            self._standby.keep_during(unfinished)
+            return Ownership(owner=self._services.process, due_at=now() + LAST_LEASE)
+        return Ownership(due_at=now())
 
     async def _pause(self, root: Frame, asker: Task, status: Status) -> None:
         settings = self._services.catalog.settings

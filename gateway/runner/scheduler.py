@@ -6,6 +6,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from copy import copy
+from itertools import islice
 
 import msgspec
 
@@ -13,6 +14,7 @@ from isthmus.gateway.audit.records import about, ending
 from isthmus.gateway.background import BackgroundTasks, shielded
 from isthmus.gateway.clock import DAY, SECOND, now
 from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.fairness import in_turn
 from isthmus.gateway.jobs.control import RunControl
 from isthmus.gateway.jobs.journal import retry_while_unavailable
 from isthmus.gateway.jobs.services import Services
@@ -20,6 +22,7 @@ from isthmus.gateway.runner.crash_loops import CrashLoopGuard, likeliest_first, 
 from isthmus.gateway.runner.execution import Execution, NewRun
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.lease_grace import LeaseGrace
+from isthmus.gateway.runner.standby import OpenStore, Standby
 from isthmus.gateway.signals import set_within
 from isthmus.gateway.storage.tasks import Preempted
 from isthmus.gateway.tasks.events import Decision, Received, Status, Step
@@ -35,6 +38,8 @@ ROUND = 0.5
 MIN_INTERVAL = 0.02
 """The least time between two reactions to other processes' writes."""
 TIDY = 60 * SECOND
+AT_ONCE = 128
+"""The due runs that are attended to in one round."""
 
 
 def end_run(preempted: Preempted, state: State, reason: StopReason, text: str, **detail: object) -> bool:
@@ -49,7 +54,9 @@ def end_run(preempted: Preempted, state: State, reason: StopReason, text: str, *
 class Scheduler:
     """Decides which runs this process works on, and keeps their leases."""
 
-    def __init__(self, services: Services, kinds: KindRegistry, *, works: bool, adopts: bool) -> None:
+    def __init__(
+        self, services: Services, kinds: KindRegistry, open_store: OpenStore, *, works: bool, adopts: bool
+    ) -> None:
         """A process that `works` runs what is sent through it. One that `adopts` also runs what others have left."""
         self.works = works
         self.stopping = False
@@ -60,6 +67,7 @@ class Scheduler:
         self._drivers = BackgroundTasks()
         self._crash_loops = CrashLoopGuard()
         self._lease_grace = LeaseGrace(services.store)
+        self._standby = Standby(services, open_store, self._lease)
         self._news = asyncio.Event()
         services.store.on_change(self._news.set)
 
@@ -134,7 +142,7 @@ class Scheduler:
         async def drive() -> bool:
             """False if its journal was closed under it."""
             try:
-                await Execution(control, self._kinds, dormant).drive(root)
+                await Execution(control, self._kinds, self._standby, dormant).drive(root)
             except Exception:
                 log.exception("A run broke off, and will be taken over", extra={"task_id": root_id})
                 return True
@@ -145,16 +153,16 @@ class Scheduler:
             if self._running.get(root_id) is control:
                 del self._running[root_id]
             if not driver.cancelling() and (driver.cancelled() or not driver.result()):
-                services.in_background(self._fail_if_ours(control.journal.lease))
+                services.in_background(self._fail_if_ours(control.journal.lease, control.journal.refusal))
 
         self._running[root_id] = control
         self._drivers.start(drive()).add_done_callback(done)
         if self.stopping:
             control.hand_over(0)
 
-    async def _fail_if_ours(self, lease: Lease) -> None:
+    async def _fail_if_ours(self, lease: Lease, refusal: str | None) -> None:
         """Unless it changed hands, the run wrote what the store cannot take, and would only do so again."""
-        text = f"Its work could not be stored. The gateway's log has the cause, under task {lease.root_id}."
+        text = refusal or f"Its work could not be stored. The gateway's log has the cause, under task {lease.root_id}."
 
         def fail(preempted: Preempted) -> bool:
             return preempted.run_state.fence == lease.fence and end_run(preempted, State.FAILED, "error", text)
@@ -163,7 +171,11 @@ class Scheduler:
 
     async def keep(self) -> None:
         """Runs until canceled."""
-        await asyncio.gather(self._renew(), self._attend())
+        self._standby.start()
+        try:
+            await asyncio.gather(self._renew(), self._attend())
+        finally:
+            self._standby.close()
 
     async def hand_over(self, grace: float) -> None:
         """Stops intake and frees every run for another process, or for this one's successor."""
@@ -187,6 +199,7 @@ class Scheduler:
     async def _renew_once(self) -> None:
         if leases := [control.journal.lease for control in self._running.values()]:
             await self._services.store.renew(leases, now() + self._lease)
+        self._standby.renewed(self._lease)
 
     async def _attend(self) -> None:
         tidied = now()
@@ -235,8 +248,13 @@ class Scheduler:
         return [seen for seen in due if not (suspect(seen, most) and seen.ownership.owner in awaited)]
 
     async def _attend_due(self, due: list[RunState]) -> None:
-        verdicts = [(seen.root_id, self._verdict(seen)) for seen in sorted(due, key=likeliest_first, reverse=True)]
-        await asyncio.gather(*(self.preempt(root_id, decide) for root_id, decide in verdicts if decide))
+        due = sorted(due, key=likeliest_first, reverse=True)
+        if len(due) > AT_ONCE:
+            due = in_turn(due, lambda seen: seen.agent)
+        verdicts = ((seen.root_id, self._verdict(seen)) for seen in due)
+        changes = (self.preempt(root_id, decide) for root_id, decide in verdicts if decide)
+        if len(await asyncio.gather(*islice(changes, AT_ONCE))) == AT_ONCE:
+            self._news.set()
 
     def _verdict(self, seen: RunState) -> Callable[[Preempted], bool] | None:
         """What to do about a run that is due, provided that it still stands as it was `seen`."""

@@ -54,6 +54,10 @@ class CallExchange:
     def pays_for(self, task_id: str) -> bool:
         return task_id in self._payers
 
+    def served_ids(self) -> list[str]:
+        """The calls that are served here and paid for elsewhere. Any thread may ask."""
+        return list(self._served)
+
     def ask(self, call: Call) -> None:
         """The call must end with a report, whatever becomes of it."""
         if payer := self._payers.get(call.task_id):

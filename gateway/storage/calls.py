@@ -34,6 +34,9 @@ class CallStore(Protocol):
         A call's first verdict stands.
         """
 
+    async def renew(self, call_ids: list[str], expires_at: int) -> None:
+        """Says that the process which serves those calls is alive, though it has nothing to report."""
+
     async def read(self, call_ids: list[str], task_ids: list[str]) -> list[StoredCall]:
         """Those calls, and any for those tasks."""
 

@@ -100,7 +100,10 @@ class TaskStore(Protocol):
         """
 
     async def commit(self, lease: Lease, number: int, change: Change) -> None:
-        """The owner's write. Repeating a `number` does nothing, so it can be retried blindly. Raises `Fenced`."""
+        """The owner's write. Repeating a `number` does nothing, so it can be retried blindly.
+
+        Raises `Fenced`, or `Stopped` if the store has room for other writes and not for this one.
+        """
 
     async def preempt(self, root_id: str, decide: Callable[[Preempted], bool]) -> Preempted | None:
         """Lets `decide` add to `Preempted.change`, and stores that if it returns True. It may be called again.
@@ -110,6 +113,8 @@ class TaskStore(Protocol):
 
     async def renew(self, leases: list[Lease], until: int) -> None:
         """Never shortens a lease."""
+
+    async def leases_of(self, owner: str) -> list[Lease]: ...
 
     async def run_states(self, root_ids: list[str]) -> dict[str, RunState]: ...
 

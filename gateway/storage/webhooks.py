@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -38,6 +39,7 @@ class Due(Struct, frozen=True):
     id: str
     lane: str
     at: int
+    caller: str
 
 
 class WebhookStore(Protocol):
@@ -50,7 +52,7 @@ class WebhookStore(Protocol):
 
     async def delete(self, task_id: str, webhook_id: str) -> None: ...
 
-    async def soonest(self, limit: int, except_lanes: list[str]) -> list[Due]:
+    async def soonest(self, limit: int, except_lanes: list[str], except_callers: Sequence[str] = ()) -> list[Due]:
         """Those that are behind their logs, in the order in which they fall due."""
 
     async def claim(self, due: Due, until: int) -> Webhook | None:

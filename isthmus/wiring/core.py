@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
@@ -41,6 +42,7 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
     takes over others' runs, delivers webhooks and tidies the store.
     """
     async with AsyncExitStack() as stack:
+        where = store.location(home)
         database = await stack.enter_async_context(store.opened(home))
         vault = Vault.of(state_folder(home.path))
         outbound = Outbound(home.catalog.settings.webhooks.allow_private)
@@ -80,7 +82,7 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         )
         kinds.update({name: spec.create(resources) for name, spec in installed_kinds().items()})
 
-        scheduler = Scheduler(services, kinds, works=works, adopts=resident)
+        scheduler = Scheduler(services, kinds, partial(store.for_standby, where), works=works, adopts=resident)
         tokens = Tokens(TokenRows(database))
         gateway = Gateway(services, kinds, directory, scheduler, tokens, SpendRows(database), TaskLogs(database))
         accounts.attach(gateway)

@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from isthmus.adapters.store.calls import CallRows
 from isthmus.adapters.store.database import Database
 from isthmus.adapters.store.schema import migrate
+from isthmus.adapters.store.tasks import TaskRows
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.home.live import Home
 from isthmus.wiring.files import state_folder
@@ -24,11 +26,11 @@ def location(home: Home) -> str | Path:
     return os.environ.get(VARIABLE, "").strip() or home.catalog.settings.database or sqlite_file(home)
 
 
-async def _engine(where: str | Path) -> Database:
+async def _engine(where: str | Path, *, may_block: bool = False) -> Database:
     if isinstance(where, Path):
         from isthmus.adapters.store.sqlite import SQLite
 
-        return await SQLite.open(where)
+        return await SQLite.open(where, may_block=may_block)
     if not where.startswith(SCHEMES):
         raise Invalid(f"A database's URL must start with postgresql://. For SQLite, leave {VARIABLE} unset.")
     try:
@@ -56,3 +58,13 @@ async def connected(where: str | Path) -> AsyncIterator[Database]:
 async def opened(home: Home) -> AsyncIterator[Database]:
     async with connected(location(home)) as database:
         yield database
+
+
+@asynccontextmanager
+async def for_standby(where: str | Path) -> AsyncIterator[tuple[TaskRows, CallRows]]:
+    """For another thread of a process that has the database open already."""
+    database = await _engine(where, may_block=True)
+    try:
+        yield TaskRows(database), CallRows(database)
+    finally:
+        await database.close()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -61,6 +62,17 @@ def linger():
     while not os.path.exists(path):
         time.sleep(0.02)
     print("released")
+
+
+def detach():
+    """Starts a child that ignores SIGTERM, and one in another session, which it ends itself when it gets one."""
+    path = sys.stdin.read()
+    sleep = [sys.executable, "-c", "import time; time.sleep(120)"]
+    apart = subprocess.Popen(sleep, start_new_session=True)
+    deaf = subprocess.Popen(sleep, preexec_fn=lambda: signal.signal(signal.SIGTERM, signal.SIG_IGN))
+    signal.signal(signal.SIGTERM, lambda *_: apart.kill())
+    Path(f"{path}.began").write_text(f"{os.getpid()} {apart.pid} {deaf.pid}")
+    time.sleep(120)
 
 
 def spend():

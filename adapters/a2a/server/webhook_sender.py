@@ -34,6 +34,7 @@ CLAIM = 2 * POST_SECONDS * SECOND
 PACE = SECOND // 4
 """The least time between two reports on a task that is still working."""
 AT_ONCE = 512
+AT_ONCE_FOR_A_CALLER = 128
 AT_ONCE_IN_A_LANE = 32
 _BREATH = 0.05
 _LONGEST_SLEEP = 30 * SECOND
@@ -60,6 +61,7 @@ class WebhookSender:
         self._news = asyncio.Event()
         self._busy: dict[tuple[str, str], asyncio.Task[None]] = {}
         self._lanes: Counter[str] = Counter()
+        self._callers: Counter[str] = Counter()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -91,14 +93,16 @@ class WebhookSender:
     async def _start_due(self) -> int:
         """Returns how long it is until more will be due. A delivery that ends is news, so none need be waited for."""
         full = [lane for lane, count in self._lanes.items() if count >= AT_ONCE_IN_A_LANE]
-        for due in await self._webhooks.soonest(AT_ONCE, full):
+        busy = [caller for caller, count in self._callers.items() if count >= AT_ONCE_FOR_A_CALLER]
+        for due in await self._webhooks.soonest(AT_ONCE, full, busy):
             if (wait := due.at - now()) > 0:
                 return min(wait, _LONGEST_SLEEP)
             key = (due.task_id, due.id)
-            if self._lanes[due.lane] >= AT_ONCE_IN_A_LANE:
-                self._news.set()  # This lane may have crowded others out of the page.
+            if self._lanes[due.lane] >= AT_ONCE_IN_A_LANE or self._callers[due.caller] >= AT_ONCE_FOR_A_CALLER:
+                self._news.set()  # These may have crowded others out of the page.
             elif key not in self._busy and len(self._busy) < AT_ONCE:
                 self._lanes[due.lane] += 1
+                self._callers[due.caller] += 1
                 self._busy[key] = asyncio.create_task(self._attend(due))
         return _LONGEST_SLEEP
 
@@ -118,6 +122,7 @@ class WebhookSender:
         finally:
             del self._busy[due.task_id, due.id]
             self._lanes -= Counter([due.lane])
+            self._callers -= Counter([due.caller])
             self._news.set()
 
     async def _deliver(self, webhook: Webhook) -> tuple[Webhook, int]:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import asyncpg
 
+from isthmus.adapters.store.database import NoRoom
 from isthmus.adapters.store.postgres.url import MALFORMED, DatabaseUrl
 from isthmus.gateway.errors import Invalid, Refusal, Unavailable
 
@@ -82,7 +83,8 @@ def cause(error: Exception) -> str | None:
 
 def unavailable(error: Exception) -> Unavailable:
     log.debug("PostgreSQL: %s", type(error).__name__)
-    return Unavailable(f"The gateway cannot use its database: {cause(error) or 'the connection failed'}.")
+    refusal = NoRoom if isinstance(error, asyncpg.DiskFullError) else Unavailable
+    return refusal(f"The gateway cannot use its database: {cause(error) or 'the connection failed'}.")
 
 
 def first_failure(url: DatabaseUrl, error: Exception) -> Refusal:

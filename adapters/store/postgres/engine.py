@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Any
 
 import asyncpg
@@ -16,6 +17,8 @@ from isthmus.adapters.store.postgres.url import DatabaseUrl
 from isthmus.gateway.background import shielded
 
 READERS = 6
+SCANNERS = 3
+"""How many of the readers slow queries may take."""
 
 
 class Postgres(Database):
@@ -27,6 +30,7 @@ class Postgres(Database):
         super().__init__()
         self._writers = writers
         self._readers = readers
+        self._scanning = asyncio.Semaphore(SCANNERS)
         self._pooled: dict[Keyed, Pooled] = {}
         self._notifier = ChangeNotifier(url, self._changed)
 
@@ -44,7 +48,15 @@ class Postgres(Database):
         # Left to finish if its caller goes: the driver cancels a query by opening another connection.
         return await shielded(using(self._readers, lambda each: each.fetch(sql, *arguments), lambda: True))
 
-    scan = rows
+    async def scan(self, sql: str, *arguments: Any) -> list[Row]:
+        async def read() -> list[Row]:
+            try:
+                return await self.rows(sql, *arguments)
+            finally:
+                self._scanning.release()
+
+        await self._scanning.acquire()
+        return await shielded(read())
 
     async def keyed(self, query: Keyed, key: str) -> list[Row]:
         if query not in self._pooled:

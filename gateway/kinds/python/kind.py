@@ -7,7 +7,10 @@ import importlib
 import inspect
 import logging
 import sys
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from functools import partial
 from importlib.machinery import PathFinder
 from pathlib import Path
 from types import ModuleType
@@ -21,6 +24,7 @@ from isthmus.gateway.kinds.python.card import PythonCard
 from isthmus.gateway.kinds.python.model_access import ModelAccess
 from isthmus.gateway.kinds.python.run import Run, parts_of
 from isthmus.gateway.kinds.python.step_keys import StepKeys
+from isthmus.gateway.kinds.python.threads import CardThreads, Router, using_threads
 from isthmus.gateway.models.local_endpoint import LocalEndpoint
 
 log = logging.getLogger(__name__)
@@ -35,14 +39,18 @@ class FunctionKind(Kind[PythonCard]):
         self._home = home
         self._endpoint = endpoint
         self._modules: dict[object, tuple[object, ModuleType]] = {}
-        self._loading = asyncio.Lock()
+        self._loading: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._threads: dict[str, CardThreads] = {}
 
     async def perform(self, job: Job, card: PythonCard) -> Answer:
         agent = await self._agent(card)
         job.info.ran = True
         access = ModelAccess(job, self._endpoint)
+        run = Run(job, card.options, access.models, StepKeys())
         try:
-            return Answer(parts_of(await agent(Run(job, card.options, access.models, StepKeys()))))
+            with using_threads(partial(_submit, self._threads_of(card), job)):
+                answer = await agent(run)
+            return Answer(parts_of(answer))
         except SystemExit as error:
             raise RuntimeError("The agent called sys.exit().") from error
         finally:
@@ -68,6 +76,13 @@ class FunctionKind(Kind[PythonCard]):
             paths = list(spec.submodule_search_locations or ())
         return Path(spec.origin) if spec and spec.origin else None
 
+    def _threads_of(self, card: PythonCard) -> CardThreads:
+        if not self._threads:
+            asyncio.get_running_loop().set_default_executor(Router())
+        if card.name not in self._threads:
+            self._threads[card.name] = CardThreads(card.name)
+        return self._threads[card.name]
+
     async def _agent(self, card: PythonCard) -> Agent:
         where, _, name = card.entry.rpartition(":")
         try:
@@ -89,14 +104,21 @@ class FunctionKind(Kind[PythonCard]):
         script = card.script
         key, version = (script, script.stat().st_mtime_ns) if script else (where, None)
         if key not in self._modules or self._modules[key][0] != version:
-            async with self._loading:
+            async with self._loading[key]:
                 if key not in self._modules or self._modules[key][0] != version:
                     folders = [script.parent] if script else [card.directory, self._home]
                     sys.path.extend(str(folder) for folder in folders if str(folder) not in sys.path)
-                    # In a thread, since an import can take seconds and leases must be kept meanwhile.
-                    loading = asyncio.to_thread(_load, script) if script else asyncio.to_thread(_import, where)
+                    # In a thread of its own, since an import can take seconds.
+                    load = partial(_load, script) if script else partial(_import, where)
+                    loading = asyncio.wrap_future(CardThreads(card.name).submit("", load))
                     self._modules[key] = (version, await loading)
         return self._modules[key][1]
+
+
+def _submit(threads: CardThreads, job: Job, work: Callable[[], Any]) -> Future[Any]:
+    future = threads.submit(job.info.task.caller.name, work)
+    job.steps.track(future)
+    return future
 
 
 def _import(name: str) -> ModuleType:

@@ -21,6 +21,7 @@ from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.python.step_keys import Keys
+from isthmus.gateway.kinds.python.threads import current_threads, in_gateway, using_threads
 from isthmus.gateway.money import DOLLAR
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
@@ -122,8 +123,10 @@ class Run:
     @property
     def models(self) -> Models:
         """The model endpoint, and a key that is good while this task works."""
-        return self._models()
+        with using_threads(None):
+            return self._models()
 
+    @in_gateway
     async def charge(self, usd: float | Decimal, label: str = "") -> None:
         """Charges the run for something that is about to be bought. If a limit does not allow it, the task stops."""
         if isinstance(usd, bool) or not isinstance(usd, int | float | Decimal) or not 0 <= float(usd) <= 10**9:
@@ -138,18 +141,22 @@ class Run:
                 job.steps.record(key)
             await job.steps.flush()
 
+    @in_gateway
     async def history(self) -> list[Reply]:
         """What the caller (`user`) and this agent (`agent`) said earlier in the context."""
         return [Reply(message.role, message.parts) for message in await self._job.history.messages()]
 
+    @in_gateway
     async def read(self, file: File) -> File:
         """The file with its content, which is downloaded if the caller sent only a URL."""
         return await self._job.fetch(file)
 
+    @in_gateway
     async def progress(self, text: str) -> None:
         self._job.dialog.progress(Message("agent", parts_of(str(text))))
         await self._job.output.drain()
 
+    @in_gateway
     async def emit(self, content: Content, *, name: str | None = None, append: bool = False, last: bool = True) -> None:
         """Adds an artifact. To stream one, give its chunks one `name`, and set `append` and `last` on each."""
         parts, name = parts_of(content), _plain(name, str | None, "An artifact's name")
@@ -158,12 +165,14 @@ class Run:
         await self._job.output.write(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
         await self._job.output.drain()
 
+    @in_gateway
     async def ask(self, question: Content) -> Reply:
         """Pauses the task until its caller answers, for days if need be."""
         parts = parts_of(question)
         answer = await self._job.dialog.ask(self._keys.next("ask", parts), Message("agent", parts))
         return Reply(answer.role, answer.parts)
 
+    @in_gateway
     async def call(
         self,
         agent: str,
@@ -186,16 +195,18 @@ class Run:
     async def step(self, name: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         """Calls `function` once and stores its result, as JSON. A plain function is run in a thread."""
         key = self._keys.next(f"step:{name}", (arguments, keywords))
+        threads = current_threads()
 
         async def work() -> Json:
-            with self._keys.inside(key):
+            with self._keys.inside(key), using_threads(threads):
                 if inspect.iscoroutinefunction(function):
                     value = await function(*arguments, **keywords)
                 elif inspect.isawaitable(value := await asyncio.to_thread(function, *arguments, **keywords)):
                     value = await value
             return _plain(value, Any, f'The result of the step "{name}"')
 
-        return copy.deepcopy(await self._job.steps.once(key, Any, work))
+        with using_threads(None):
+            return copy.deepcopy(await self._job.steps.once(key, Any, work))
 
 
 def parts_of(content: Content | None) -> tuple[Part, ...]:

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from isthmus.adapters.store import schema
-from isthmus.adapters.store.database import Bulk
+from isthmus.adapters.store.database import BATCH, LARGE, Bulk
 from isthmus.adapters.store.schema import VERSION, NewerFormat, tables
 from isthmus.gateway.errors import Invalid
 from isthmus.wiring.store import connected
@@ -192,3 +192,23 @@ async def test_a_newer_format_is_refused_and_left_alone(database, where):
         async with connected(where):
             pass
     assert await database.rows("SELECT max(version) FROM migrations") == [(VERSION + 1,)]
+
+
+@pytest.mark.parametrize(("backlog", "size"), [(BATCH * 4, 0), (20, LARGE // 3), (4, LARGE + 1)])
+async def test_a_callers_backlog_of_writes_does_not_queue_another_s(database, backlog, size):
+    writes = [database.write(counting("n"), "n", caller="hog", size=size) for _ in range(backlog)]
+    *numbers, other = await asyncio.gather(*writes, database.write(counting("n"), "n", caller="other"))
+    assert (other, numbers) == (2, [1, *range(3, backlog + 2)])
+
+
+async def test_large_rows_and_many_rows_come_back_whole(database):
+    bodies = [bytes([number % 256]) * (3 * LARGE if number == 20 else 20_000) for number in range(500)]
+
+    async def work(transaction):
+        for number, body in enumerate(bodies):
+            transaction.put("INSERT INTO events VALUES ('t', $1, 0, 0, $2)", number, body)
+
+    await database.write(work, size=sum(map(len, bodies)))
+    for first in (0, 21):
+        rows = await database.rows("SELECT body FROM events WHERE task_id = 't' AND seq >= $1 ORDER BY seq", first)
+        assert [row[0] for row in rows] == bodies[first:]

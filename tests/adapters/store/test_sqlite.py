@@ -1,12 +1,15 @@
 """What only SQLite can do to the gateway."""
 
 import asyncio
+import threading
 from contextlib import closing
+from types import SimpleNamespace
 
 import apsw
 import pytest
 
 from isthmus.adapters.store import readiness, sqlite
+from isthmus.adapters.store.database import LARGE, NoRoom
 from isthmus.adapters.store.facts import fact, note
 from isthmus.adapters.store.readiness import Readiness
 from isthmus.gateway.errors import Unavailable
@@ -50,3 +53,28 @@ async def test_a_crowd_of_probes_costs_one_write(tmp_path, monkeypatch):
         for _ in range(3):
             assert await asyncio.gather(*(probes.problem() for _ in range(50))) == [None] * 50
         assert await database.rows("SELECT count(*) FROM writes") == [(1,)]
+
+
+async def test_large_work_is_kept_off_the_event_loop_and_refused_if_it_would_fill_the_disk(tmp_path, monkeypatch):
+    run, threads = sqlite._run, []
+
+    def watched(*arguments):
+        threads.append(threading.current_thread())
+        return run(*arguments)
+
+    async def store(number):
+        async def work(transaction):
+            transaction.put("INSERT INTO events VALUES ('t', $1, 0, 0, $2)", number, bytes(4 * LARGE))
+
+        await database.write(work, size=4 * LARGE)
+
+    async with connected(tmp_path / "isthmus.db") as database:
+        monkeypatch.setattr(sqlite, "_run", watched)
+        await store(1)
+        assert len((await database.rows("SELECT body FROM events"))[0][0]) == 4 * LARGE
+        assert len(threads) == 2 and threading.current_thread() not in threads
+
+        monkeypatch.setattr(sqlite.shutil, "disk_usage", lambda _: SimpleNamespace(free=3 * LARGE))
+        with pytest.raises(NoRoom):
+            await store(2)
+        assert await database.rows("SELECT seq FROM events") == [(1,)]

@@ -6,15 +6,18 @@ import pytest
 
 from isthmus.gateway.clock import SECOND, now
 from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.models.calls import Call, CallRequest
 from isthmus.gateway.policy.ledger import Charge, Payer
+from isthmus.gateway.runner import standby
 from isthmus.gateway.runner.crash_loops import HEAD_START, CrashLoopGuard, likeliest_first
 from isthmus.gateway.storage.tasks import Change
 from isthmus.gateway.tasks.events import Step
 from isthmus.gateway.tasks.leases import Fenced, Lease, Ownership, RunState
 from tests.support import crash_agents
 from tests.support.core import ALICE, core, outcome, until
-from tests.support.homes import claude_card, python_card
+from tests.support.homes import claude_card, eventually, python_card
 from tests.support.model_server import Hang, Use
+from tests.support.replicas import rows
 
 pytestmark = pytest.mark.anyio
 
@@ -126,6 +129,7 @@ async def test_no_model_is_called_until_its_reservation_is_stored(tmp_path, mode
 
 
 async def test_an_owner_keeps_its_run_when_another_process_is_first_to_find_room_on_the_disk(tmp_path, monkeypatch):
+    monkeypatch.setattr(standby, "STUCK", 0)  # Its connection would find the disk full too.
     async with core(tmp_path, CARDS, settings={"lease_seconds": 1}) as owner, core(tmp_path) as other:
         view = await owner.start("waiter", str(tmp_path / "go"))
         await until((tmp_path / "go.started").exists)
@@ -169,6 +173,15 @@ async def test_a_run_whose_write_can_never_be_stored_fails_and_is_not_repeated(t
         done = await gateway.run("stepper", str(path))
     assert (outcome(done), len(crash_agents.notes(path, "first"))) == (("failed", "error"), 1)
     assert "could not be stored" in done.note
+
+
+async def test_a_model_call_served_for_another_process_does_not_expire_while_the_loop_is_held(store, tmp_path):
+    async with core(tmp_path, CARDS, settings={"lease_seconds": 1}) as gateway:
+        calls = gateway.gateway.services.calls
+        calls.ask(Call("elsewhere", CallRequest(id="c", api="anthropic", model="m", input_tokens=1)))
+        await calls.write()
+        later = now() + 2 * SECOND
+        eventually(lambda: rows(tmp_path, store, f"SELECT 1 FROM model_calls WHERE expires_at > {later}"))
 
 
 def orphan(root_id, attempts):

@@ -10,6 +10,7 @@ from isthmus.adapters.a2a.server.webhook_registry import WebhookRegistry
 from isthmus.adapters.a2a.wire.requests import PushConfig
 from isthmus.adapters.store.webhooks import WebhookRows
 from isthmus.gateway.clock import HOUR, SECOND, now
+from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.vault import Vault
 from isthmus.gateway.storage.webhooks import Webhook
 from isthmus.wiring.core import assembled
@@ -96,3 +97,26 @@ async def test_a_claim_is_given_once_and_one_that_lapsed_cannot_undo_its_success
 def test_back_off_doubles_from_a_second_to_an_hour():
     for attempts, wait in ((1, SECOND), (2, 2 * SECOND), (5, 16 * SECOND), (15, HOUR)):
         assert 0.8 * wait <= webhook_sender.back_off(attempts) <= 1.2 * wait
+
+
+async def test_one_callers_slow_receivers_do_not_take_every_delivery(tmp_path, monkeypatch):
+    monkeypatch.setattr(webhook_sender, "AT_ONCE", 4)
+    monkeypatch.setattr(webhook_sender, "AT_ONCE_FOR_A_CALLER", 2)
+    attempts = []
+
+    async def never_answered(self, webhook):
+        attempts.append(webhook.id)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(webhook_sender.WebhookSender, "_deliver", never_answered)
+    async with core(tmp_path, *HOME) as gateway:
+        webhooks, hog = WebhookRows(gateway.parts.database), await gateway.run("asker")
+        for number in range(8):
+            await webhooks.put(Webhook(hog.task.id, "hog" + str(number), f"lane{number}", b"", 0))
+        await gateway.run("counter", "1")
+        await until(lambda: attempts)
+        other = await gateway.run("asker", caller=Caller("bob"))
+        await webhooks.put(Webhook(other.task.id, "other", "its lane", b"", 0))
+        await gateway.run("counter", "1")
+        await until(lambda: "other" in attempts)
+        assert len(attempts) == 3
