@@ -107,7 +107,13 @@ def _tasks(share, post):
     return _a2a("archive", "ListTasks", {"includeArtifacts": True}, DONE)
 
 
-def _tools(share, post):
+def _learn_tools(share, post):
+    post(_mcp("tools/call", {"name": "one__tool_0", "arguments": {"message": "text 100"}}, b"Revenue"))
+    return _mcp("tools/call", {"name": "many__tool_0", "arguments": {"message": "text 100"}}, b"Revenue")
+
+
+def _list_tools(share, post):
+    post(_learn_tools(share, post))
     return _mcp("tools/list", {}, b"many__tool_%d" % (bulky.TOOLS - 1))
 
 
@@ -119,7 +125,14 @@ SIZED = {
     **{f"mcp-{kind}": partial(_result, "one", kind) for kind in ("text", "data")},
     "list-tasks": _tasks,
 }
-CASES = {**SIZED, "pattern": _pattern, "branches": _branches, "blocking-steps": _steps, "list-tools": _tools}
+CASES = {
+    **SIZED,
+    "pattern": _pattern,
+    "branches": _branches,
+    "blocking-steps": _steps,
+    "learn-tools": _learn_tools,
+    "list-tools": _list_tools,
+}
 
 
 def _cards(case, remote):
@@ -137,8 +150,8 @@ def _cards(case, remote):
         "branches": accepting({"value": {"$ref": "#/$defs/n0"}}, **{"$defs": {**doubling, "n40": {"type": "string"}}}),
         "far": {"kind": "a2a", "description": "Says much.", "url": remote},
     }
-    name = "many" if case == "list-tools" else "one"
-    return cards | {name: {"kind": "mcp", "description": "Says much.", "url": f"{remote}{name}"}}
+    servers = ("one", "many") if case.endswith("-tools") else ("one",)
+    return cards | {name: {"kind": "mcp", "description": "Says much.", "url": f"{remote}{name}"} for name in servers}
 
 
 def _post(server, request):

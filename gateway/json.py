@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from isthmus.gateway.errors import Invalid, TooLarge
-from isthmus.gateway.offload import size_of
+from isthmus.gateway.offload import give_way, size_of
 
 Json = Any
 
@@ -37,6 +37,7 @@ def loads(body: bytes, max_depth: int) -> Json:
         raise Invalid("The JSON has a number that is out of range.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Invalid(_cause(body, str(error))) from None
+    give_way(len(body))
     if body.count(b"[") + body.count(b"{") > max_depth and _deeper(value, max_depth):
         raise _too_deep(max_depth)
     return value
@@ -47,9 +48,13 @@ def decode(body: bytes | bytearray | msgspec.Raw, levels: int = _LEVELS_SPLIT) -
     opening = _OPENING.match(memoryview(body)) if len(body) > _PIECE and levels else None
     if opening is None:
         return msgspec.json.decode(body)
-    if opening[1] == b"{":
-        return {name: decode(raw, levels - 1) for name, raw in _members(body).items()}
-    return [decode(raw, levels - 1) for raw in _items(body)]
+    split = _members(body) if opening[1] == b"{" else _items(body)
+    give_way(len(body))
+    if isinstance(split, dict):
+        return {name: decode(raw, levels - 1) for name, raw in split.items()}
+    # Taken from the end, so that the pieces are freed one by one too.
+    split.reverse()
+    return [decode(split.pop(), levels - 1) for _ in range(len(split))]
 
 
 def encode(value: object) -> bytes:

@@ -8,6 +8,7 @@ from __future__ import annotations
 import asyncio
 import sys
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -92,6 +93,12 @@ async def offload_sized(size: int, work: Callable[[*Arguments], T], *arguments: 
     if size <= LARGE:
         return work(*arguments)
     return await in_thread(_huge if size > HUGE else _large, work, *arguments)
+
+
+def give_way(size: int) -> None:
+    """Follows a call into C over `size` bytes. In one of our threads, it leaves the loop about as long to catch up."""
+    if threading.current_thread().name.startswith("isthmus-huge"):
+        time.sleep(size / 1e9)
 
 
 async def in_thread(pool: ThreadPoolExecutor, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:

@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 WINDOW = 65_536
 
@@ -11,7 +11,7 @@ def windows(text: str) -> Iterator[str]:
     return (text[start : start + WINDOW] for start in range(0, len(text), WINDOW))
 
 
-def translated(text: str, table: dict[int, str]) -> str:
+def translated(text: str, table: Mapping[int, str | int | None]) -> str:
     if len(text) <= WINDOW:
         return text.translate(table)
     return "".join([window.translate(table) for window in windows(text)])

@@ -11,6 +11,7 @@ import pytest
 import uvicorn
 
 from benchmarks import bulky
+from isthmus.adapters.mcp.client import normalising_transport
 from isthmus.gateway import json, offload
 from isthmus.gateway.agents import catalog
 from isthmus.gateway.guard.redaction import Redactor
@@ -72,6 +73,16 @@ async def test_a_remotes_large_result_is_guarded_off_the_loop(tmp_path, remote, 
     assert outcome(view) == ("completed", "done")
     assert bulky.part(shape, 200_000)[shape] in (view.text, view.data)
     assert guarded == {("screen_parts", False), ("text", False)}
+
+
+async def test_huge_data_from_an_mcp_server_goes_round_the_sdk_and_arrives_whole(tmp_path, remote, monkeypatch):
+    sizes, encode = [], normalising_transport.encode
+    monkeypatch.setattr(normalising_transport, "encode", lambda value: sizes.append(len(str(value))) or encode(value))
+    card = {"kind": "mcp", "description": "Says much.", "url": f"{remote}one"}
+    async with core(tmp_path, {"far": card}, UNSCREENED) as gateway:
+        view = await gateway.run("far", "data 1200000")
+    assert view.data == bulky.part("data", 1_200_000)["data"]
+    assert max(sizes) < 10_000
 
 
 @pytest.mark.parametrize("card", [python_card("echo"), python_card("streams", __file__)])

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from isthmus.adapters.a2a.client.references import References
 from isthmus.adapters.a2a.wire.activity import calls_in, separated
@@ -158,7 +158,7 @@ class Mirror:
 
     async def _count(self, parts: Sequence[Part]) -> None:
         """Each response is capped as it is read. This caps what many of them add up to."""
-        self._bytes += len(await offload(parts, encode, parts))
+        self._bytes += len(await offload(parts, encode, [*map(astuple, parts)]))
         if self._bytes > (most := self._job.info.catalog.settings.limits.remote_bytes):
             raise Stopped("error", f'"{self._job.info.card.name}" sent more than {most:,} bytes (limits.remote_bytes).')
 

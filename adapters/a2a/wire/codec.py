@@ -28,6 +28,7 @@ from isthmus.gateway.tasks.parts import Artifact, Data, Message, Part, Text
 from isthmus.gateway.tasks.task import Task, TaskView
 
 Object = dict[str, Json]
+_PIECE = 3 * 65_536
 
 
 class Codec(ABC):
@@ -121,7 +122,10 @@ class Codec(ABC):
 
 
 def encoded(content: bytes | None) -> str | None:
-    return None if content is None else base64.b64encode(content).decode()
+    """In pieces, between which other threads can run."""
+    if content is None:
+        return None
+    return "".join([base64.b64encode(content[at : at + _PIECE]).decode() for at in range(0, len(content), _PIECE)])
 
 
 def tagged_part(part: Part, tags: tuple[str, ...]) -> Object:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from isthmus.adapters.a2a.wire.fields import Fields
 from isthmus.gateway.errors import Invalid
+from isthmus.gateway.guard.windows import translated, windows
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import Data, File, Message, Part, Text, new_id
 from isthmus.gateway.tasks.states import State
@@ -97,9 +98,9 @@ def _file(
         return File(name or None, None, media_type, address, metadata=metadata)
     if encoded is None:
         return None
-    digits = encoded.translate(_URL_SAFE)
+    digits = translated(encoded, _URL_SAFE)
     try:
-        decoded = base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+        decoded = b"".join([base64.b64decode(each + "=" * (-len(each) % 4), validate=True) for each in windows(digits)])
     except ValueError:
         raise file.invalid(content, "is not valid base64") from None
     return File(name or None, decoded, media_type, metadata=metadata)

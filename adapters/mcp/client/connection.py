@@ -20,6 +20,7 @@ from pydantic import ValidationError
 from isthmus.adapters.mcp.client import content, older_sdk
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.http import Undelivered
+from isthmus.adapters.mcp.client.normalising_transport import set_aside
 from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Reply, Result
 from isthmus.adapters.mcp.client.question_router import QuestionRouter, calling
 from isthmus.gateway.agents.offers import Ability, suspect_rule
@@ -226,6 +227,8 @@ class Connection:
     ) -> Call:
         async def work(call: Call) -> Result | Asking:
             calling.set(call)
+            aside: list[Json] = []
+            set_aside.set(aside)
             older_sdk.failures.set([])
             try:
                 result = await self._client.session.call_tool(
@@ -239,6 +242,8 @@ class Connection:
                 )
             except Exception as error:
                 return self._failed(error)
+            if aside and isinstance(result, types.CallToolResult):
+                result.structured_content = aside[0]
             return content.outcome(result)
 
         call = Call(tool, caller, work)

@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import AsyncIterator
+from contextvars import ContextVar
 from typing import Any
 
 import httpx2
@@ -11,9 +12,12 @@ import msgspec
 from isthmus.adapters.mcp.client.framing import objects_in
 from isthmus.adapters.mcp.client.normaliser import Normaliser
 from isthmus.gateway.json import Json, encode
-from isthmus.gateway.offload import offload
+from isthmus.gateway.offload import HUGE, offload
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
+
+set_aside: ContextVar[list[Json] | None] = ContextVar("set_aside", default=None)
+"""Where a call gets its huge `structuredContent`, which the SDK would parse again, in one go and on the event loop."""
 
 
 class _Sent(msgspec.Struct):
@@ -54,6 +58,7 @@ class _Body(httpx2.AsyncByteStream):
         self._inner = inner
         self._normaliser = normaliser
         self._answering = answering
+        self._aside = set_aside.get()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         body = b"".join([chunk async for chunk in self._inner])
@@ -65,7 +70,13 @@ class _Body(httpx2.AsyncByteStream):
 
     async def _messages(self, body: bytes) -> list[dict[str, Json]]:
         found = await offload(body, objects_in, body)
-        return [message for each in found if (message := self._normaliser.message(each, self._answering))]
+        messages = [message for each in found if (message := self._normaliser.message(each, self._answering))]
+        if len(body) > HUGE and self._aside is not None and self._answering is not None:
+            for result in (message.get("result", {}) for message in messages):
+                if result.get("resultType") == "complete" and "structuredContent" in result:
+                    self._aside.append(result["structuredContent"])
+                    result["structuredContent"] = {"value": None}
+        return messages
 
 
 class _Events(_Body):

@@ -13,7 +13,7 @@ from isthmus.gateway.errors import Invalid, NotConnected
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json, loads
-from isthmus.gateway.offload import offload_sized
+from isthmus.gateway.offload import is_large, offload_sized
 from isthmus.gateway.service.directory import TOOL_BYTES
 from isthmus.gateway.service.tasks import is_id
 
@@ -100,6 +100,7 @@ CONNECT_TOOL = "task_connect"
 _NOT_BRIDGED = re.compile(r"ui$|ui/|openai/(outputTemplate|widget)|([\w-]+\.)?(modelcontextprotocol|mcp)[./]")
 """Keys of a tool's `_meta` that name its server's resources, or features of the protocol on that hop."""
 
+_STRICT = json.JSONEncoder(allow_nan=False)
 _TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "a string"),
     "integer": ((int,), "a whole number"),
@@ -155,7 +156,8 @@ def properties_of(offer: Offer) -> dict[str, Json]:
 def check_json(value: Json, max_depth: int) -> None:
     """The SDK's parser lets through what the core's would refuse."""
     try:
-        encoded = json.dumps(value, allow_nan=False).encode()
+        # `iterencode` is slower, but lets other threads run.
+        encoded = ("".join(_STRICT.iterencode(value)) if is_large(value) else _STRICT.encode(value)).encode()
     except ValueError:
         raise Invalid("The arguments hold NaN or an infinite number, which JSON does not allow.") from None
     loads(encoded, max_depth)

@@ -205,9 +205,9 @@ def nested(depth):
 BAD_CALLS = [
     ("echo", {"message": "hi", "method": "tasks/cancel"}, 'no argument "method". It takes: message, data, files'),
     ("echo", {}, 'give a "message"'),
-    ("echo", {"message": 7}, '"message" must be a string'),
+    ("echo", {"message": [7]}, '"message" must be a string'),
     ("echo", {"data": [1]}, '"data" must be an object'),
-    ("echo", {"message": "hi", "context_id": 7}, '"context_id" must be a string'),
+    ("echo", {"message": "hi", "context_id": [7]}, '"context_id" must be a string'),
     ("echo", {"message": "hi", "max_cost_usd": True}, '"max_cost_usd" must be a number'),
     ("echo", {"message": "hi", "max_cost_usd": -1}, "zero or more"),
     ("echo", {"files": [{"name": "a", "base64": "!"}]}, "not valid base64"),
