@@ -2,13 +2,15 @@
 
 import codecs
 import re
+import secrets
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from isthmus.gateway.errors import Invalid, TooLarge
-from isthmus.gateway.offload import give_way, size_of
+from isthmus.gateway.offload import give_way, offload_sized, size_of
 
 Json = Any
 
@@ -58,8 +60,14 @@ def decode(body: bytes | bytearray | msgspec.Raw, levels: int = _LEVELS_SPLIT) -
 
 
 def encode(value: object) -> bytes:
-    """As `msgspec.json.encode`, but a long text or file is written in pieces, between which other threads can run."""
+    """As `msgspec.json.encode`, but a large value is written in pieces, between which other threads can run."""
     return b"".join(_pieces(value, _LEVELS_SPLIT))
+
+
+async def encode_aside(value: object) -> bytes:
+    """For the event loop: a large value is encoded in a thread."""
+    size = size_of(value)
+    return msgspec.json.encode(value) if size <= _PIECE else await offload_sized(size, encode, value)
 
 
 def _pieces(value: object, levels: int) -> Iterator[bytes]:
@@ -75,6 +83,14 @@ def _pieces(value: object, levels: int) -> Iterator[bytes]:
             yield (b"," if position else b"{") + msgspec.json.encode(name) + b":"
             yield from _pieces(each, levels - 1)
         yield b"}"
+    elif isinstance(value, msgspec.Struct):
+        # The library writes the tag and the names, round a mark that stands for the largest field.
+        name = max(value.__struct_fields__, key=lambda name: size_of(getattr(value, name), _PIECE))
+        mark = secrets.token_hex()
+        before, _, after = msgspec.json.encode(replace(value, **{name: mark})).partition(f'"{mark}"'.encode())
+        yield before
+        yield from _pieces(getattr(value, name), levels - 1)
+        yield after
     elif isinstance(value, list | tuple):
         step = 1 if len(value) <= _FEW else _FEW
         for start in range(0, len(value), step):

@@ -26,6 +26,7 @@ HUGE = 1_000_000
 """Bytes past which work has threads of its own, so that what is merely large does not queue behind it."""
 _ITEM_BYTES = 16
 _SWITCH_SECONDS = 0.0002
+_BYTES_A_SECOND = 500_000_000
 
 _large = ThreadPoolExecutor(2, "isthmus-large")
 _huge = ThreadPoolExecutor(2, "isthmus-huge")
@@ -98,7 +99,7 @@ async def offload_sized(size: int, work: Callable[[*Arguments], T], *arguments: 
 def give_way(size: int) -> None:
     """Follows a call into C over `size` bytes. In one of our threads, it leaves the loop about as long to catch up."""
     if threading.current_thread().name.startswith("isthmus-huge"):
-        time.sleep(size / 1e9)
+        time.sleep(size / _BYTES_A_SECOND)
 
 
 async def in_thread(pool: ThreadPoolExecutor, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:

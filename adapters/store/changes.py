@@ -9,6 +9,7 @@ import msgspec
 from isthmus.adapters.store import ledger
 from isthmus.adapters.store.audit import put_records
 from isthmus.adapters.store.database import LARGE, Bulk, Transaction
+from isthmus.gateway.json import encode_aside
 from isthmus.gateway.storage.tasks import Change, Key
 from isthmus.gateway.tasks.events import Step
 from isthmus.gateway.tasks.states import State
@@ -41,7 +42,7 @@ async def encode_entries(change: Change) -> list[bytes]:
     """Its entries, encoded before the write so that their size is known and no lock is held meanwhile."""
     bodies = []
     for _, entry in change.entries:
-        bodies.append(_encode(entry.event))
+        bodies.append(await encode_aside(entry.event))
         if len(bodies[-1]) > LARGE:
             await asyncio.sleep(0)
     return bodies

@@ -23,7 +23,6 @@ from isthmus.gateway.errors import (
     Unavailable,
     UnknownAgent,
     UnknownTask,
-    WrongState,
 )
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.guards import blocked, suspect
@@ -36,6 +35,7 @@ from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.pipeline import admitted_at_once, input_problem
 from isthmus.gateway.runner.scheduler import Scheduler, end_run
 from isthmus.gateway.service.directory import Directory
+from isthmus.gateway.service.replies import not_waiting
 from isthmus.gateway.storage.feeds import Watch
 from isthmus.gateway.storage.listing import Logs, in_batches
 from isthmus.gateway.storage.tasks import Change, Key, Preempted, Query
@@ -158,7 +158,7 @@ class TaskService:
         if request.context_id not in (None, task.context_id) and request.alias is None:
             raise Invalid(f'Task "{task.id}" belongs to another context than "{request.context_id}".')
         if task.state.finished:
-            raise _not_waiting(task)
+            raise not_waiting(task)
         guard = self._services.catalog.policy(task.caller, (task.agent,)).guard
         if guard.injection.value == "block" and (rule := await suspect((*message.parts, *message.annotations))):
             self._services.audit(about(task, "flagged", guard="injection", rule=rule, action="block", where="A reply"))
@@ -181,7 +181,7 @@ class TaskService:
         else:
             accepted = await self._scheduler.preempt(task.id, answer) is not None
         if not accepted and not (keys and await self._store.look_up(keys[0].digest)):
-            raise _not_waiting(await self.task(caller, task.id))
+            raise not_waiting(await self.task(caller, task.id))
         return await self.get(caller, task.id)
 
     def _check(self, request: Request) -> None:
@@ -292,14 +292,3 @@ def _cap(amount: Json) -> int | None:
     if isinstance(amount, bool) or not isinstance(amount, int | float) or amount < 0 or amount != amount:
         raise Invalid('"max_cost_usd" must be a number of dollars, zero or more.')
     return None if amount == math.inf or amount > 10**9 else from_usd(amount)
-
-
-def _not_waiting(task: Task) -> WrongState:
-    name = f'Task "{task.alias or task.id}"'
-    if task.state.finished:
-        return WrongState(f"{name} has already ended: it is {task.state}. To go on, start a new task in its context.")
-    if task.status.waiting and task.status.waiting.approval:
-        return WrongState(f"{name} waits for an approval, which a reply cannot give. An approver must decide it.")
-    if task.state.paused:
-        return WrongState(f"{name} has asked another question since. Read it, then reply.")
-    return WrongState(f"{name} is working and has asked nothing. Wait for it, or cancel it.")

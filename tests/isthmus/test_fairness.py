@@ -18,7 +18,8 @@ from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs import guards
 from isthmus.gateway.storage.tasks import Query
-from isthmus.gateway.tasks.parts import Data, File
+from isthmus.gateway.tasks.events import Output
+from isthmus.gateway.tasks.parts import Artifact, Data, File
 from isthmus.wiring.files import load_home
 from tests.support.agents import KEY
 from tests.support.core import ALICE, core, outcome
@@ -150,6 +151,7 @@ def test_a_cache_that_is_a_little_too_small_still_mostly_hits():
 def test_json_in_pieces_is_the_same_json(monkeypatch):
     monkeypatch.setattr(json, "_PIECE", 6)
     value = {"a": ['é"語😀' * 5, b"0123456789abcdef", [], {}, [*range(250)]], "b\n": {"c": (2**70, 1.0, None), 1: 2}}
+    value["event"] = Output(Artifact("id", (File("a.bin", b"0123456789"), Data([1, 2], sender="card"))), last=False)
     whole = msgspec.json.encode(value)
     assert json.encode(value) == whole
     assert json.decode(b" \n" + whole) == msgspec.json.decode(whole)

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from msgspec.structs import astuple, replace
+from msgspec.structs import replace
 
 from isthmus.adapters.a2a.client.references import References
 from isthmus.adapters.a2a.wire.activity import calls_in, separated
@@ -17,7 +17,7 @@ from isthmus.adapters.a2a.wire.speech import Speech
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer
-from isthmus.gateway.json import encode
+from isthmus.gateway.json import encode_aside
 from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.events import Output
 from isthmus.gateway.tasks.parts import ANSWER, Artifact, Message, Part, Text, digest, new_id, text_first, text_of
@@ -158,7 +158,7 @@ class Mirror:
 
     async def _count(self, parts: Sequence[Part]) -> None:
         """Each response is capped as it is read. This caps what many of them add up to."""
-        self._bytes += len(await offload(parts, encode, [*map(astuple, parts)]))
+        self._bytes += len(await encode_aside(parts))
         if self._bytes > (most := self._job.info.catalog.settings.limits.remote_bytes):
             raise Stopped("error", f'"{self._job.info.card.name}" sent more than {most:,} bytes (limits.remote_bytes).')
 
