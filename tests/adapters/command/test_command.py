@@ -13,6 +13,7 @@ from isthmus.gateway.tasks.events import Status
 from isthmus.gateway.tasks.parts import Data, File
 from tests.support import programs
 from tests.support.core import ALICE, core, outcome, until
+from tests.support.crash_agents import notes
 from tests.support.homes import Server, eventually, isthmus, python_card, write_home
 from tests.support.metered import cap, provider_variables
 from tests.support.model_server import Say, words
@@ -189,3 +190,13 @@ async def test_as_a_member_it_is_given_the_whole_conversation(tmp_path):
         last = (await gateway.gateway.services.store.views(await gateway.children(view)))[-1].text
     assert last.startswith("FROM THE CALLER:\n> THE TOPIC")
     assert (last.count('\nFROM "ECHO":'), last.count('\nFROM "UP":')) == (2, 1)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="uses signals")
+async def test_its_run_is_not_handed_over_while_it_is_still_ending(tmp_path):
+    async with core(tmp_path, {"slow": card("detach")}) as gateway:
+        view = await gateway.start("slow", str(tmp_path / "work"))
+        pids = await until(lambda: notes(tmp_path / "work", "began"))
+        await gateway.gateway.wind_down(0)
+        assert not alive(pids[0])
+        assert view.task.id in await gateway.gateway.services.store.run_states([view.task.id])
