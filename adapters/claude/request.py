@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from isthmus.adapters.claude.schemas import enforceable
 from isthmus.gateway.json import Json
-from isthmus.gateway.models.model import ModelError, Prompt
+from isthmus.gateway.models.model import Prompt, schema_instruction
 
 _UNCACHEABLE = ("thinking", "redacted_thinking")
 
@@ -20,14 +21,17 @@ def body_of(prompt: Prompt) -> dict[str, Json]:
         messages[index] = {**messages[index], "content": _marked(messages[index]["content"])}
 
     body: dict[str, Json] = {"model": prompt.model, "messages": messages}
-    if prompt.system.strip():
-        body["system"] = _marked(prompt.system)
+    system, output_format = prompt.system, _format(prompt.output_schema)
+    if prompt.output_schema is not None and output_format is None:
+        system += schema_instruction(prompt.output_schema)
+    if system.strip():
+        body["system"] = _marked(system)
     if prompt.tools:
         body["tools"] = prompt.tools if "system" in body else _marked(prompt.tools)
     if prompt.effort:
         body["output_config"] = {"effort": prompt.effort}
-    if prompt.output_schema is not None:
-        body.setdefault("output_config", {})["format"] = _format(prompt.output_schema)
+    if output_format:
+        body.setdefault("output_config", {})["format"] = output_format
     return body
 
 
@@ -41,13 +45,13 @@ def _marked(content: str | list[Json]) -> list[Json]:
 
 
 def _format(schema: Json) -> Json:
-    """The API enforces only part of JSON Schema. The SDK moves the rest into descriptions, for the model to read."""
+    """The API enforces only part of JSON Schema. The SDK moves the rest into descriptions, for the model to read.
+
+    None for a schema that this would change. The model is then only shown it, and its answer is checked as any is.
+    """
     from anthropic import transform_schema
 
     try:
-        return {"type": "json_schema", "schema": transform_schema(schema)}
+        return {"type": "json_schema", "schema": transform_schema(schema)} if enforceable(schema) else None
     except (ValueError, TypeError, AttributeError, RecursionError):
-        raise ModelError(
-            'The model cannot be held to this output_schema: give every value in it a "type", "enum" or "anyOf".',
-            billable=False,
-        ) from None
+        return None

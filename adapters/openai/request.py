@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from isthmus.gateway.json import Json
-from isthmus.gateway.models.model import Prompt
+from isthmus.gateway.models.model import Prompt, schema_instruction
 from isthmus.gateway.tasks.parts import json_text
 
 _STRICT_WORDS = frozenset(
@@ -17,7 +17,7 @@ def body_of(prompt: Prompt) -> dict[str, Json]:
     system, schema = prompt.system, prompt.output_schema
     if schema is not None:
         # Some servers ignore `response_format`, and others use it to constrain the model without showing it.
-        system += f"\n\nYour final answer is JSON alone, and fits this JSON Schema: {json_text(schema)}"
+        system += schema_instruction(schema)
     messages = [{"role": "system", "content": system}]
     for message in prompt.messages:
         messages += _asked(message["content"]) if message["role"] == "user" else [_answered(message["content"])]

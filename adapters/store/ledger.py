@@ -58,7 +58,10 @@ async def settle(transaction: Transaction, root_id: str, charges: list[Charge], 
             freed, reserved[charge.id] = reserved[charge.id] - charge.amount, charge.amount
             for key in await _accounts_counting(transaction, charge):
                 transaction.put("UPDATE accounts SET reserved = reserved - $2 WHERE key = $1", key, freed)
-            transaction.put("UPDATE charges SET amount = $2 WHERE id = $1", charge.id, charge.amount)
+            transaction.put(
+                "UPDATE charges SET amount = $2, input_tokens = $3, output_tokens = $4 WHERE id = $1",
+                *(charge.id, charge.amount, charge.input_tokens, charge.output_tokens),
+            )
     for charge in charges:
         if charge.id not in reserved:
             continue
@@ -144,9 +147,9 @@ def _again(charge: Charge, amount: int, left: list[int]) -> Allotment:
 def _put(transaction: Transaction, lease: Lease, charge: Charge, accounts: set[str]) -> None:
     payer = charge.payer
     transaction.put(
-        "INSERT INTO charges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, 0, 0, 'reserved')",
+        "INSERT INTO charges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'reserved')",
         *(charge.id, lease.root_id, charge.at, payer.caller, payer.path[-1], charge.model),
-        *(_encode(payer), _encode(charge.tasks), charge.amount),
+        *(_encode(payer), _encode(charge.tasks), charge.amount, charge.input_tokens, charge.output_tokens),
     )
     for key in accounts:
         transaction.put("UPDATE accounts SET reserved = reserved + $2 WHERE key = $1", key, charge.amount)

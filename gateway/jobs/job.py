@@ -62,6 +62,8 @@ class CallOptions:
     output_schema: Json = None
     bare: bool = False
     """For a model: offer it no tools at all, since only a verdict or a summary is wanted."""
+    abridged: bool = False
+    """A `bare` model may be shown less than all, if all does not fit. One that screens or approves never is."""
 
 
 StartChild = Callable[[str, str, Message, CallOptions], Awaitable[TaskView]]

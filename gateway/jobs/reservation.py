@@ -81,7 +81,6 @@ class Reservation:
         self._quote = quote
         self._squeezed_by: Limit | str | None = squeezed_by
         self._held = quote.usage(max_tokens)
-        self._input_tokens = quote.input_tokens
         self._open = True
         caller = frame.task.caller
         self.charge = Charge(
@@ -91,13 +90,15 @@ class Reservation:
             tasks=tuple(link.task.id for link in frame.chain),
             model=quote.model,
             amount=self._held.cost,
+            input_tokens=quote.input_tokens,
+            output_tokens=max_tokens,
         )
         for link in frame.chain:
             link.reserved += self._held
 
     def squeeze(self, amount: int, budget: str) -> None:
-        self.charge = replace(self.charge, amount=amount)
         self.max_tokens, self._squeezed_by = self._quote.affordable(amount), budget
+        self.charge = replace(self.charge, amount=amount, output_tokens=self.max_tokens)
 
     @property
     def squeezed(self) -> bool:
@@ -121,8 +122,8 @@ class Reservation:
         if not (self._open and self._quote.price and tokens.prompt):
             return
         most = self._quote.price.cost(replace(tokens, output=self.max_tokens))
-        if most < self.charge.amount:
-            self.charge, self._input_tokens = replace(self.charge, amount=most), tokens.prompt
+        if (most, tokens.prompt) < (self.charge.amount, self.charge.input_tokens):
+            self.charge = replace(self.charge, amount=most, input_tokens=tokens.prompt)
             self._hold(Usage(most, tokens.prompt, self.max_tokens))
             # Stored at once, since a cancel or a take-over charges what the store holds.
             journal = self._frame.run.journal
@@ -155,7 +156,7 @@ class Reservation:
 
     def forfeit(self, request_id: str | None = None) -> None:
         """Nobody knows what the attempt cost, so it is charged the most that it could have."""
-        usage = Usage(self.charge.amount, self._input_tokens, self.max_tokens)
+        usage = Usage(self.charge.amount, self.charge.input_tokens, self.max_tokens)
         self.settle(usage, presumed=True, request_id=request_id)
 
     def failed(self, status: int | None, request_id: str | None, *, billable: bool) -> None:

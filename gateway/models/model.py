@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Protocol
 
+import msgspec
 from msgspec import Struct
 
 from isthmus.gateway.config.providers import Api
@@ -36,6 +37,11 @@ class Prompt(Struct, frozen=True, kw_only=True):
     output_schema: Json = None
 
 
+def schema_instruction(schema: Json) -> str:
+    """What is added to the system prompt where the API may not hold the model to the schema."""
+    return f"\n\nYour final answer is JSON alone, and fits this JSON Schema: {msgspec.json.encode(schema).decode()}"
+
+
 class Tokens(Struct, frozen=True, omit_defaults=True):
     """Usage as the API reports it: `input` leaves out what was read from or written to the cache."""
 
@@ -65,6 +71,8 @@ class Reply(Struct, frozen=True, omit_defaults=True):
     reported: bool = True
     """False if the server gave no usage, so that `tokens` says nothing."""
     request_id: str | None = None
+    redacted: bool = False
+    """Whether the guards changed `content`, so that it is not what the model wrote."""
 
 
 class Listener(Protocol):

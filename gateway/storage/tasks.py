@@ -70,12 +70,14 @@ class Preempted(Struct):
         """The call that `charge` was reserved for may have happened, so it counts as spent."""
         along = [task for task in (self.root, *self.children.values()) if task.id in charge.tasks]
         for task in along:
-            task.usage += Usage(charge.amount, presumed=charge.amount)
+            task.usage += Usage(charge.amount, charge.input_tokens, charge.output_tokens, presumed=charge.amount)
             self.change.tasks[task.id] = task
         spender = self.children.get(charge.tasks[-1], self.root)
         spender.ran = True
         self.change.settled.append(charge)
-        self.change.records.append(about(spender, "charged", model=charge.model, cost=charge.amount, presumed=True))
+        tokens = {"input_tokens": charge.input_tokens, "output_tokens": charge.output_tokens}
+        record = about(spender, "charged", model=charge.model, cost=charge.amount, presumed=True, **tokens)
+        self.change.records.append(record)
 
 
 class Query(Struct, frozen=True, kw_only=True):
@@ -155,6 +157,9 @@ class TaskStore(Protocol):
 
     async def earlier(self, task: Task, limit: int) -> list[Task]:
         """The latest tasks of the same caller, context and card that had ended when `task` began, oldest first."""
+
+    async def earlier_after(self, task: Task, position: Position, limit: int) -> list[Task]:
+        """Like `earlier`, but the first ones that ended after `position`."""
 
     async def find(self, query: Query) -> list[Task]: ...
 

@@ -117,6 +117,7 @@ class Artifact(Struct, frozen=True, omit_defaults=True):
 
 ANSWER = "answer"
 """The id and name of the artifact that holds what an agent returned. It is always listed first."""
+TRANSCRIPT = "transcript"
 
 
 def said(text: str, metadata: dict[str, Json] | None = None) -> Message:
@@ -126,6 +127,17 @@ def said(text: str, metadata: dict[str, Json] | None = None) -> Message:
 
 def text_of(parts: Iterable[Part]) -> str:
     return "\n\n".join(part.text for part in parts if isinstance(part, Text) and part.text)
+
+
+def wording(parts: Iterable[Part]) -> str:
+    """The parts as one text, in which a file is only named."""
+    return "\n\n".join(filter(None, map(_wording, parts)))
+
+
+def _wording(part: Part) -> str:
+    if isinstance(part, Text):
+        return part.text
+    return json_text(part.data) if isinstance(part, Data) else f"(file: {part.name or 'unnamed'})"
 
 
 def data_of(parts: Iterable[Part]) -> Json:

@@ -13,9 +13,11 @@ from isthmus.gateway.errors import Failure
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json
 from isthmus.gateway.names import card_of
+from isthmus.gateway.phrases import quotation
 from isthmus.gateway.tasks.events import Entry, Event, Flagged, Output, Received, Status, Usage
 from isthmus.gateway.tasks.parts import (
     ANSWER,
+    TRANSCRIPT,
     Artifact,
     File,
     Message,
@@ -26,6 +28,7 @@ from isthmus.gateway.tasks.parts import (
     files_of,
     new_id,
     parts_of,
+    wording,
 )
 from isthmus.gateway.tasks.states import MOVES, State
 
@@ -167,6 +170,8 @@ class TaskView:
     def artifacts(self) -> list[Artifact]:
         """The answer, then the others in the order in which they appeared."""
         whole = [joined(chunks) for chunks in self._chunks.values()]
+        if not whole and self.task.state.finished and self.task.state is not State.COMPLETED:
+            return _transcript_so_far(self.history)
         return sorted(whole, key=lambda artifact: artifact.id != ANSWER)
 
     @property
@@ -196,6 +201,24 @@ class TaskView:
         """The text of the status message: a question, a reason or the latest progress."""
         message = self.task.status.message
         return message.text if message else ""
+
+
+def _transcript_so_far(history: list[Message]) -> list[Artifact]:
+    """For a conversation that was ended from outside, and so could not write its own. It has only what was shown."""
+    if not any(message.is_turn for message in history):
+        return []
+    sections = []
+    for message in history:
+        if message.is_turn:
+            about = message.metadata or {}
+            audience = (
+                f" (to {', '.join(map(str, about['to'])) or 'nobody'})" if isinstance(about.get("to"), list) else ""
+            )
+            heading = f"{about.get('turn', '')}. {message.author}{audience}"
+        else:
+            heading = "caller" if message.role == "user" else "Asked the caller"
+        sections += [f"## {' '.join(heading.split())}", quotation(wording(message.parts))]
+    return [Artifact(TRANSCRIPT, (Text("\n\n".join(sections) + "\n", "text/markdown"),), TRANSCRIPT)]
 
 
 def joined(chunks: list[Artifact]) -> Artifact:

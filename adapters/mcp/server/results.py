@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from isthmus.adapters.mcp.server.content import Attachments, media_type
+from isthmus.adapters.mcp.server.content import MEDIA_ROOM, Attachments, media_type
 from isthmus.adapters.mcp.server.outputs import (
     TRANSCRIPT,
     Output,
@@ -24,7 +24,8 @@ from isthmus.adapters.mcp.server.outputs import (
 from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import Invalid, NotConnected, RateLimited
 from isthmus.gateway.json import Json
-from isthmus.gateway.tasks.parts import ANSWER, Data, File, json_text
+from isthmus.gateway.tasks.parts import ANSWER, Data, File, files_of, json_text
+from isthmus.gateway.tasks.repeats import spells, without_copies, wraps
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView
 
@@ -60,8 +61,10 @@ def task_result(view: TaskView, version: str, *, as_error: bool = True) -> Resul
         shown["artifacts"] = listed
     for piece, part in pieces:
         if isinstance(part, Data):
-            if size(part.data) <= _WHOLE - _LIST - size(shown):
-                shown["data"] = part.data
+            attachable = [file for file in files_of(view.parts) if len(file.content or b"") <= MEDIA_ROOM]
+            data = without_copies(part.data, attachable)
+            if size(data) <= _WHOLE - _LIST - size(shown):
+                shown["data"] = data
             else:
                 steps.append(f"The data is too large to show here: {_reading(task, piece.key)} gives it.")
             break
@@ -76,7 +79,10 @@ def task_result(view: TaskView, version: str, *, as_error: bool = True) -> Resul
         steps.append(f"For every turn, call {_reading(task, TRANSCRIPT)}.")
     shown["next"] = " ".join(filter(None, steps)) or None
     failed = as_error and task.state.finished and not completed
-    return _result(_content(shown, attachments), shown, failed)
+    content = _content(shown, attachments)
+    if completed and shown["data"] is not None and spells(text, shown["data"]):
+        shown["text"] = ""  # It is the first block of the content, and here it is the data.
+    return _result(content, shown, failed)
 
 
 def page_result(view: TaskView, version: str, artifact: str | None, offset: int) -> Result:
@@ -165,7 +171,8 @@ def _outline(task: Task, text: str) -> Result:
 
 
 def _add_progress(shown: Result, view: TaskView, room: int) -> None:
-    if work := view.text:
+    only_turns = [artifact.id for artifact in view.artifacts] == [TRANSCRIPT] and turns_of(view)
+    if not only_turns and (work := view.text):
         shown["work_so_far"] = clip(work, room if view.task.state.finished else min(room, _NOTE))
         room -= size(shown["work_so_far"])
     latest: list[Result] = []
@@ -233,9 +240,9 @@ def _details(shown: Result) -> str:
     sections = [shown.get("note"), *map(spoken, shown.get("turns", ()))]
     if "work_so_far" in shown:
         sections.append(f"Work so far:\n{shown['work_so_far']}")
-    sections += [
-        f"{key}: {json_text(shown[key])}" for key in ("data", "artifacts", "files") if shown.get(key) is not None
-    ]
+    repeated = spells(shown["text"], shown["data"]) or wraps(shown["data"], [shown["text"]])
+    keys = ("artifacts", "files") if repeated else ("data", "artifacts", "files")
+    sections += [f"{key}: {json_text(shown[key])}" for key in keys if shown.get(key) is not None]
     facts = ("state", "stop_reason", "waiting_for", "approval_id", "task_id", "context_id", "cost_usd", *_CAVEATS)
     sections += [_facts(shown, facts), _facts(shown, ["next"])]
     return "\n\n".join(filter(None, sections))

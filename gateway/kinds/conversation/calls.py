@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from isthmus.gateway.errors import Failure, Stopped
 from isthmus.gateway.jobs.job import CallOptions, Job
+from isthmus.gateway.jobs.room import history_tokens
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import SPENT, Spent, signed
@@ -29,6 +30,8 @@ class CardSnapshot(Struct, frozen=True):
 
     kinds: dict[str, str]
     descriptions: dict[str, str]
+    rooms: dict[str, int] = {}
+    """The tokens of history that each model's window, and its share of the cap, allow."""
 
 
 def snapshot_of(job: Job, card: ConversationCard) -> CardSnapshot:
@@ -37,6 +40,8 @@ def snapshot_of(job: Job, card: ConversationCard) -> CardSnapshot:
         for agent in card.callees:
             callee = job.info.catalog.callee(agent)
             snapshot.kinds[agent], snapshot.descriptions[agent] = callee.kind, " ".join(callee.description.split())
+            if tokens := history_tokens(job, callee, len(card.callees)):
+                snapshot.rooms[agent] = tokens
         job.steps.record("~cast", snapshot)
     kept: CardSnapshot = job.steps.recall("~cast", CardSnapshot)
     return kept

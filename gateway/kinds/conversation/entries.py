@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from isthmus.gateway.errors import Failure
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.events import Usage
-from isthmus.gateway.tasks.parts import Data, Part, Text, json_text
+from isthmus.gateway.tasks.parts import Part
 from isthmus.gateway.tasks.states import Completion
 
 Role = Literal["member", "aggregator", "manager", "judge", "summarizer", "approver"]
@@ -129,14 +129,3 @@ def stored(steps: Mapping[str, Json], prefix: str, shape: Any) -> Iterator[Any]:
 def signed(parts: Iterable[Part], sender: str) -> tuple[Part, ...]:
     """The parts as `sender`'s, whoever they claim to be from."""
     return tuple(replace(part, sender=sender) for part in parts)
-
-
-def wording(parts: Iterable[Part]) -> str:
-    """The parts as one text, in which a file is only named."""
-    return "\n\n".join(filter(None, map(_wording, parts)))
-
-
-def _wording(part: Part) -> str:
-    if isinstance(part, Text):
-        return part.text
-    return json_text(part.data) if isinstance(part, Data) else f"(file: {part.name or 'unnamed'})"

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from isthmus.gateway.agents.card import Card
+from isthmus.gateway.jobs.history import REMEMBERED
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import (
     ConversationEntry,
@@ -17,9 +19,9 @@ from isthmus.gateway.kinds.conversation.entries import (
     Turn,
     Write,
     signed,
-    wording,
 )
-from isthmus.gateway.tasks.parts import GATEWAY, File, Message, Part, Text
+from isthmus.gateway.models.summaries import HEADING
+from isthmus.gateway.tasks.parts import GATEWAY, File, Message, Part, Text, wording
 
 _BYTES_IN_A_TOKEN = 4
 _KEPT = 2
@@ -43,6 +45,16 @@ def for_remote(parts: Sequence[Part], duties: str, *, bare: bool) -> list[Part]:
         replace(part, sender=None if bare else sender, metadata={**(part.metadata or {}), "sender": sender})
         for part, sender in named
     ]
+
+
+class Recollection(Struct, frozen=True):
+    """A participant's state, as a checkpoint stores it."""
+
+    history: list[Message]
+    pending: list[Part]
+    tokens: int
+    foldable: int
+    latest: int
 
 
 @dataclass
@@ -69,6 +81,16 @@ class Participant:
     @property
     def model(self) -> bool:
         return self.kind.is_model
+
+    @property
+    def recollection(self) -> Recollection:
+        """A model's history is bounded by its summaries. Another agent's is bounded here, as a context's is."""
+        history = self.history if self.model else self.history[-2 * REMEMBERED :]
+        return Recollection(history, self.pending, self._tokens, self._foldable, self._latest)
+
+    def restore(self, kept: Recollection) -> None:
+        self.history, self.pending = list(kept.history), list(kept.pending)
+        self._tokens, self._foldable, self._latest = kept.tokens, kept.foldable, kept.latest
 
     def hear(self, parts: Iterable[Part], topic: str | None = None) -> None:
         if topic and self.model:
@@ -113,9 +135,14 @@ class Participant:
             cut = len(self.history) - _KEPT
             head = [self.history[self._request_at]] if self._request_at < cut else []
             self._request_at = 0 if head else self._request_at - cut + 1
-            heading = note("Older turns have been replaced by this summary.")
+            heading = note(HEADING)
             self.history = [*head, Message("user", (heading, *summary.parts), ""), *self.history[cut:]]
             self._tokens = sum(_size(message.parts) for message in self.history)
+
+
+def _named(part: Part) -> Part:
+    """A file that is not text, by its name alone."""
+    return Text(wording([part]), sender=part.sender) if isinstance(part, File) and part.text is None else part
 
 
 def _size(parts: Sequence[Part]) -> int:
@@ -135,11 +162,31 @@ class Participants:
         }
         self.scratchpad: dict[str, Write] = {}
         self._card = card
+        self._failed: list[Turn] = []
+
+    def restore(self, kept: dict[str, Recollection], scratchpad: dict[str, Write]) -> None:
+        self.scratchpad = scratchpad
+        for key in kept.keys() & self.by_key.keys():
+            self.by_key[key].restore(kept[key])
+
+    def set_aside_what_failed(self) -> None:
+        """Between tasks. What a model refused, and files that it could not read, would fail every later task too."""
+        failed, self._failed = self._failed, []
+        refusers = {turn.participant for turn in failed if turn.failure == "refusal"}
+        for key, participant in self.by_key.items() if failed else ():
+            if participant.model:
+                parts = [] if key in refusers else participant.pending
+                participant.pending = [_named(part) for part in parts if part.sender or not refusers]
 
     def having(self, role: Role) -> list[Participant]:
         return [participant for participant in self.by_key.values() if participant.role == role]
 
     def apply(self, entry: ConversationEntry) -> None:
+        if isinstance(entry, Heard) and entry.opening:
+            self.set_aside_what_failed()
+        elif isinstance(entry, Turn) and entry.number and entry.failure in ("refusal", "error"):
+            speaker = self.by_key.get(entry.participant)
+            self._failed += [entry] if speaker and speaker.model else []
         match entry:
             case Heard():
                 for participant in self.by_key.values() if entry.opening else ():

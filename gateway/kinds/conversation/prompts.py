@@ -6,6 +6,7 @@ from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.participants import Participant
 from isthmus.gateway.kinds.conversation.verdicts import AGREED, APPROVED
+from isthmus.gateway.models.summaries import WHAT_TO_KEEP
 
 GO_ON = "Nobody has spoken since your last turn. Go on."
 NUDGE = (
@@ -15,8 +16,7 @@ NUDGE = (
 REMINDER = "Your last turn was nearly the same as another member's. Keep to your own role, and say what only you can."
 SUMMARISE = (
     "Do not take part in the conversation that you are shown. Summarise it for {agent}, who will go on from your "
-    "summary alone. Keep who said what, the caller's instructions, every figure and decision that still matters, and "
-    'each open objection. Answer as JSON: {{"summary": "..."}}.'
+    "summary alone. " + WHAT_TO_KEEP + ' Answer as JSON: {{"summary": "..."}}.'
 )
 GATE = (
     "You are asked to rule on one tool call, which follows with its exact arguments. It runs only if you approve, and "

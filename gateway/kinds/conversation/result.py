@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 
 from isthmus.gateway.kinds.conversation.card import ConversationCard
-from isthmus.gateway.kinds.conversation.entries import Ending, Heard, Ruling, Turn, Write, wording
+from isthmus.gateway.kinds.conversation.entries import Ending, Heard, Ruling, Turn, Write
 from isthmus.gateway.kinds.conversation.similarity import defers
 from isthmus.gateway.kinds.conversation.verdicts import AGREED, beside
 from isthmus.gateway.phrases import quotation
-from isthmus.gateway.tasks.parts import Part, Text, text_of
+from isthmus.gateway.tasks.parts import Part, Text, text_of, wording
 
 Entries = Sequence[Heard | Turn]
 

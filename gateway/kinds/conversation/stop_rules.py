@@ -9,11 +9,11 @@ import msgspec
 
 from isthmus.gateway.kinds.conversation import prompts
 from isthmus.gateway.kinds.conversation.calls import field_of
-from isthmus.gateway.kinds.conversation.entries import Ending, Turn, wording
+from isthmus.gateway.kinds.conversation.entries import Ending, Turn
 from isthmus.gateway.kinds.conversation.similarity import ONE_VOICE, Phrases, defers, phrases, similarity
 from isthmus.gateway.kinds.conversation.turns import TurnTaker
 from isthmus.gateway.kinds.conversation.verdicts import AGREED
-from isthmus.gateway.tasks.parts import Text, files_of
+from isthmus.gateway.tasks.parts import Text, files_of, wording
 
 REPEAT = 0.9
 """From this similarity on, a turn repeats one of its speaker's own."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-import uuid
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -17,9 +16,9 @@ from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.conversation import prompts
 from isthmus.gateway.kinds.conversation.calls import Response, call, context_of, field_of, screened, snapshot_of
 from isthmus.gateway.kinds.conversation.card import ConversationCard
+from isthmus.gateway.kinds.conversation.checkpoints import SEED, restore
 from isthmus.gateway.kinds.conversation.entries import (
     ENTRY,
-    ConversationEntry,
     Heard,
     Post,
     Summary,
@@ -27,7 +26,6 @@ from isthmus.gateway.kinds.conversation.entries import (
     Whisper,
     Write,
     signed,
-    stored,
 )
 from isthmus.gateway.kinds.conversation.gates import Gates
 from isthmus.gateway.kinds.conversation.participants import Participant, Participants, note
@@ -38,9 +36,6 @@ from isthmus.gateway.tasks.parts import File, Message, Part, Text, data_of, said
 from isthmus.gateway.tasks.states import LIMITS
 
 Audience = tuple[str, ...] | None
-
-_SEED = "~seed"
-"""What the members' contexts are derived from. It is random, so that no caller can name one and read or plant turns."""
 
 
 class TurnTaker:
@@ -80,14 +75,8 @@ class TurnTaker:
     # The caller
 
     async def open(self, to: Audience) -> None:
-        job, seed = self._job, str(uuid.uuid4())
-        for view in await job.history.earlier():
-            steps = await job.history.steps_of(view.task.id)
-            seed = steps.get(_SEED, seed)
-            for entry in stored(steps, ENTRY, ConversationEntry):
-                self.participants.apply(entry)
-        if not job.steps.has(_SEED):
-            job.steps.record(_SEED, seed)
+        job = self._job
+        await restore(job, self.participants)
         await self._heard("opening", job.info.message, to, opening=True)
 
     async def listen(self, *, closing: bool) -> bool:
@@ -142,7 +131,7 @@ class TurnTaker:
         key = f"{participant.key}:{self.taken}"
         await self._summarise(participant, key)
         if not self._job.steps.has(ENTRY + key):
-            options = CallOptions(output_schema=prompts.answer_shape(self.card, participant), bare=True)
+            options = CallOptions(output_schema=prompts.answer_shape(self.card, participant), bare=True, abridged=True)
             response = await self._call(key, participant, [], options, self.taken)
             self._job.steps.record(ENTRY + key, _turn_of(participant, response))
         turn: Turn = self._job.steps.recall(ENTRY + key, Turn)
@@ -198,7 +187,7 @@ class TurnTaker:
         duties = prompts.duties(self.card, participant)
         options = dataclasses.replace(
             options,
-            context_id=context_of(self._job.steps.recall(_SEED), participant),
+            context_id=context_of(self._job.steps.recall(SEED), participant),
             history=participant.history if participant.kind.takes_history else None,
             instructions=prompts.instructions(self.card, participant, self._snapshot.descriptions),
             gate=self._gates.during(number),
@@ -219,13 +208,14 @@ class TurnTaker:
         self._job.dialog.announce(Message("agent", parts or (Text(""),), metadata=metadata))
 
     async def _summarise(self, participant: Participant, before: str) -> None:
-        if not participant.outgrown(self.card.summarize_after_tokens):
+        most = self.card.summarize_after_tokens
+        if not participant.outgrown(min(most, self._snapshot.rooms.get(participant.agent, most))):
             return
         job, key, agent = self._job, f"summary:{before}", self.card.summarizer or participant.agent
         if not job.steps.has(ENTRY + key):
             task = prompts.SUMMARISE.format(agent=participant.agent)
             gate = self._gates.during(self.taken)
-            options = CallOptions(instructions=task, output_schema=prompts.SUMMARY, bare=True, gate=gate)
+            options = CallOptions(instructions=task, output_schema=prompts.SUMMARY, bare=True, abridged=True, gate=gate)
             response = await call(
                 job, key, Participant(agent, "summarizer", self._kinds[agent]), participant.old, options, task
             )

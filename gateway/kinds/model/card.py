@@ -9,7 +9,9 @@ from isthmus.gateway.agents.card import TEXT_AND_DATA, CardWithTools
 from isthmus.gateway.config.problems import Finding, quoted, suggestion
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.config.values import AnyCase, Count, Flag, Name, Url, Variable
+from isthmus.gateway.models.effort import effort_problem
 from isthmus.gateway.models.price_list import price_of, unpriced
+from isthmus.gateway.models.prices import Price
 from isthmus.gateway.models.providers import MESSAGES_APIS, Access, all_providers, provider_for
 
 _READABLE = (*TEXT_AND_DATA, "text/*", "application/pdf", "image/png", "image/jpeg", "image/gif", "image/webp")
@@ -53,6 +55,10 @@ class ClaudeCard(CardWithTools):
         provider = all_providers(settings).get(self.provider or self._usual_provider(settings))
         return Access(provider, self.base_url, self._own_key) if provider else None
 
+    def price(self, settings: Settings) -> Price | None:
+        access = self.access(settings)
+        return price_of(self.model, settings.prices, access.provider.api) if access else None
+
     @property
     def _own_key(self) -> str | None:
         return None if self.api_key_env == _USUAL_KEY else self.api_key_env
@@ -67,6 +73,8 @@ class ClaudeCard(CardWithTools):
             yield ("provider",), f"there is no provider named {quoted(name)}.{advice}", "error"
         elif price_of(self.model, settings.prices, access.provider.api) is None:
             yield ("model",), unpriced(self.model), "error"
+        if self.effort and (problem := effort_problem(self.model, self.effort)):
+            yield ("effort",), problem, "warning"
 
 
 class ModelCard(ClaudeCard):

@@ -1,8 +1,9 @@
-"""The loop of a model and its tools."""
+"""The `claude` and `model` kinds: what a task is given, and what its last reply means."""
 
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 
 import msgspec
@@ -19,22 +20,26 @@ from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.jobs.room import Room, room_for
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.model.attempts import Attempts, text_parts
 from isthmus.gateway.kinds.model.card import ClaudeCard
+from isthmus.gateway.kinds.model.context import Context
+from isthmus.gateway.kinds.model.excerpts import Excerpts
+from isthmus.gateway.kinds.model.loop import ToolLoop
 from isthmus.gateway.kinds.model.memory import Memory
+from isthmus.gateway.kinds.model.opening import Detail, Opening
+from isthmus.gateway.kinds.model.summaries import Summariser
 from isthmus.gateway.kinds.model.toolbox import ASK, Toolbox
-from isthmus.gateway.kinds.model.transcript import readable, turns
-from isthmus.gateway.models.bounds import HIDDEN, bound
 from isthmus.gateway.models.model import Model, Prompt, Reply
 from isthmus.gateway.models.price_list import price_of
+from isthmus.gateway.models.prices import UNLIMITED, Price
 from isthmus.gateway.policy.resolution import Guard
-from isthmus.gateway.tasks.parts import Data, File, Message, Part, text_of
+from isthmus.gateway.tasks.parts import Data, Message, Part, text_of
 
-MOST_CALLS = 200
-"""Ends a loop that nothing else would, such as a free model's under no turn limit."""
-MOST_MISFITS = 2
-"""Replies that the API itself discards for not fitting the schema, before the task fails."""
+_FENCED = re.compile(r"```(?:json)?\n(.*)\n```", re.DOTALL)
+_SUMMARISED = "The model's window filled, so its earlier calls were summarised."
+_UNBOUNDED = Room(UNLIMITED, UNLIMITED, UNLIMITED)
 
 
 class Setup(Struct, frozen=True):
@@ -44,6 +49,8 @@ class Setup(Struct, frozen=True):
     rules: str
     offers: list[Offer]
     notes: list[Part]
+    room: Room = _UNBOUNDED
+    """Unbounded for a model that must see all, and for a task that the first release began."""
 
 
 class ModelKind(Kind[ClaudeCard]):
@@ -78,25 +85,35 @@ class ModelKind(Kind[ClaudeCard]):
                 "error", f'"{card.model}" has no price, so it cannot be capped. Add it to `prices` in isthmus.yaml.'
             )
         attempts = Attempts(job, self._models[endpoint.api], endpoint, price)
-        prompt, toolbox = await self._prepare(job, card)
-        most = _bound(prompt)
-        misfits = 0
-        for number in range(MOST_CALLS):
-            turn = number > 0 or not job.options.turn
-            reply = await attempts.reply(f"model:{number}", prompt, most, card.max_tokens, turn=turn)
-            if reply.stop_reason == "schema_enforcement_failed" and misfits < MOST_MISFITS:
-                misfits += 1
-                continue
-            uses = [block for block in reply.content if block["type"] == "tool_use"]
-            if not (reply.stop_reason == "pause_turn" or (reply.stop_reason == "tool_use" and uses)):
-                return await _answer(job, card, prompt, reply)
-            results = await toolbox.use(f"tool:{number}", uses) if uses else []
-            prompt = replace(prompt, messages=_extended(prompt.messages, reply, results))
-            most = _bound_after(reply, results) if reply.reported else _bound(prompt)
-        raise Stopped("run_limit", f'"{card.name}" was stopped after {MOST_CALLS} model calls in one task.')
+        setup = await self._setup(job, card, price)
+        job.guard.canary = setup.canary
+        options, room, excerpts = job.options, setup.room, Excerpts()
+        excerpts.readable = room != _UNBOUNDED and not options.bare
+        own = [] if options.bare else [*([ASK] if card.ask else []), *([self._memory.tool] if card.memory else [])]
+        toolbox = Toolbox(job, setup.offers, [*own, *options.tools], excerpts, room)
+        system = (heading(setup.canary), card.system.strip(), options.instructions, setup.rules)
+        base = Prompt(
+            model=card.model,
+            system="\n\n".join(filter(None, system)),
+            messages=[],
+            tools=toolbox.definitions,
+            effort=card.effort,
+            output_schema=options.output_schema or card.output_schema,
+        )
+        summariser = Summariser(job, attempts, room)
+        context = None if room == _UNBOUNDED else Context(job, room, excerpts, summariser)
+        opening = Opening(job, base, toolbox, excerpts, room, attempts)
+        prompt = await opening.prepare(context, [Message("user", tuple(setup.notes))] if setup.notes else [])
+        loop = ToolLoop(job, card, attempts, toolbox, opening, summariser, room)
+        prompt, reply = await loop.run(prompt)
+        if context and (opening.detail > Detail.MESSAGE_CUT or reply.stop_reason == "model_context_window_exceeded"):
+            context.summarise_next_time()
+        answer = await _answer(job, card, prompt, reply)
+        notes = [answer.note, opening.note, _SUMMARISED if loop.summarised else None]
+        return replace(answer, note=" ".join(str(note) for note in notes if note) or None)
 
-    async def _prepare(self, job: Job, card: ClaudeCard) -> tuple[Prompt, Toolbox]:
-        options, remembers = job.options, card.memory and not job.options.bare
+    async def _setup(self, job: Job, card: ClaudeCard, price: Price) -> Setup:
+        options = job.options
         if not job.steps.has("~setup"):
             guard = job.info.policy.guard
             # The same for every task of a card, so that its prompt is cached from one to the next.
@@ -105,58 +122,13 @@ class ModelKind(Kind[ClaudeCard]):
             for offer in offers:
                 if offer.flagged:
                     job.guard.found(offer.flagged, f'The description of "{offer.agent}"')
-            notes = await self._memory.recalled(job) if remembers else []
-            job.steps.record(
-                "~setup", Setup(canary, guard_prompt(canary, [each.value for each in guard.prompts]), offers, notes)
-            )
+            notes = await self._memory.recalled(job) if card.memory and not options.bare else []
+            rules = guard_prompt(canary, [each.value for each in guard.prompts])
+            fixed = len(msgspec.json.encode([card.system, options.instructions, rules, offers, notes]))
+            room = _UNBOUNDED if options.bare and not options.abridged else room_for(job, price, card.max_tokens, fixed)
+            job.steps.record("~setup", Setup(canary, rules, offers, notes, room))
         setup: Setup = job.steps.recall("~setup", Setup)
-        job.guard.canary = setup.canary
-        own = [*([ASK] if card.ask and not options.bare else []), *([self._memory.tool] if remembers else [])]
-        toolbox = Toolbox(job, setup.offers, [*own, *options.tools])
-        parts = [await _whole(job, part) for part in job.info.message.parts]
-        messages = [Message("user", tuple(setup.notes))] if setup.notes else []
-        messages += [*await job.history.messages(), Message("user", tuple(parts))]
-        system = (heading(setup.canary), card.system.strip(), options.instructions, setup.rules)
-        prompt = Prompt(
-            model=card.model,
-            system="\n\n".join(filter(None, system)),
-            messages=turns(messages, "caller"),
-            tools=toolbox.definitions,
-            effort=card.effort,
-            output_schema=options.output_schema or card.output_schema,
-        )
-        return prompt, toolbox
-
-
-def _bound(prompt: Prompt) -> int | None:
-    size = bound([prompt.system, prompt.tools, prompt.output_schema, prompt.messages])
-    return None if size is None else size + HIDDEN
-
-
-def _bound_after(reply: Reply, results: list[Json]) -> int | None:
-    added = bound(results)
-    return None if added is None else reply.tokens.prompt + reply.tokens.output + added + HIDDEN
-
-
-async def _whole(job: Job, part: Part) -> Part:
-    if not isinstance(part, File):
-        return part
-    file = await job.fetch(part)
-    if file.sender is None and not readable(file):
-        name = file.name or file.media_type or "a file"
-        raise Stopped(
-            "error", f'"{job.info.task.agent}" cannot read {name}. It takes text, PDF, PNG, JPEG, GIF and WebP files.'
-        )
-    return file
-
-
-def _extended(messages: list[Json], reply: Reply, results: list[Json]) -> list[Json]:
-    """The transcript only ever grows. A paused turn goes on in the same `assistant` message."""
-    content = [block for block in reply.content if block["type"] != "text" or block["text"].strip()]
-    if messages[-1]["role"] == "assistant":
-        messages, content = messages[:-1], messages[-1]["content"] + content
-    new = [{"role": role, "content": blocks} for role, blocks in (("assistant", content), ("user", results)) if blocks]
-    return [*messages, *new]
+        return setup
 
 
 async def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:
@@ -172,6 +144,9 @@ async def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> A
             structured = await _structured(prompt.output_schema, text_of(parts))
             job.guard.check_canary(structured.data)
             return Answer((*parts, structured))
+        case "max_tokens" if not text_of(parts).strip():
+            used = f"the model used all {card.max_tokens:,} tokens on thinking, or on a tool call"
+            stop = Stopped("error", f"No answer was written: {used}. Raise max_tokens, or lower effort ({card.file}).")
         case "max_tokens" if not prompt.output_schema:
             return Answer(parts, "truncated", cut)
         case "max_tokens":
@@ -179,7 +154,7 @@ async def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> A
         case "refusal":
             stop = Stopped("refusal", f"The model declined to answer ({reply.refusal_category or 'no reason given'}).")
         case "model_context_window_exceeded":
-            stop = Stopped("error", "The model's context window is full. Start a new context, or send less.")
+            stop = Stopped("error", "The model's context window is full. Send less, or try again.")
         case "schema_enforcement_failed":
             job.output.retype()
             raise Stopped("error", "The model could not produce an answer that fits the schema.")
@@ -190,8 +165,9 @@ async def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> A
 
 
 async def _structured(schema: Json, text: str) -> Data:
+    fenced = _FENCED.fullmatch(text.strip())  # Where the API could not enforce the schema.
     try:
-        value = msgspec.json.decode(text)
+        value = msgspec.json.decode(fenced[1] if fenced else text)
     except (msgspec.DecodeError, RecursionError):
         raise Stopped("error", "The model's answer is not the JSON that its output_schema asks for.") from None
     if problem := await find_violation(schema, value):

@@ -15,8 +15,12 @@ from isthmus.gateway.agents.tool_schemas import for_checking
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.jobs.job import Job, Tool
+from isthmus.gateway.jobs.room import MOST_HISTORY, Room
 from isthmus.gateway.json import Json
+from isthmus.gateway.kinds.model.excerpts import Excerpts, is_media
+from isthmus.gateway.kinds.model.reading import READ, Reader
 from isthmus.gateway.kinds.model.transcript import blocks
+from isthmus.gateway.models.prices import UNLIMITED
 from isthmus.gateway.tasks.parts import GATEWAY, Part, Text, answer_of, said
 from isthmus.gateway.tasks.states import State
 
@@ -37,10 +41,28 @@ ASK = Tool(
 class Toolbox:
     """Describes one task's tools to its model, and runs those that it calls."""
 
-    def __init__(self, job: Job, offers: Sequence[Offer], tools: Sequence[Tool]) -> None:
+    def __init__(
+        self, job: Job, offers: Sequence[Offer], tools: Sequence[Tool], excerpts: Excerpts, room: Room
+    ) -> None:
         self._job = job
+        self._excerpts = excerpts
+        self._room = room
         everything: list[Offer | Tool] = [*offers, *tools]
         self._tools = {tool.name: tool for tool in everything}
+        self._reads = False
+        if offers:
+            # From the start, since a tool that came later would cost the cached prompt.
+            self.offer_reading()
+
+    @property
+    def lacks_reading(self) -> bool:
+        """Whether something has been cut that the model has no tool to read."""
+        return self._excerpts.readable and bool(self._excerpts.documents) and not self._reads
+
+    def offer_reading(self) -> None:
+        if self._excerpts.readable:
+            self._reads = True
+            self._tools |= {tool.name: tool for tool in Reader(self._excerpts, self._room.page).tools}
 
     @property
     def definitions(self) -> list[Json]:
@@ -51,13 +73,14 @@ class Toolbox:
 
     async def use(self, key: str, uses: list[Json]) -> list[Json]:
         """Runs the calls side by side and returns all their results, in order."""
-        calls = [asyncio.create_task(self._use(f"{key}.{position}", use)) for position, use in enumerate(uses)]
+        room = self._room.each_of(len(uses))
+        calls = [asyncio.create_task(self._use(f"{key}.{position}", use, room)) for position, use in enumerate(uses)]
         try:
             return await asyncio.gather(*calls)
         finally:
             await cancel_and_wait(*calls)
 
-    async def _use(self, key: str, use: Json) -> Json:
+    async def _use(self, key: str, use: Json, room: int) -> Json:
         tool = self._tools.get(use["name"])
         try:
             if tool is None:
@@ -70,7 +93,15 @@ class Toolbox:
                 parts, failed = await self._apply(key, tool, use["input"])
         except Invalid as refusal:
             parts, failed = [Text(str(refusal))], True
-        content = blocks(parts, f"tool:{use['name']}" if tool else "tool")
+        sender = f"tool:{use['name']}" if tool else "tool"
+        if self._room.page < UNLIMITED:
+            # Without the tools to read on, cutting costs a new transcript, so more is let through.
+            whole = room if self._reads else max(room, min(self._room.history, MOST_HISTORY) // 2)
+            asked_for_file = use["name"] == READ and all(map(is_media, parts))
+            parts = await self._excerpts.view(parts, sender, UNLIMITED if asked_for_file else whole, room)
+        # The API takes only text in an error. The gateway's note still says that the call failed.
+        failed = failed and not any(map(is_media, parts))
+        content = blocks(parts, sender)
         return {"type": "tool_result", "tool_use_id": use["id"], "content": content, "is_error": failed}
 
     async def _call(self, key: str, offer: Offer, arguments: Json) -> tuple[Sequence[Part], bool]:

@@ -194,8 +194,6 @@ async def test_an_output_schema_is_made_acceptable(server, ask):
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({"output_schema": {"type": "object", "properties": {"x": {}}}}, "output_schema"),
-        ({"output_schema": {"type": "object", "properties": {"x": True}}}, "output_schema"),
         ({"key": "dummy\nkey"}, "API key"),
         ({"key": "“dummy”"}, "API key"),
         ({"key": ""}, "API key"),

@@ -111,7 +111,7 @@ def test_yes_runs_the_tool_once_and_anything_else_never(workers, model, name):
 
 @each
 def test_the_callers_files_and_data_reach_the_model(workers, model, name):
-    pdf = encoded(b"%PDF-1.4 a bill")
+    pdf = encoded(b"%PDF-1.4 a bill %%EOF")
     # For OpenAI's models ADK uploads a PDF to the Files API, which the model server does not have.
     bills = [] if name == "adk" else [{"name": "bill.pdf", "media_type": "application/pdf", "content": pdf}]
     workers(name).turn(

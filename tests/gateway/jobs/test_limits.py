@@ -208,7 +208,7 @@ async def test_on_limit_ask_can_grant_time(tmp_path, model):
 
 
 async def test_a_call_that_passes_its_reservation_is_charged_in_full_and_reported(tmp_path, model, caplog, monkeypatch):
-    monkeypatch.setattr("isthmus.gateway.kinds.model.kind.bound", lambda content: 0)
+    monkeypatch.setattr("isthmus.gateway.kinds.model.attempts.bound", lambda content: 0)
     async with core(tmp_path, {"bot": claude_card(model, max_tokens=10)}) as gateway:
         view = await gateway.run("bot", words(5000))
     assert view.task.usage.cost == model.bill

@@ -126,7 +126,7 @@ async def test_tools_run_side_by_side_and_all_results_return_together(gateway, m
     calls = [("waiter", {"message": str(a)}), ("waiter", {"message": str(b)}), ("failer", {"message": "go"})]
     calls += [
         ("typed", {"data": {"n": "x"}}),
-        ("echo", {"message": 5}),
+        ("echo", {"message": {"a": 5}}),
         ("nothing", {}),
         ("echo", {"data": {"n": 2**53 + 1}}),
     ]

@@ -3,14 +3,18 @@
 import base64
 import binascii
 import hashlib
+import io
 import re
 from bisect import bisect
 from itertools import pairwise
+
+from PIL import Image
 
 from tests.support.model_server.checks import Rejected, fields, need, tool_schema
 from tests.support.model_server.tokenizer import blocks_of, canonical, prefixes
 
 CONTEXT_WINDOW, MAX_OUTPUT = 1_000_000, 128_000
+WINDOWS = {"claude-haiku-4-5": 200_000}
 AFTER_THINKING = "toolu_thought"
 
 _COUNTED = {"model", "messages", "system", "tools", "tool_choice", "thinking", "output_config", "cache_control"}
@@ -82,6 +86,7 @@ def check(body, model, betas, paused, *, counting, alternating):
         need(body.get("thinking", {"type": "adaptive"})["type"] == "adaptive", "thinking: only adaptive is supported")
         need(body.get("tool_choice", {"type": "auto"})["type"] in ("auto", "none"), "tool_choice: cannot be forced")
     _output_config(body.get("output_config", {}), "task_budget" if "task_budget" in unlocked else "")
+    _effort(body.get("output_config", {}).get("effort"), model)
     _tools(body.get("tools", []))
     for block in blocks_of(body.get("system") or []):
         _block(block, "system", "system")
@@ -90,7 +95,11 @@ def check(body, model, betas, paused, *, counting, alternating):
     chain = prefixes(body)
     marks = sum(bool(holder.get("cache_control")) for holder in (body, *(prefix.block for prefix in chain)))
     need(marks <= 4, f"at most 4 blocks may have cache_control, and {marks} do")
-    need(counting or chain[-1].tokens <= CONTEXT_WINDOW, f"prompt is too long: {chain[-1].tokens} tokens")
+    need(
+        counting or chain[-1].tokens <= WINDOWS.get(model, CONTEXT_WINDOW),
+        f"prompt is too long: {chain[-1].tokens} tokens",
+    )
+    _pictures([prefix.block for prefix in chain])
     _thinking(turns, chain)
     return chain
 
@@ -118,6 +127,39 @@ def _output_config(config, unlocked):
         fields(form, "output_config.format", "type schema")
         need(form["type"] == "json_schema", "output_config.format.type: must be json_schema")
         _strict(form["schema"], "output_config.format.schema", form["schema"])
+        _not_recursive(form["schema"], form["schema"])
+
+
+def _effort(effort, model):
+    need(effort is None or model != "claude-haiku-4-5", "This model does not support the effort parameter.")
+    need(effort != "xhigh" or model != "claude-sonnet-4-6", "This model does not support effort level 'xhigh'.")
+
+
+def _pictures(blocks):
+    inner = [
+        each for block in blocks if block.get("type") == "tool_result" for each in blocks_of(block.get("content") or [])
+    ]
+    sources = [block["source"] for block in (*blocks, *inner) if block.get("type") == "image"]
+    need(len(sources) <= 100, "a request may have at most 100 images")
+    longest = 8000 if len(sources) <= 20 else 2000
+    for data in (source["data"] for source in sources if source["type"] == "base64"):
+        need(len(data) <= 5 * 2**20, "image exceeds 5 MB maximum")
+        try:
+            with Image.open(io.BytesIO(base64.b64decode(data))) as picture:
+                need(max(picture.size) <= longest, f"image dimensions exceed max allowed size: {longest} pixels")
+                picture.load()
+        except OSError:
+            raise Rejected("Could not process image") from None
+
+
+def _not_recursive(schema, root, followed=()):
+    if isinstance(schema, dict) and isinstance(reference := schema.get("$ref"), str):
+        need(reference not in followed, "output_config.format.schema: recursive schemas are not supported")
+        group, _, name = reference.removeprefix("#/").partition("/")
+        _not_recursive(root.get(group, {}).get(name), root, (*followed, reference))
+    elif isinstance(schema, dict | list):
+        for child in schema.values() if isinstance(schema, dict) else schema:
+            _not_recursive(child, root, followed)
 
 
 def _strict(schema, where, root):
@@ -172,6 +214,7 @@ def _block(block, role, where):
         need(block.get("content") or not block.get("is_error"), f"{where}: an error result must not be empty")
         for inner in blocks_of(block.get("content") or []):
             _block(inner, "result", where)
+            need(inner["type"] == "text" or not block.get("is_error"), f"{where}: an error result must be all text")
     elif kind in ("image", "document"):
         _source(kind, block["source"], where)
 
@@ -193,6 +236,7 @@ def _source(kind, source, where):
     except binascii.Error:
         raise Rejected(f"{where}: invalid base64") from None
     need(data.startswith(magic), f"{where}: the data does not match its media_type")
+    need(kind == "image" or b"%%EOF" in data, f"{where}: The PDF specified was not valid.")
 
 
 def _turns(messages, model, turn_config, alternating):

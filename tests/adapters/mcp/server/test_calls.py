@@ -44,6 +44,18 @@ async def test_an_answer_has_the_promised_keys_and_its_text_says_the_same(client
         assert fact in details.text
 
 
+async def test_what_a_result_says_twice_is_once_in_the_content_and_once_in_the_structure(client):
+    data = {"city": "Oslo"}
+    result = await client.call_tool("echo", {"message": json.dumps(data), "data": data})
+    assert "".join(block.text for block in result.content).count("Oslo") == 1
+    assert (result.structured_content["text"], result.structured_content["data"]) == ("", data)
+
+    encoded = base64.b64encode(bytes(range(256))).decode()
+    arguments = {"data": {"blob": encoded}, "files": [{"name": "a.bin", "base64": encoded}]}
+    result = await client.call_tool("echo", arguments)
+    assert result.model_dump_json().count(encoded) == 1
+
+
 async def test_a_context_continues(client):
     first = await call(client, "recaller", message="one")
     second = await call(client, "recaller", message="two", context_id=first["context_id"])
