@@ -25,6 +25,7 @@ LARGE = 32_000
 HUGE = 1_000_000
 """Bytes past which work has threads of its own, so that what is merely large does not queue behind it."""
 _ITEM_BYTES = 16
+_CONTAINERS = (tuple, list, dict)
 _SWITCH_SECONDS = 0.0002
 _BYTES_A_SECOND = 500_000_000
 
@@ -66,17 +67,17 @@ def size_of(value: object, most: int = HUGE) -> int:
     waiting: list[Any] = [value]
     while waiting and size <= most:
         item = waiting.pop()
-        if item is None:
-            continue
-        if isinstance(item, (str, bytes, bytearray)):
+        kind = type(item)
+        if kind is str or kind is bytes:
             size += len(item)
-        elif isinstance(item, (list, tuple, dict)):
+        elif isinstance(item, Struct):
+            waiting += filter(None, astuple(item))
+        elif isinstance(item, _CONTAINERS):
             size += _ITEM_BYTES * len(item)
             if size <= most:
                 waiting += item
-                waiting += item.values() if isinstance(item, dict) else ()
-        elif isinstance(item, Struct):
-            waiting += astuple(item)
+                if isinstance(item, dict):
+                    waiting += item.values()
     return size
 
 
@@ -86,7 +87,8 @@ def is_large(value: object) -> bool:
 
 async def offload(subject: object, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Does `work` at once if `subject` is small, and otherwise in a thread."""
-    return await offload_sized(size_of(subject), work, *arguments)
+    size = size_of(subject)
+    return work(*arguments) if size <= LARGE else await offload_sized(size, work, *arguments)
 
 
 async def offload_sized(size: int, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:

@@ -31,8 +31,9 @@ class Literal:
     value: str
 
     def occurs_in(self, text: str) -> bool:
-        if len(text) <= WINDOW:
-            return self.value in text
+        return self.value in text
+
+    def occurs_in_long(self, text: str) -> bool:
         reach = WINDOW + len(self.value)
         return any(text.find(self.value, start, start + reach) >= 0 for start in range(0, len(text), WINDOW))
 
@@ -71,8 +72,12 @@ class Shape:
     """A class of characters that may not come just ahead of the shape."""
     plausible: Callable[[str], bool] = bool
 
-    def occurs_in(self, text: str) -> object:
-        return self._whole.search(text) if len(text) <= WINDOW else any(found_in(text, self._whole, self._longest))
+    @cached_property
+    def occurs_in(self) -> Callable[[str], object]:
+        return self._whole.search
+
+    def occurs_in_long(self, text: str) -> bool:
+        return any(found_in(text, self._whole, self._longest))
 
     def finds(self, text: str, start: int) -> Iterator[Find]:
         for found in found_in(text, self._whole, self._longest, start):

@@ -123,6 +123,8 @@ def _tables() -> tuple[CharacterTable, CharacterTable, CharacterTable]:
 
 def folded(text: str) -> str:
     """The text in plain characters, with single spaces between words and single breaks between lines."""
+    if len(text) <= WINDOW:
+        return _single_spaced(text.translate(_tables()[0]))
     pieces, gap = [], ""
     for window in windows(text):
         spaced = _single_spaced(gap + window.translate(_tables()[0]))

@@ -12,7 +12,7 @@ from isthmus.gateway.guard.canary import canary_finders
 from isthmus.gateway.guard.finders import CONTEXT, Finder, Literal
 from isthmus.gateway.guard.shapes import SHAPES
 from isthmus.gateway.guard.strings import encoding_of, strings_of
-from isthmus.gateway.guard.windows import decoded
+from isthmus.gateway.guard.windows import WINDOW, decoded
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.parts import Data, File, Part, Text
 
@@ -101,7 +101,11 @@ class Redactor:
 
     def text(self, text: str) -> tuple[str, Kinds]:
         # Most text is clean, and this is the quick way to find that out.
-        if not (text and (finders := [finder for finder in self._finders if finder.occurs_in(text)])):
+        if len(text) > WINDOW:
+            finders = [finder for finder in self._finders if finder.occurs_in_long(text)]
+        else:
+            finders = [finder for finder in self._finders if finder.occurs_in(text)] if text else []
+        if not finders:
             return text, ()
         stream = RedactedStream(finders)
         redacted = stream.close(text)

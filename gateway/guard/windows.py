@@ -24,6 +24,10 @@ def decoded(content: bytes, encoding: str, errors: str = "strict") -> str:
 
 def found_in(text: str, pattern: re.Pattern[str], reach: int, start: int = 0) -> Iterator[re.Match[str]]:
     """As `finditer`, for a pattern that `reach` characters are enough to match, wherever it matches at all."""
+    return pattern.finditer(text, start) if len(text) <= WINDOW else _found_in_long(text, pattern, reach, start)
+
+
+def _found_in_long(text: str, pattern: re.Pattern[str], reach: int, start: int) -> Iterator[re.Match[str]]:
     while len(text) - start > WINDOW + reach:
         near = pattern.search(text, start, start + WINDOW + reach)
         if near and near.start() < start + WINDOW and (found := pattern.match(text, near.start())):
