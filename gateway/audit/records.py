@@ -23,6 +23,10 @@ RecordKind = Literal[
     "refused",
     "connected",
     "disconnected",
+    "signed_in",
+    "revoked",
+    "budget_warning",
+    "forgotten",
     "pruned",
 ]
 

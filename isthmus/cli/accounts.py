@@ -20,7 +20,7 @@ def list_accounts(
     as_json: JsonOption = False,
     home: HomeOption = None,
 ) -> None:
-    """List the accounts that callers have connected, without their tokens."""
+    """List the accounts that callers have connected."""
 
     async def work() -> list[dict[str, object]]:
         async with operating(home, settings_only=True) as parts:
@@ -33,7 +33,7 @@ def list_accounts(
 
 
 def connect(card: CardArgument, home: HomeOption = None) -> None:
-    """Connect your own account, for the command line and Claude Desktop on this machine."""
+    """Connect your own account on this machine."""
     from isthmus.following.link import ACCOUNT_SECONDS
     from isthmus.gateway.identity.callers import LOCAL
     from isthmus.gateway.signals import set_within
@@ -57,7 +57,7 @@ def disconnect(
     caller: Annotated[str, typer.Option(metavar="NAME", help="Whose account.")] = "local",
     home: HomeOption = None,
 ) -> None:
-    """Delete an account's tokens, and ask its issuer to revoke them."""
+    """Delete an account's tokens, and revoke them."""
     from isthmus.gateway.identity.callers import LOCAL
 
     async def work() -> bool:
