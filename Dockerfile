@@ -1,7 +1,7 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
-RUN python -m venv /opt/isthmus && /opt/isthmus/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,otlp]"
+RUN python -m venv /opt/isthmus && /opt/isthmus/bin/pip install --no-cache-dir -c constraints.txt ".[postgres,notify,otlp]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/isthmus /opt/isthmus
