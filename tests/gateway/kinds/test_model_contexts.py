@@ -92,7 +92,7 @@ async def test_a_long_context_with_no_checkpoint_catches_up(tmp_path, model):
     assert all(f"\n{number} word" in shown for number in range(210))
 
 
-async def test_a_small_window_bounds_the_history(tmp_path, model):
+async def test_a_small_window_bounds_the_history(tmp_path, model, store):
     model.respond = remembering
     settings = {"prices": {"claude-sonnet-5-6": {"input": 0, "output": 0, "context_window": 16_000}}}
     async with core(tmp_path, {"bot": claude_card(model)}, settings=settings) as gateway:

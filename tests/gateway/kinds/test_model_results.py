@@ -230,7 +230,7 @@ async def test_text_in_another_encoding_is_refused_for_that(gateway, model, name
     assert f"cannot read {name}. Its encoding is not UTF-8" in view.note
 
 
-async def test_a_call_that_is_cut_from_outside_counts_its_tokens(gateway, model):
+async def test_a_call_that_is_cut_from_outside_counts_its_tokens(store, gateway, model):
     model.script(Hang("So far"))
     view = await gateway.start("bot")
     await until(lambda: model.requests)
