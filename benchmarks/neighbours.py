@@ -16,7 +16,7 @@ import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -47,7 +47,6 @@ class Heavy:
     body: bytes
     expected: bytes
     headers: dict
-    at_once: int = 1
 
 
 def _a2a(agent, method, params, expected):
@@ -97,8 +96,7 @@ def _mcp_body(share, post):
 
 
 def _steps(share, post):
-    message = {"role": "user", "parts": [{"kind": "text", "text": "Go."}]}  # With no id, none is taken for a retry.
-    return replace(_a2a("block", "message/send", {"message": message}, b"accepted"), headers={}, at_once=40)
+    return [_send("block", {"text": "Go."}) for _ in range(40)]
 
 
 def _tasks(share, post):
@@ -165,8 +163,8 @@ def _check(body, expected):
     assert expected in body, body[:500]
 
 
-async def _beside(server, request):
-    """The milliseconds that each small call took while `request` was being served."""
+async def _beside(server, requests):
+    """The milliseconds that each small call took while `requests` were being served."""
     way, latencies = A2A(f"{server.url}/a2a/echo/", server.token("quiet")), []
 
     async def call(due):
@@ -176,8 +174,8 @@ async def _beside(server, request):
 
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
         await way.call(session, None, "Hello.")
-        with ThreadPoolExecutor(request.at_once) as threads:
-            heavy = [threads.submit(_post, server, request) for _ in range(request.at_once)]
+        with ThreadPoolExecutor(len(requests)) as threads:
+            heavy = [threads.submit(_post, server, request) for request in requests]
             async with asyncio.TaskGroup() as calls:
                 due = time.perf_counter()
                 while not all(each.done() for each in heavy) or len(latencies) < 2:
@@ -203,7 +201,8 @@ def measure(case, share, remote, database, *, beside):
         request, process = CASES[case](share, post), server.process
         Path(f"/proc/{process.pid}/clear_refs").write_text("5")
         idle, before = megabytes(process, "VmRSS"), cpu_seconds(process.pid)
-        latencies = asyncio.run(_beside(server, request)) if beside else post(request)
+        requests = request if isinstance(request, list) else [request]
+        latencies = asyncio.run(_beside(server, requests)) if beside else post(request)
         cpu, memory = cpu_seconds(process.pid) - before, megabytes(process, "VmHWM") - idle
         metrics = httpx2.get(f"{server.url}/metrics", headers=server.headers("admin", "--admin")).text
         assert "isthmus_tasks_total" in metrics, metrics
