@@ -1,6 +1,7 @@
 """One caller's large work leaves the event loop, and a list holds few of its tasks at once."""
 
 import base64
+import copy
 import sys
 import threading
 import uuid
@@ -95,6 +96,21 @@ async def test_what_a_guard_finds_in_a_thread_is_redacted_and_recorded(tmp_path,
     assert [finding.rule for finding in view.findings] == ["anthropic-key"]
     assert not any(on_the_loop for _, on_the_loop in guarded)
     assert sys.getswitchinterval() == interval
+
+
+async def test_a_python_agents_large_data_is_copied_off_the_loop(tmp_path, monkeypatch):
+    threads, data = set(), bulky.part("data", 200_000)["data"]
+    deepcopy = copy.deepcopy
+
+    def watched(value, *memo):
+        if value == data:
+            threads.add(threading.current_thread())
+        return deepcopy(value, *memo)
+
+    monkeypatch.setattr(copy, "deepcopy", watched)
+    async with core(tmp_path, {"accept": python_card("accept", bulky.__file__)}, UNSCREENED) as gateway:
+        await gateway.run("accept", Data(data))
+    assert threads and threading.main_thread() not in threads
 
 
 async def test_a_list_reads_large_tasks_one_at_a_time_and_small_ones_together(tmp_path, store):

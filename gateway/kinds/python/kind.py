@@ -26,6 +26,8 @@ from isthmus.gateway.kinds.python.run import Run, parts_of
 from isthmus.gateway.kinds.python.step_keys import StepKeys
 from isthmus.gateway.kinds.python.threads import CardThreads, Router, using_threads
 from isthmus.gateway.models.local_endpoint import LocalEndpoint
+from isthmus.gateway.offload import offload
+from isthmus.gateway.tasks.parts import data_of
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +48,7 @@ class FunctionKind(Kind[PythonCard]):
         agent = await self._agent(card)
         job.info.ran = True
         access = ModelAccess(job, self._endpoint)
-        run = Run(job, card.options, access.models, StepKeys())
+        run = await offload(data_of(job.info.message.parts), Run, job, card.options, access.models, StepKeys())
         try:
             with using_threads(partial(_submit, self._threads_of(card), job)):
                 answer = await agent(run)

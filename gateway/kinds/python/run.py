@@ -23,6 +23,7 @@ from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.python.step_keys import Keys
 from isthmus.gateway.kinds.python.threads import current_threads, in_gateway, using_threads
 from isthmus.gateway.money import DOLLAR
+from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
 from isthmus.gateway.tasks.states import State
@@ -190,7 +191,7 @@ class Run:
         )
         if child.task.state is not State.COMPLETED:
             raise CallFailed(child)
-        return _result(child)
+        return await offload(child.data, _result, child)
 
     async def step(self, name: str, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
         """Calls `function` once and stores its result, as JSON. A plain function is run in a thread."""
@@ -206,7 +207,8 @@ class Run:
             return _plain(value, Any, f'The result of the step "{name}"')
 
         with using_threads(None):
-            return copy.deepcopy(await self._job.steps.once(key, Any, work))
+            stored = await self._job.steps.once(key, Any, work)
+        return await offload(stored, copy.deepcopy, stored)
 
 
 def parts_of(content: Content | None) -> tuple[Part, ...]:
