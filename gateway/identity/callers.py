@@ -1,14 +1,18 @@
 """Who is asking."""
 
 from fnmatch import fnmatchcase
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from isthmus.gateway.errors import Forbidden
 from isthmus.gateway.names import card_of
 
 LOCAL = "local"
 """The reserved name of whoever uses stdio or the command line without a token."""
+
+Role = Literal["auditor", "finance"]
 
 
 class Caller(Struct, frozen=True, omit_defaults=True):
@@ -23,6 +27,23 @@ class Caller(Struct, frozen=True, omit_defaults=True):
     """For a key to the model endpoint: the card whose tasks it spends for. Such a key opens nothing else."""
     display_name: str | None = None
     """The person's name, to be shown. They may choose it and change it, so it has no part in who they are."""
+    role: Role | None = None
+    """A token with a role reads more than its own, and changes nothing."""
+
+    @property
+    def reads_all_runs(self) -> bool:
+        """Everybody's runs, every step of them, and the audit trail."""
+        return self.admin or self.role == "auditor"
+
+    @property
+    def reads_all_spend(self) -> bool:
+        return self.admin or self.role == "finance"
+
+    def refuse_if_read_only(self) -> None:
+        if self.role:
+            raise Forbidden(
+                f"A token with the role {self.role} only reads. It cannot start, change or decide anything."
+            )
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Caller) and self._identity() == other._identity()

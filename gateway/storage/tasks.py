@@ -88,6 +88,9 @@ class Query(Struct, frozen=True, kw_only=True):
     context_id: str | None = None
     state: State | None = None
     changed_after: int | None = None
+    changed_before: int | None = None
+    search: str | None = None
+    """Words that were all said in the task, in any letter case."""
     before: Position | None = None
     limit: int = 50
 

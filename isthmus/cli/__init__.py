@@ -4,7 +4,22 @@ from typing import Annotated
 
 import typer
 
-from isthmus.cli import accounts, add, approvals, audit, data, files, install, mcp, run, serve, spend, tasks, tokens
+from isthmus.cli import (
+    accounts,
+    add,
+    approvals,
+    audit,
+    data,
+    files,
+    install,
+    mcp,
+    policies,
+    run,
+    serve,
+    spend,
+    tasks,
+    tokens,
+)
 from isthmus.cli.opening import HomeOption, default_home
 from isthmus.gateway.version import VERSION
 
@@ -34,6 +49,21 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in (serve, mcp, run, files, tokens, install, add, accounts, tasks, approvals, spend, audit, data):
+    for module in (
+        serve,
+        mcp,
+        run,
+        files,
+        policies,
+        tokens,
+        install,
+        add,
+        accounts,
+        tasks,
+        approvals,
+        spend,
+        audit,
+        data,
+    ):
         module.register(app)
     app(prog_name="isthmus")

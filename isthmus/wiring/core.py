@@ -90,7 +90,7 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
         parts = Parts(gateway, database, outbound, vault, telemetry, models, children, accounts)
         if resident:
             await accounts.reopen_links()
-            for duty in (a2a_server.pushing, maintenance.sealing, maintenance.pruning):
+            for duty in (a2a_server.pushing, *maintenance.DUTIES):
                 await stack.enter_async_context(duty(parts))
         await stack.enter_async_context(gateway.running())
         yield parts

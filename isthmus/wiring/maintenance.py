@@ -69,3 +69,6 @@ async def sealing(parts: Parts) -> AsyncIterator[None]:
             yield
     finally:
         await seal(prune=False)
+
+
+DUTIES = (sealing, pruning)
