@@ -41,9 +41,7 @@ class Caller(Struct, frozen=True, omit_defaults=True):
 
     def refuse_if_read_only(self) -> None:
         if self.role:
-            raise Forbidden(
-                f"A token with the role {self.role} only reads. It cannot start, change or decide anything."
-            )
+            raise Forbidden(f"A token with the role {self.role} only reads. It cannot start or change anything.")
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Caller) and self._identity() == other._identity()
