@@ -7,8 +7,10 @@ from collections import Counter
 import msgspec
 from msgspec.structs import replace
 
+from isthmus.adapters.store.accounts import AccountRow, accounts_counting
 from isthmus.adapters.store.database import Database, Row, Transaction
 from isthmus.gateway.policy.ledger import Account, Allotment, Balance, Charge, Payer, allot
+from isthmus.gateway.policy.resolution import Budget
 from isthmus.gateway.tasks.leases import Fenced, Lease
 
 LEDGER = "ledger"
@@ -16,17 +18,7 @@ CHARGES = "SELECT id, at, payer, tasks, model, amount, input_tokens, output_toke
 
 _encode = msgspec.json.encode
 decode_payer = msgspec.json.Decoder(Payer).decode
-_account = msgspec.json.Decoder(Account).decode
 _ids = msgspec.json.Decoder(tuple[str, ...]).decode
-
-
-async def _accounts_counting(transaction: Transaction, charge: Charge) -> list[str]:
-    """Every account that exists is kept up, also one whose policy is out of the home for a while."""
-    rows = await transaction.rows(
-        "SELECT key, body FROM accounts WHERE subject = ANY($1) AND ends_at > $2", charge.payer.subjects, charge.at
-    )
-    accounts = ((key, _account(body)) for key, body in rows)
-    return [key for key, account in accounts if account.starts_at <= charge.at and account.counts(charge.payer)]
 
 
 def charge_of(row: Row) -> Charge:
@@ -56,20 +48,19 @@ async def settle(transaction: Transaction, root_id: str, charges: list[Charge], 
     for charge in narrowed:
         if charge.id in reserved and charge.id not in closing:
             freed, reserved[charge.id] = reserved[charge.id] - charge.amount, charge.amount
-            for key in await _accounts_counting(transaction, charge):
-                transaction.put("UPDATE accounts SET reserved = reserved - $2 WHERE key = $1", key, freed)
+            for row in await accounts_counting(transaction, charge):
+                row.reserve(transaction, -freed)
             transaction.put(
                 "UPDATE charges SET amount = $2, input_tokens = $3, output_tokens = $4 WHERE id = $1",
                 *(charge.id, charge.amount, charge.input_tokens, charge.output_tokens),
             )
+    # A transaction does not read what it has put, so each account is followed here from one charge to the next.
+    accounts: dict[str, AccountRow] = {}
     for charge in charges:
         if charge.id not in reserved:
             continue
-        for key in await _accounts_counting(transaction, charge):
-            transaction.put(
-                "UPDATE accounts SET spent = spent + $2, reserved = reserved - $3 WHERE key = $1",
-                *(key, charge.amount, reserved[charge.id]),
-            )
+        for row in await accounts_counting(transaction, charge):
+            accounts.setdefault(row.key, row).settle(transaction, root_id, charge, reserved[charge.id])
         if charge.amount or charge.input_tokens or charge.output_tokens:
             transaction.put(
                 "UPDATE charges SET amount = $2, input_tokens = $3, output_tokens = $4, state = $5 WHERE id = $1",
@@ -103,34 +94,37 @@ class LedgerRows:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    async def reserve(self, lease: Lease, charge: Charge, least: int, budgets: list[tuple[int, Account]]) -> Allotment:
+    async def reserve(
+        self, lease: Lease, charge: Charge, least: int, budgets: list[tuple[Budget, Account]]
+    ) -> Allotment:
         async def work(transaction: Transaction) -> Allotment:
             if not await transaction.rows(
                 "SELECT 1 FROM runs WHERE root_id = $1 AND fence = $2", lease.root_id, lease.fence
             ):
                 raise Fenced
-            balances = {account: await self._open(transaction, account) for account in {each for _, each in budgets}}
+            rows = {row.account: row for row in await accounts_counting(transaction, charge)}
+            for _, account in budgets:
+                if account not in rows:
+                    rows[account] = await self._open(transaction, account)
+            balances = [(budget.limit, rows[account].balance) for budget, account in budgets]
             if stored := await transaction.rows("SELECT amount FROM charges WHERE id = $1", charge.id):
-                return _again(charge, stored[0][0], [limit - balances[each].spent for limit, each in budgets])
-            allotment = allot(least, charge.amount, [(limit, balances[account]) for limit, account in budgets])
+                return _again(charge, stored[0][0], [limit - balance.spent for limit, balance in balances])
+            allotment = allot(least, charge.amount, balances)
             if allotment.amount is not None:
-                keys = {*await _accounts_counting(transaction, charge), *(account.key for account in balances)}
-                _put(transaction, lease, replace(charge, amount=allotment.amount), keys)
+                _put(transaction, lease, replace(charge, amount=allotment.amount))
+                for row in rows.values():
+                    row.reserve(transaction, allotment.amount)
+                    row.warn_for(transaction, [budget for budget, account in budgets if account == row.account])
             return allotment
 
         return await self._database.write(work, lease.root_id, LEDGER)
 
-    async def _open(self, transaction: Transaction, account: Account) -> Balance:
+    async def _open(self, transaction: Transaction, account: Account) -> AccountRow:
         """A budget that is added in mid-period starts from what has been spent so far."""
-        if rows := await transaction.rows("SELECT spent, reserved FROM accounts WHERE key = $1", account.key):
-            return Balance(*rows[0])
         sql, arguments = _tally(account)
-        balance = _balance(account, await transaction.rows(sql, *arguments))
-        transaction.put(
-            "INSERT INTO accounts VALUES ($1, $2, $3, $4, $5, $6)",
-            *(account.key, account.subject, account.ends_at, _encode(account), balance.spent, balance.reserved),
-        )
-        return balance
+        row = AccountRow(account.key, account, _balance(account, await transaction.rows(sql, *arguments)), [])
+        row.insert(transaction)
+        return row
 
     async def balance(self, account: Account) -> Balance:
         if rows := await self._database.rows("SELECT spent, reserved FROM accounts WHERE key = $1", account.key):
@@ -144,12 +138,10 @@ def _again(charge: Charge, amount: int, left: list[int]) -> Allotment:
     return Allotment(amount, left.index(min(left)) if amount < charge.amount else None, amount)
 
 
-def _put(transaction: Transaction, lease: Lease, charge: Charge, accounts: set[str]) -> None:
+def _put(transaction: Transaction, lease: Lease, charge: Charge) -> None:
     payer = charge.payer
     transaction.put(
         "INSERT INTO charges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'reserved')",
         *(charge.id, lease.root_id, charge.at, payer.caller, payer.path[-1], charge.model),
         *(_encode(payer), _encode(charge.tasks), charge.amount, charge.input_tokens, charge.output_tokens),
     )
-    for key in accounts:
-        transaction.put("UPDATE accounts SET reserved = reserved + $2 WHERE key = $1", key, charge.amount)

@@ -27,6 +27,8 @@ class Catalog:
     stamp: object = None
     """The state of the files just before they were read, so that an edit made since is never missed."""
     kinds: CardClasses = field(default_factory=dict)
+    settings_only: bool = False
+    """The cards and policies were not read, so their absence says nothing."""
     _by_caller: Cache[object, Effective] = field(default_factory=lambda: Cache(_REMEMBERED), init=False, repr=False)
     _by_standing: Cache[object, Effective] = field(default_factory=lambda: Cache(_REMEMBERED), init=False, repr=False)
     """Callers and agents that the policies do not tell apart share their rules, however many there are."""

@@ -84,6 +84,13 @@ def _whole(value: object) -> int:
     return int(number)
 
 
+def _fraction(value: object) -> Decimal:
+    advice = "must be a fraction, more than 0 and at most 1. For 80%, write 0.8."
+    if "%" in str(value) or not 0 < (number := _decimal(value)) <= 1:
+        raise ValueError(advice)
+    return number
+
+
 def folded(value: object) -> str:
     """One of a fixed set of words, whatever its case and width."""
     return unicodedata.normalize("NFKC", str(value)).strip().lower()
@@ -197,6 +204,11 @@ Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_whole)]
 Duration = Annotated[float, Field(gt=0, le=10**9), BeforeValidator(_decimal)]
 # A billion dollars, in billionths, still fits a database's 64 bits.
 Usd = Annotated[Decimal, Field(le=10**9), BeforeValidator(_decimal), WithJsonSchema({"type": "number", "minimum": 0})]
+Fraction = Annotated[
+    Decimal,
+    BeforeValidator(_fraction),
+    WithJsonSchema({"type": "number", "exclusiveMinimum": 0, "maximum": 1}),
+]
 Prose = Annotated[str, AfterValidator(_prose)]
 Name = Annotated[str, AfterValidator(_name)]
 Variable = Annotated[str, _NAMES_A_VARIABLE]

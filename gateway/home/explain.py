@@ -7,7 +7,7 @@ from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.errors import UnknownAgent
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.money import dollars
-from isthmus.gateway.policy.resolution import BUILT_IN, Sourced
+from isthmus.gateway.policy.resolution import BUILT_IN, Budget, Sourced
 
 
 class Row(NamedTuple):
@@ -47,9 +47,7 @@ def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
     rows.append(Row("run.on_limit", run.on_limit.value, str(run.on_limit.source)))
     rows.append(Row("run.unmetered", policy.unmetered.value, str(policy.unmetered.source)))
     rows += [Row("unmetered", unseen(each), each.file) for each in _reached(catalog, card) if each.unmetered]
-    payers = {"caller": "for each caller", "agent": "for each agent", "all": "for all together"}
-    budgets = (Sourced(f"{dollars(b.limit)} per {b.period} {payers[b.per]}", b.source) for b in policy.budgets)
-    show("budgets", "none", *budgets)
+    show("budgets", "none", *(Sourced(_budget(budget), budget.source) for budget in policy.budgets))
     show("rate.requests_per_minute", "no limit", *(rate.requests_per_minute for rate in policy.rates))
     show("rate.concurrent_runs", "no limit", *(rate.concurrent_runs for rate in policy.rates))
     show("models", "any", *(Sourced(", ".join(each.value) or "none", each.source) for each in policy.models))
@@ -61,7 +59,15 @@ def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
     show("approval", "never", *approvals)
     if policy.approvers:
         rows.append(Row("approvers", ", ".join(policy.approvers), "every approval.by: they grant more and sign off"))
+    if policy.not_self:
+        rows.append(Row("approval.self", "false: nobody approves a run of their own", str(policy.not_self)))
     return rows
+
+
+def _budget(budget: Budget) -> str:
+    payers = "all together" if budget.per == "all" else f"each {budget.per}"
+    warning = "" if budget.warn_at is None else f", with a warning at {dollars(budget.warn_at)}"
+    return f"{dollars(budget.limit)} per {budget.period} for {payers}{warning}"
 
 
 def unseen(card: Card) -> str:

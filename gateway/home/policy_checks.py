@@ -130,7 +130,8 @@ def _stricter(key: str, theirs: Any, mine: Any) -> bool:
         case "deny":
             return bool(theirs and not mine)
         case "approval":
-            return _WHEN.index(theirs.when) < _WHEN.index(mine.when) and (mine.when == "never" or not mine.by)
+            idle = mine.by_caller and (mine.when == "never" or not mine.by)
+            return idle and _WHEN.index(theirs.when) < _WHEN.index(mine.when)
         case "models":
             return any(not any(_may_meet(model, allowed) for allowed in theirs) for model in mine)
         case "budgets":

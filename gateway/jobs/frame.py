@@ -25,6 +25,8 @@ from isthmus.gateway.tasks.task import Task, TaskView
 WIND_UP = 1.0
 """Seconds that an agent which was told to stop gets to end by itself, and then to obey being canceled."""
 ROUTED = "~routed"
+NOT_SELF = "not_self"
+"""In the metadata of a request for approval: the rule that kept its own caller from giving it, when it was made."""
 
 
 class TaskInfo(Protocol):
@@ -212,10 +214,13 @@ class Frame:
 
     def awaiting(self, key: str, approval: Approval) -> Status:
         """The status of a task that waits for `approval`, whose decision is to be stored as the step `key`."""
-        who = approval.approvers
+        who, metadata = approval.approvers, {"approval_id": approval.id}
+        if source := self.policy.not_self:
+            who += f", other than {self.task.caller.name}"
+            metadata[NOT_SELF] = str(source)
         text = f"{approval.reason} This waits for {who}: `isthmus approvals approve {approval.id}`, or the console."
         waiting = Waiting(self.task.id, key, approval, self.run.services.process if self.pinned else None)
-        return Status(State.INPUT_REQUIRED, said(text, {"approval_id": approval.id}), waiting=waiting)
+        return Status(State.INPUT_REQUIRED, said(text, metadata), waiting=waiting)
 
     def release(self) -> TaskView:
         """Gives up what was said, once the agent has stopped.

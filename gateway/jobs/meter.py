@@ -107,10 +107,9 @@ async def _draw(frame: Frame, quote: Quote, reservation: Reservation) -> bool:
     """Stores the reservation against every budget, waiting in line if others' are in the way."""
     queue, charge, least = frame.run.services.budgets, reservation.charge, quote.usage(quote.least).cost
     drawn = [(each, account) for each in frame.policy.budgets for account in accounts_of(each, charge.payer, charge.at)]
-    budgets = [(budget.limit, account) for budget, account in drawn]
 
     async def attempt() -> Allotment:
-        return await frame.run.read(lambda: queue.ledger.reserve(frame.run.journal.lease, charge, least, budgets))
+        return await frame.run.read(lambda: queue.ledger.reserve(frame.run.journal.lease, charge, least, drawn))
 
     # A take-over finds the tasks to charge through the reservation, so they must be stored before it.
     await frame.run.journal.flush()

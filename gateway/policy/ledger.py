@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Protocol
 
@@ -10,7 +11,7 @@ from msgspec import Struct
 
 from isthmus.gateway.clock import DAY, HOUR, SECOND
 from isthmus.gateway.hashing import short_hash
-from isthmus.gateway.names import card_of
+from isthmus.gateway.names import card_of, fits
 from isthmus.gateway.policy.resolution import Budget, Selector
 from isthmus.gateway.tasks.leases import Lease
 
@@ -26,7 +27,8 @@ class Payer(Struct, frozen=True):
     @property
     def subjects(self) -> list[str]:
         # A card's tools share its budget. Otherwise a server could spend it once for each tool that it lists.
-        return ["all", f"caller:{self.caller}", *(f"agent:{card_of(agent)}" for agent in self.path)]
+        agents = (f"agent:{card_of(agent)}" for agent in self.path)
+        return ["all", f"caller:{self.caller}", *(f"group:{group}" for group in self.groups), *agents]
 
 
 class Charge(Struct, frozen=True, kw_only=True):
@@ -63,11 +65,24 @@ class Account(Struct, frozen=True):
 
     @property
     def whose(self) -> str:
-        return self.subject.partition(":")[2] or "everyone"
+        """Whom it covers, for people."""
+        per, _, name = self.subject.partition(":")
+        callers, groups, agents = (
+            " or ".join(names or ()) for names in (self.selector.callers, self.selector.groups, self.selector.agents)
+        )
+        members = f"members of {groups}" if groups else ""
+        people = f"{callers}, as {members}" if callers and groups else callers or members
+        if per == "all":
+            return (people or "everyone") + (f", calling {agents}" if agents else "")
+        if per == "agent" and people:
+            return f"{name}, called by {people}"
+        return f"{callers}, as members of {name}" if per == "group" and callers else name
 
     def counts(self, payer: Payer) -> bool:
         per, _, name = self.subject.partition(":")
         if per == "caller" and name != payer.caller:
+            return False
+        if per == "group" and not (name in payer.groups and fits((name,), self.selector.groups)):
             return False
         agents = [agent for agent in payer.path if per != "agent" or card_of(agent) == name]
         return any(self.selector.selects(payer.caller, payer.groups, agent) for agent in agents)
@@ -96,6 +111,26 @@ class Balance(Struct, frozen=True):
 
     spent: int = 0
     reserved: int = 0
+
+
+class Threshold(Struct, frozen=True):
+    """An amount at which an account warns. It is stored with the account, so that any process can pass it."""
+
+    amount: int
+    limit: int
+    period: str
+    source: str
+    passed: bool = False
+
+
+def thresholds_of(budgets: Iterable[Budget], stored: Iterable[Threshold]) -> list[Threshold]:
+    """What an account is to hold: the thresholds that it has passed, and those of `budgets` that it has not."""
+    kept = {(each.amount, each.limit): each for each in stored if each.passed}
+    for budget in budgets:
+        if budget.warn_at is not None:
+            threshold = Threshold(budget.warn_at, budget.limit, budget.period, str(budget.source))
+            kept.setdefault((budget.warn_at, budget.limit), threshold)
+    return list(kept.values())
 
 
 class Allotment(Struct, frozen=True):
@@ -129,5 +164,7 @@ def allot(least: int, most: int, budgets: list[tuple[int, Balance]]) -> Allotmen
 class Ledger(Protocol):
     """Where reservations are stored."""
 
-    async def reserve(self, lease: Lease, charge: Charge, least: int, budgets: list[tuple[int, Account]]) -> Allotment:
+    async def reserve(
+        self, lease: Lease, charge: Charge, least: int, budgets: list[tuple[Budget, Account]]
+    ) -> Allotment:
         """Stores `charge` as open, for as much of its amount as `allot` gives. Safe to repeat. Raises `Fenced`."""

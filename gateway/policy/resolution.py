@@ -20,6 +20,8 @@ from isthmus.gateway.policy.schema import OnLimit, Per, Period, Policy
 
 T = TypeVar("T")
 
+APPROVAL_STEP = "~approval:"
+
 _STRICTEST_FIRST = {
     "run.on_limit": ("stop", "ask"),
     "run.unmetered": ("deny", "allow"),
@@ -109,6 +111,8 @@ class Budget:
     period: Period
     limit: int
     source: Source
+    warn_at: int | None = None
+    """The amount at which it warns."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +133,11 @@ class ApprovalRule:
     by: tuple[str, ...]
     source: Source
 
+    @property
+    def step(self) -> str:
+        """Where its decision is stored. Rules that name the same groups share one."""
+        return APPROVAL_STEP + ",".join(self.by)
+
 
 @dataclass(frozen=True, slots=True)
 class Effective:
@@ -145,10 +154,15 @@ class Effective:
     approvals: tuple[ApprovalRule, ...]
     approvers: tuple[str, ...]
     """The groups that may sign off a result or raise a limit, beside admins: every rule's, whatever its `when`."""
+    not_self: Source | None
+    """The `approval.self: false` that keeps the run's own caller from approving anything here."""
     models: tuple[Sourced[tuple[str, ...]], ...]
     """A model must fit every list."""
     policies: tuple[str, ...]
     """`name@digest` of each policy that matched."""
+
+    def approvals_due(self, tainted: bool) -> list[ApprovalRule]:
+        return [rule for rule in self.approvals if rule.when == "always" or tainted]
 
     def model_refused(self, model: str) -> Source | None:
         return next((listed.source for listed in self.models if not fits((model,), listed.value)), None)
@@ -198,6 +212,7 @@ def resolve_child(policies: Iterable[Policy], caller: Caller, agent: str, parent
         budgets=tuple(dict.fromkeys(parent.budgets + own.budgets)),
         models=tuple(dict.fromkeys(parent.models + own.models)),
         rates=(),
+        not_self=own.not_self or parent.not_self,
     )
 
 
@@ -269,7 +284,9 @@ def _effective(in_force: _InForce, caller: Caller) -> Effective:
         selector = Selector.of(policy)
         for at, rule in enumerate(rules["budgets"].value if "budgets" in rules else ()):
             source = source_of(policy, f"budgets.{at}")
-            budgets.append(Budget(policy.name, selector, rule.per, rule.period, from_usd(rule.max_cost_usd), source))
+            warn_at = from_usd(rule.max_cost_usd * rule.warn_at) if rule.warn_at else None
+            limit = from_usd(rule.max_cost_usd)
+            budgets.append(Budget(policy.name, selector, rule.per, rule.period, limit, source, warn_at))
         per_minute, at_once = rules.get("rate.requests_per_minute"), rules.get("rate.concurrent_runs")
         if per_minute or at_once:
             rates.append(Rate(policy.name, selector, per_minute, at_once))
@@ -291,6 +308,7 @@ def _effective(in_force: _InForce, caller: Caller) -> Effective:
             if rule.value.when != "never"
         ),
         approvers=tuple(dict.fromkeys(group for rule in _values(in_force, "approval") for group in rule.value.by)),
+        not_self=next((rule.source for rule in _values(in_force, "approval") if not rule.value.by_caller), None),
         models=tuple(_values(in_force, "models")),
         policies=tuple(f"{policy.name}@{policy.digest}" for policy, _ in in_force),
     )

@@ -13,6 +13,7 @@ from isthmus.gateway.config.values import (
     Duration,
     Filled,
     Flag,
+    Fraction,
     Name,
     Names,
     OrOff,
@@ -23,7 +24,7 @@ from isthmus.gateway.config.values import (
 )
 
 Patterns = Annotated[Names, Filled]
-Per = Literal["caller", "agent", "all"]
+Per = Literal["caller", "group", "agent", "all"]
 Period = Literal["hour", "day", "month"]
 OnLimit = Literal["stop", "ask"]
 
@@ -65,9 +66,14 @@ class RunRules(Section):
 
 
 class BudgetRule(Section):
-    per: Annotated[Per, AnyCase] = Field(description="One budget for each caller, for each agent, or for all together.")
+    per: Annotated[Per, AnyCase] = Field(
+        description="One budget for each caller, for each group, for each agent, or for all together."
+    )
     period: Annotated[Period, AnyCase] = Field(description="When it starts afresh, by the UTC calendar.")
     max_cost_usd: Usd = Field(description="The most that may be spent in one period.")
+    warn_at: Fraction | None = Field(
+        default=None, description="Warns, once a period, when this fraction of it has been spent, such as 0.8."
+    )
 
 
 class RateRules(Section):
@@ -97,6 +103,9 @@ class ApprovalRules(Section):
         description="`tainted` holds a call only once its run has read flagged text or outside content.",
     )
     by: Names = Field(default=(), description="Groups whose members may approve. Admins always may.")
+    by_caller: Flag = Field(
+        default=True, alias="self", description="`false` keeps everyone, admins too, from approving a run of their own."
+    )
 
 
 class Policy(Section):

@@ -22,9 +22,9 @@ from isthmus.gateway.jobs.kind import Answer
 from isthmus.gateway.jobs.limits import own_limit
 from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.money import from_usd
-from isthmus.gateway.policy.resolution import Effective
+from isthmus.gateway.policy.resolution import APPROVAL_STEP, Effective
 from isthmus.gateway.runner.kinds import KindRegistry
-from isthmus.gateway.tasks.events import Approval, Status, Usage
+from isthmus.gateway.tasks.events import Approval, Decision, Status, Usage
 from isthmus.gateway.tasks.parts import Message, data_of, new_id, said
 from isthmus.gateway.tasks.states import State
 
@@ -136,14 +136,15 @@ class Pipeline:
             await gate(job)
         if any(rule.when == "tainted" for rule in rules):
             await job.history.earlier()  # What the agent is about to remember taints it too.
-        for rule in rules:
-            if rule.when == "always" or frame.chain[0].task.tainted:
-                why = " now that the run has read flagged or outside text" if rule.when == "tainted" else ""
-                reason = f'Calling "{agent}" needs approval{why} ({rule.source}).'
-                approval = Approval(new_id(), "call", agent, reason, frame.message.parts, rule.by)
-                decision = await job.dialog.approve(f"~approval:{','.join(rule.by)}", approval)
-                if not decision.approved:
-                    raise Stopped("denied", f'The call to "{agent}" was not approved: {decision.refusal}')
+        # A refusal stands, whatever has since become of the rule that asked.
+        for step in [key for key in job.steps.stored if key.startswith(APPROVAL_STEP)]:
+            decision: Decision = job.steps.recall(step, Decision)
+            if not decision.approved:
+                raise Stopped("denied", f'The call to "{agent}" was not approved: {decision.refusal}')
+        for rule in frame.policy.approvals_due(frame.chain[0].task.tainted):
+            why = " now that the run has read flagged or outside text" if rule.when == "tainted" else ""
+            reason = f'Calling "{agent}" needs approval{why} ({rule.source}).'
+            await job.dialog.approve(rule.step, Approval(new_id(), "call", agent, reason, frame.message.parts, rule.by))
         if self._gates or rules:
             job.steps.record("~cleared")
 

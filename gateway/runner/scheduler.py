@@ -10,6 +10,7 @@ from itertools import islice
 
 import msgspec
 
+from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.audit.records import about, ending
 from isthmus.gateway.background import BackgroundTasks, shielded
 from isthmus.gateway.clock import DAY, SECOND, now
@@ -90,15 +91,22 @@ class Scheduler:
     def start(self, run: NewRun) -> None:
         self._drive(RunControl(self._services, Lease(run.view.task.id, 1)), run, {})
 
-    def resume(self, preempted: Preempted, outcome: Message | Decision) -> None:
-        """Gives a paused run what it waited for, and says who carries on: this process if it can, else any that can."""
+    @property
+    def catalog(self) -> Catalog:
+        return self._services.catalog
+
+    def resume(self, preempted: Preempted, outcome: Message | Decision, key: str | None = None) -> None:
+        """Gives a paused run what it waited for, and says who carries on: this process if it can, else any that can.
+
+        `key` names the step, if that is no longer the one under which the run asked.
+        """
         root, change = preempted.root, preempted.change
         waiting = root.status.waiting
         assert waiting is not None
         asker = preempted.children.get(waiting.task_id, root)
         if asker is not root and isinstance(outcome, Message):
             change.log(asker, Received(outcome))
-        change.log(asker, Step(waiting.key, msgspec.to_builtins(outcome)))
+        change.log(asker, Step(key or waiting.key, msgspec.to_builtins(outcome)))
         lack = self.lacks(root.agent) if self.works else None
         note = said(f"Waiting for a process that can run it. {lack}") if lack else None
         change.log(root, Status(State.WORKING, note, root.usage))

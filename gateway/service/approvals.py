@@ -6,15 +6,17 @@ from decimal import Decimal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from isthmus.gateway.audit.records import about
 from isthmus.gateway.clock import iso
-from isthmus.gateway.errors import Invalid, Unknown
+from isthmus.gateway.errors import Forbidden, Invalid, Unknown
 from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd
 from isthmus.gateway.runner.scheduler import Scheduler
+from isthmus.gateway.service.waiting_request import WaitingRequest
 from isthmus.gateway.storage.tasks import Preempted, TaskStore
 from isthmus.gateway.tasks.events import Approval, Decision
 from isthmus.gateway.tasks.task import Task
@@ -33,6 +35,11 @@ class Pending(Struct, frozen=True):
     task: Task
     """The root of the run that waits."""
     approval: Approval
+    """Its `by` is as the policies now have it."""
+    barred: str | None = None
+    """Why this approver may refuse it and may not approve it, as a sentence."""
+    step: str = ""
+    """Where the run will look for the decision."""
 
     def shown(self) -> dict[str, Json]:
         task, approval = self.task, self.approval
@@ -43,6 +50,7 @@ class Pending(Struct, frozen=True):
             "parts": msgspec.to_builtins(approval.parts),
             "reason": approval.reason,
             "by": approval.by,
+            "barred": self.barred,
             "task_id": task.id,
             "root_agent": task.agent,
             "caller": task.caller.name,
@@ -52,15 +60,8 @@ class Pending(Struct, frozen=True):
         }
 
 
-def _pending(task: Task, approver: Caller) -> Pending | None:
-    approval = task.status.waiting.approval if task.status.waiting else None
-    if approval and (approver.admin or not set(approver.groups).isdisjoint(approval.by)):
-        return Pending(task, approval) if approver.in_scope(task.agent) else None
-    return None
-
-
 class Approvals:
-    """Lists and decides requests for approval."""
+    """Lists and decides requests for approval, by the policies now in force."""
 
     def __init__(self, store: TaskStore, scheduler: Scheduler) -> None:
         self._store = store
@@ -68,19 +69,35 @@ class Approvals:
 
     async def list(self, approver: Caller) -> list[Pending]:
         """What `approver` may decide, oldest first."""
-        return [pending for task in await self._store.awaiting_approval() if (pending := _pending(task, approver))]
+        found = [await self._pending(task, approver) for task in await self._store.awaiting_approval()]
+        return [pending for pending in found if pending]
 
     async def get(self, approver: Caller, approval_id: str) -> Pending:
         for task in await self._store.awaiting_approval(approval_id) if approval_id.isprintable() else ():
-            if pending := _pending(task, approver):
+            if pending := await self._pending(task, approver):
                 return pending
         raise UnknownApproval(approval_id)
+
+    async def _pending(self, task: Task, approver: Caller) -> Pending | None:
+        if not approver.in_scope(task.agent):
+            return None
+        request = WaitingRequest(self._scheduler.catalog, self._store, task)
+        step, groups = await request.deciders()
+        if not approver.admin and set(approver.groups).isdisjoint(groups):
+            return None
+        barred = None
+        if approver.name == task.caller.name and (source := await request.not_self()):
+            barred = f'This run is your own, so somebody else must approve it ("approval.self: false", {source}).'
+        return Pending(task, replace(request.approval, by=groups), barred, step)
 
     async def decide(
         self, approver: Caller, approval_id: str, approved: bool, note: str | None = None, grant: Decimal | None = None
     ) -> Pending:
         """`grant` is for a limit: how much more, in dollars, tokens, turns or seconds."""
+        approver.refuse_if_read_only()
         pending = await self.get(approver, approval_id)
+        if approved and pending.barred:
+            raise Forbidden(pending.barred)
         approval = pending.approval
         # The note goes into the audit trail, from which nothing can be taken out again.
         note = Redactor().text(note)[0] if note else None
@@ -101,7 +118,7 @@ class Approvals:
                 **detail,
             )
             preempted.change.records.append(record)
-            self._scheduler.resume(preempted, decision)
+            self._scheduler.resume(preempted, decision, pending.step)
             return True
 
         if await self._scheduler.preempt(pending.task.id, apply) is None:

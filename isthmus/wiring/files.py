@@ -11,7 +11,7 @@ from isthmus.wiring.kinds import card_classes
 def load_home(path: Path, *, settings_only: bool = False) -> Home:
     """Raises `HomeError`."""
     if settings_only:
-        return Home(path, Catalog({}, settings=load_settings(path), kinds=card_classes()))
+        return Home(path, Catalog({}, settings=load_settings(path), kinds=card_classes(), settings_only=True))
     return Home(path, load_catalog(path, card_classes()))
 
 

@@ -39,6 +39,12 @@ class Core:
     async def settled(self, view):
         return await self.tasks.wait(await self.tasks.get(view.task.caller, view.task.id), 90)
 
+    def edit(self, **policies):
+        """Writes policies, and puts them in force at once."""
+        home = self.gateway.home
+        write_home(home.path, policies=policies)
+        home.catalog = load_home(home.path).catalog
+
     async def children(self, view):
         return await self.gateway.services.store.children(view.task.id)
 
