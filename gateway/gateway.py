@@ -20,6 +20,7 @@ from isthmus.gateway.service.approvals import Approvals
 from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.service.model_calls import ModelCalls
 from isthmus.gateway.service.oversight import Oversight
+from isthmus.gateway.service.remotes import RemoteWatch
 from isthmus.gateway.service.tasks import TaskService
 from isthmus.gateway.storage.listing import Logs
 
@@ -51,6 +52,7 @@ class Gateway:
         self.oversight = Oversight(services, self.tasks, reports)
         self.model_calls = ModelCalls(services)
         self.approvals = Approvals(services.store, scheduler)
+        self.remotes = RemoteWatch(services, kinds, announces=scheduler.works)
         self.account_waits = AccountWaits(services, scheduler)
 
     @property

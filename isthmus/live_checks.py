@@ -15,14 +15,16 @@ from isthmus.wiring.core import assembled
 AT_ONCE = 4
 
 
-async def check_live(home: Home) -> None:
-    """Gives no agent a task. Raises `HomeError` with every card that fails."""
+async def check_live(home: Home) -> list[Problem]:
+    """Gives no agent a task. Returns the warnings, or raises `HomeError` with every problem if one is an error."""
     start_logging(home, quiet=True)
     turns = asyncio.Semaphore(AT_ONCE)
     async with assembled(home, works=False, resident=False) as parts:
         found = await asyncio.gather(*(_problem(parts.gateway, card, turns) for card in home.catalog.cards.values()))
-    if problems := [problem for problem in found if problem]:
-        raise HomeError([*home.catalog.warnings, *problems])
+        problems = [*home.catalog.warnings, *filter(None, found), *await parts.gateway.remotes.problems()]
+    if any(problem.severity == "error" for problem in problems):
+        raise HomeError(problems)
+    return problems
 
 
 async def _problem(gateway: Gateway, card: Card, turns: asyncio.Semaphore) -> Problem | None:

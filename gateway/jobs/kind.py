@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.config.problems import Key
 from isthmus.gateway.errors import NotConnected
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
@@ -29,6 +30,13 @@ class Answer(Struct, frozen=True):
     stop_reason: Completion = "done"
     note: str | Message | None = None
     """For the status message: something the caller should know about the answer, never the answer again."""
+
+
+class RemoteObserver(Protocol):
+    """What a kind tells the core about its remotes."""
+
+    def listed(self, card: Card, tools: Sequence[Ability]) -> None:
+        """A server has given all of its tools, those that the card does not expose included."""
 
 
 class Kind(ABC, Generic[C]):
@@ -75,11 +83,23 @@ class Kind(ABC, Generic[C]):
         """What the remote offers `caller`. Raises `Stopped` if that cannot be learned: soon, unless `patient`."""
         return []
 
+    async def reach(self, card: C, caller: Caller | None) -> None:
+        """Shows that the remote is up now, which a remembered list of abilities does not. Raises `Stopped`."""
+        await self.abilities(card, caller, patient=True)
+
+    def named(self, card: C) -> Mapping[Key, str]:
+        """Each agent or glob of agents in the card, by its place, to be checked against the tools that servers have."""
+        return card.calls()
+
+    def report_to(self, observer: RemoteObserver) -> None:
+        """Called once, before any task."""
+        return
+
     async def probe(self, card: C) -> None:
         """For `isthmus check --live`: loads or reaches the agent without giving it a task. Raises `Stopped`."""
         if card.remote:
             with suppress(NotConnected):
-                await self.abilities(card, None, patient=True)
+                await self.reach(card, None)
 
     async def abandon(self, card: C, task: Task, steps: Mapping[str, Json]) -> None:
         """Tells the remote that a task was canceled or cut off. It may be called twice, and in any process."""

@@ -43,11 +43,11 @@ def check(
     try:
         loaded = load_home(path)
         catalog = loaded.catalog
+        problems = list(catalog.warnings)
         if live:
             from isthmus.live_checks import check_live
 
-            execute(check_live(loaded))
-        problems = list(catalog.warnings)
+            problems = execute(check_live(loaded))
         summary = f"{path} is fine: {len(catalog.cards)} cards, {len(catalog.policies)} policies."
         unmetered = {card.name: f"{card.file}: {unseen(card)}" for card in catalog.cards.values() if card.unmetered}
     except HomeError as error:

@@ -186,17 +186,22 @@ class Connection:
         while not self.retired:
             await self._outdated.wait()
             self._outdated.clear()
-            try:
-                async with asyncio.timeout(LIST):
-                    await self._list()
-            except TimeoutError:
-                # A server that does one thing at a time is only busy.
-                if not self.question_router.calls:
-                    self.retire()
-            except Exception as error:
-                log.warning('The tools of "%s" could not be listed again. %s', self._name, self._explained(error))
-                self.retire()
+            await self.list_again(LIST)
             await asyncio.sleep(0.2)
+
+    async def list_again(self, seconds: float) -> bool:
+        """False if that failed, which retires it."""
+        try:
+            async with asyncio.timeout(seconds):
+                await self._list()
+        except TimeoutError:
+            # A server that does one thing at a time is only busy.
+            if not self.question_router.calls:
+                self.retire()
+        except Exception as error:
+            log.warning('The tools of "%s" could not be listed again. %s', self._name, self._explained(error))
+            self.retire()
+        return not self.retired
 
     async def _listen(self) -> None:
         tools = self._client.server_capabilities.tools

@@ -22,11 +22,12 @@ from isthmus.adapters.mcp.client.remotes import OpenRemote, Remotes
 from isthmus.adapters.process.children import Children
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.agents.time_limit import limited
+from isthmus.gateway.config.problems import Key
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.jobs.kind import Answer, Kind, RemoteObserver
 from isthmus.gateway.json import Json
 from isthmus.gateway.names import fits
 from isthmus.gateway.tasks.parts import Message, said
@@ -63,6 +64,21 @@ class McpKind(Kind[McpCard]):
 
     async def abilities(self, card: McpCard, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
         return (await self.about(card, caller, patient=patient)).tools
+
+    async def reach(self, card: McpCard, caller: Caller | None) -> None:
+        found = await self._remotes.find(card, caller)
+        with self._remotes.using(found) as remote:
+            try:
+                await remote.reach()
+            except Broken as broken:
+                raise _unavailable(found, broken) from None
+
+    def named(self, card: McpCard) -> dict[Key, str]:
+        lists = {"expose": card.expose or (), "safe_to_repeat": card.safe_to_repeat}
+        return {(key, at): f"{card.name}.{tool}" for key, tools in lists.items() for at, tool in enumerate(tools)}
+
+    def report_to(self, observer: RemoteObserver) -> None:
+        self._remotes.observer = observer
 
     async def route(
         self, card: McpCard, caller: Caller, message: Message, allows: Callable[[str], bool]
@@ -210,8 +226,12 @@ async def _about(found: OpenRemote, *, patient: bool) -> About:
     try:
         return await found.remote.about(patient=patient)
     except Broken as broken:
-        text = f'The MCP server of "{found.remote.card.name}" is not available. {broken}'
-        raise found.access.lack or Stopped("error", text) from None
+        raise _unavailable(found, broken) from None
+
+
+def _unavailable(found: OpenRemote, broken: Broken) -> Stopped:
+    text = f'The MCP server of "{found.remote.card.name}" is not available. {broken}'
+    return found.access.lack or Stopped("error", text)
 
 
 def _routed(card: McpCard, about: About, message: Message, allows: Callable[[str], bool]) -> tuple[str, Message]:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.outcomes import About, Broken
-from isthmus.gateway.agents.offers import suspect_rule
+from isthmus.gateway.agents.offers import Ability, suspect_rule
 from isthmus.gateway.names import fits
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ LONGEST_PAUSE = 30.0
 HEAD_START = 2.0
 """Seconds in which a tool's first call can show that it asks questions, before others to that tool join it."""
 MOST_APART = 16
+PROMPT = 5.0
+"""Seconds for an open server to show that it is up, before it is started afresh."""
 
 Connect = Callable[[McpCard, Callable[[About], None], Callable[[set[str]], None], bool], Awaitable["Connection"]]
 """The last argument says whether to probe for the newest revision."""
@@ -36,11 +38,14 @@ Connect = Callable[[McpCard, Callable[[About], None], Callable[[set[str]], None]
 class Remote:
     """One server and the connections to it."""
 
-    def __init__(self, card: McpCard, connect: Connect, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, card: McpCard, connect: Connect, changed: Callable[[], None], listed: Callable[[list[Ability]], None]
+    ) -> None:
         self.card = card
         self.users = 0
         self._connect = connect
         self._changed = changed
+        self._listed = listed
         self._about: About | None = None
         self._missed = False
         """Somebody was given a list without these tools."""
@@ -73,6 +78,14 @@ class Remote:
                     raise Broken(str(error) or "It is still starting. Try again shortly.") from None
         assert self._about is not None
         return self._about
+
+    async def reach(self) -> None:
+        """Has the server list its tools now. An idle connection over HTTP does not show that its server has gone.
+
+        Raises `Broken`.
+        """
+        if (connection := self._alive()) is None or not await connection.list_again(PROMPT):
+            await self._connection()
 
     async def call(self, tool: str, caller: str, make: Callable[[Connection], Call]) -> Call:
         """Makes a call on the shared connection, or on one of its own if its questions could be taken for another's."""
@@ -176,6 +189,7 @@ class Remote:
         self._failures += 1
 
     def _learn(self, about: About) -> None:
+        self._listed(about.tools)
         tools = [tool for tool in about.tools if fits([tool.name], self.card.expose)]
         changed = tools != self._about.tools if self._about else self._missed
         if self._about and not changed:

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from isthmus.adapters.http.access import Access
 from isthmus.adapters.http.credentials import Credentials
@@ -13,9 +14,11 @@ from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.connector import Connector
 from isthmus.adapters.mcp.client.remote import Remote
 from isthmus.adapters.process.children import Children
+from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.jobs.kind import RemoteObserver
 from isthmus.gateway.signals import Listeners
 
 IDLE_SECONDS = 300.0
@@ -38,6 +41,7 @@ class Remotes:
     """Opens each server at its first use, and closes it when it is no longer needed."""
 
     def __init__(self, home: Home, credentials: Credentials, children: Children) -> None:
+        self.observer: RemoteObserver | None = None
         self._children = children
         self._home = home
         self._credentials = credentials
@@ -58,7 +62,8 @@ class Remotes:
         key = (card.digest, identity)
         if key not in self._open:
             access = Access(self._credentials, card, caller)
-            remote = Remote(card, Connector(card, self._home, access, self._children), self._listeners.tell)
+            connect = Connector(card, self._home, access, self._children)
+            remote = Remote(card, connect, self._listeners.tell, partial(self._listed, card))
             self._open[key] = OpenRemote(key, remote, access, caller.name if caller and identity else None)
         return self._open[key]
 
@@ -81,6 +86,10 @@ class Remotes:
         for found in list(self._open.values()):
             self._close(found)
         await self._closing.finish()
+
+    def _listed(self, card: McpCard, tools: list[Ability]) -> None:
+        if self.observer:
+            self.observer.listed(card, tools)
 
     def _account_changed(self, caller: str, card: str) -> None:
         for found in list(self._open.values()):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import cast
 
+from isthmus.gateway.config.problems import Key
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
@@ -24,6 +25,9 @@ _MARKDOWN = "text/markdown"
 
 class ConversationKind(Kind[ConversationCard]):
     """Performs a task by having other cards take turns."""
+
+    def named(self, card: ConversationCard) -> dict[Key, str]:
+        return card.calls() | {("gates", at, "tool"): gate.tool for at, gate in enumerate(card.gates)}
 
     async def perform(self, job: Job, card: ConversationCard) -> Answer:
         turn_taker = TurnTaker(job, card)
