@@ -29,6 +29,7 @@ _PUT_KEY = Bulk.insert(
     "text text bigint",
     "ON CONFLICT (digest) DO UPDATE SET task_id = excluded.task_id, expires_at = excluded.expires_at",
 )
+_QUEUE_FOR_SEARCH = Bulk.insert("search_queue", "text bigint", "ON CONFLICT DO NOTHING")
 _END_RUN = Bulk.of("DELETE FROM runs WHERE root_id = $1")
 _WAKE_WEBHOOKS = Bulk.of("UPDATE webhooks SET due_at = 0 WHERE task_id = $1 AND due_at IS NULL")
 
@@ -72,6 +73,8 @@ async def apply(transaction: Transaction, root_id: str, change: Change, bodies: 
         transaction.put("DELETE FROM inbox WHERE root_id = $1 AND id = ANY($2)", root_id, change.heard)
     if root := change.tasks.get(root_id):
         transaction.put(_WAKE_WEBHOOKS, root_id)
+        if not root.state.running:
+            transaction.put(_QUEUE_FOR_SEARCH, root_id, root.seq)
         if root.state.finished:
             transaction.put(_END_RUN, root_id)
             return False

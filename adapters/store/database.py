@@ -12,7 +12,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.fairness import in_turn
@@ -20,6 +20,7 @@ from isthmus.gateway.fairness import in_turn
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 Row = Any
+Dialect = Literal["sqlite", "postgres"]
 Statement = tuple[str, tuple[Any, ...]]
 
 BATCH = 128
@@ -101,6 +102,8 @@ class Write:
 class Database(ABC):
     """Every method raises `Unavailable` when the database is away, busy for too long or out of space."""
 
+    dialect: Dialect
+    """For the little that has to be written once for each engine."""
     shared: bool
     """Whether other machines may be using it."""
 

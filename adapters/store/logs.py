@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from isthmus.adapters.store.database import Database, Row
+from isthmus.gateway.clock import FOR_EVER
 from isthmus.gateway.json import Json, decode
 from isthmus.gateway.offload import HUGE, offload_sized
 from isthmus.gateway.storage.tasks import Query
@@ -22,6 +23,7 @@ _DECODING_DISCOUNT = 20
 """How many times quicker a byte is decoded than screened."""
 
 FINISHED = ", ".join(f"'{state}'" for state in State if state.finished)
+NEWEST_FIRST = "ORDER BY updated_at DESC, id DESC"
 
 
 def _decode_event(body: bytes) -> Event:
@@ -111,19 +113,20 @@ class TaskLogs:
         return sorted(tasks, key=lambda task: task.updated_at)
 
     async def find(self, query: Query) -> list[Task]:
-        where, arguments = _conditions(query)
-        sql = f"SELECT body FROM tasks WHERE {where} ORDER BY updated_at DESC, id DESC LIMIT {query.limit:d}"
+        where, arguments = conditions(query)
+        sql = f"SELECT body FROM tasks WHERE {where} {NEWEST_FIRST} LIMIT {query.limit:d}"
         return _tasks(await self._database.scan(sql, *arguments))
 
     async def count(self, query: Query, most: int) -> int:
-        where, arguments = _conditions(query)
+        where, arguments = conditions(query)
         sql = f"SELECT count(*) FROM (SELECT 1 FROM tasks WHERE {where} LIMIT {most:d}) AS found"
         return int((await self._database.scan(sql, *arguments))[0][0])
 
 
-def _conditions(query: Query) -> tuple[str, list[object]]:
-    conditions: list[str] = ["root_id IS NULL"]
-    arguments: list[object] = []
+def conditions(query: Query, *earlier: object) -> tuple[str, list[object]]:
+    """All that `query` asks for but its words, and the statement's arguments, which begin with `earlier`."""
+    tests: list[str] = ["root_id IS NULL"]
+    arguments = list(earlier)
 
     def placeholder(value: object) -> str:
         arguments.append(value)
@@ -133,16 +136,17 @@ def _conditions(query: Query) -> tuple[str, list[object]]:
     by_state = query.context_id is None and query.state not in (None, State.COMPLETED)
     by_card = query.context_id is None and not by_state
     if by_state:
-        conditions.append("state <> 'completed'")
+        tests.append("state <> 'completed'")
     for test, value in (
         ("caller =", query.caller),
         ("card =" if by_card else "card || '' =", query.card),
         ("context_id =", query.context_id),
         ("state =" if by_state else "state || '' =", query.state and query.state.value),
         ("updated_at >=", query.changed_after),
+        ("updated_at <", query.changed_before and max(min(query.changed_before, FOR_EVER), 0)),
     ):
         if value is not None:
-            conditions.append(f"{test} {placeholder(value)}")
+            tests.append(f"{test} {placeholder(value)}")
     if query.before:
-        conditions.append(f"(updated_at, id) < ({placeholder(query.before[0])}, {placeholder(query.before[1])})")
-    return " AND ".join(conditions), arguments
+        tests.append(f"(updated_at, id) < ({placeholder(query.before[0])}, {placeholder(query.before[1])})")
+    return " AND ".join(tests), arguments

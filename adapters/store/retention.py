@@ -16,6 +16,7 @@ EVENTS = 5000
 """About the most log entries in a batch of runs."""
 REST = 0.02
 LOCK = "retention"
+"""Also held by whoever writes to the search index, so that a run which has been removed cannot come back there."""
 
 
 async def prune(database: Database, before: int, at: int) -> None:
@@ -52,6 +53,8 @@ async def _runs(transaction: Transaction, before: int) -> bool:
     transaction.put("DELETE FROM events WHERE task_id = ANY($1)", tasks)
     transaction.put("DELETE FROM tasks WHERE id = ANY($1)", tasks)
     transaction.put("DELETE FROM webhooks WHERE task_id = ANY($1)", roots)
+    transaction.put("DELETE FROM search_terms WHERE root_id = ANY($1)", roots)
+    transaction.put("DELETE FROM search_queue WHERE root_id = ANY($1)", roots)
     transaction.put("DELETE FROM inbox WHERE root_id = ANY($1)", roots)
     transaction.put("DELETE FROM holds WHERE root_id = ANY($1)", roots)
     transaction.put("DELETE FROM task_keys WHERE task_id = ANY($1) AND expires_at IS NULL", roots)

@@ -1,10 +1,13 @@
-"""Numbered migrations. Each folder in migrations/ is one format version, applied whole or not at all."""
+"""Numbered migrations. Each folder in migrations/ is one format version, applied whole or not at all.
+
+A script named `NAME.sqlite.sql` or `NAME.postgres.sql` is for that engine alone.
+"""
 
 import re
 from functools import cache
 from pathlib import Path
 
-from isthmus.adapters.store.database import Database, Row, Transaction
+from isthmus.adapters.store.database import Database, Dialect, Row, Transaction
 from isthmus.gateway.errors import Refusal
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -22,13 +25,14 @@ class NewerFormat(Refusal):
         )
 
 
-def _scripts(version: int) -> list[str]:
-    return [script.read_text(encoding="utf-8") for script in sorted((MIGRATIONS / str(version)).glob("*.sql"))]
+def _scripts(version: int, dialect: Dialect | None = None) -> list[str]:
+    files = sorted((MIGRATIONS / str(version)).glob("*.sql"))
+    return [file.read_text(encoding="utf-8") for file in files if file.suffixes[:-1] in ([], [f".{dialect}"])]
 
 
 @cache
 def tables() -> frozenset[str]:
-    """Every table that the migrations make."""
+    """Every table that the migrations make on both engines."""
     scripts = (script for version in range(1, VERSION + 1) for script in _scripts(version))
     return frozenset(name for script in scripts for name in re.findall(r"CREATE TABLE (\w+)", script))
 
@@ -41,7 +45,7 @@ async def migrate(database: Database) -> None:
 
     async def upgrade(transaction: Transaction) -> None:
         for version in range(_readable(await transaction.rows(_CURRENT)) + 1, VERSION + 1):
-            for script in _scripts(version):
+            for script in _scripts(version, database.dialect):
                 transaction.put(script)
             transaction.put("INSERT INTO migrations VALUES ($1)", version)
 

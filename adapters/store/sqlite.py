@@ -108,6 +108,7 @@ async def _patiently(attempt: Callable[[], T]) -> T:
 class SQLite(Database):
     """The `Database` in a SQLite file."""
 
+    dialect = "sqlite"
     shared = False
 
     def __init__(self, path: Path, writer: apsw.Connection, reader: apsw.Connection, may_block: bool) -> None:

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from isthmus.adapters.store import ledger
 from isthmus.adapters.store.changes import apply, encode_entries, put_keys, put_rows
-from isthmus.adapters.store.contexts import ContextLogs
 from isthmus.adapters.store.database import Bulk, Keyed, NoRoom, Row, Transaction
 from isthmus.adapters.store.logs import FINISHED, decode_task
 from isthmus.adapters.store.rates import admit
+from isthmus.adapters.store.search.logs import SearchableLogs
 from isthmus.gateway.clock import MINUTE, now
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.policy.resolution import Rate
@@ -71,7 +71,7 @@ async def check_fence(transaction: Transaction, lease: Lease) -> int:
     raise Fenced
 
 
-class TaskRows(ContextLogs):
+class TaskRows(SearchableLogs):
     """The `TaskStore` in the database."""
 
     async def create(self, root: Task, change: Change, rates: tuple[Rate, ...], listening: bool) -> str:

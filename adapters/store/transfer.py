@@ -11,12 +11,8 @@ import asyncpg
 
 from isthmus.adapters.store.postgres.connections import cause, connect, unavailable
 from isthmus.adapters.store.postgres.url import DatabaseUrl
+from isthmus.adapters.store.schema import tables
 from isthmus.gateway.errors import Invalid, Unavailable
-
-_TABLES = (
-    "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'migrations'"
-    " ORDER BY name"
-)
 
 
 async def transfer(path: Path, url: str) -> dict[str, int]:
@@ -46,7 +42,7 @@ async def transfer(path: Path, url: str) -> dict[str, int]:
 
 
 async def _copy(source: apsw.Connection, target: asyncpg.Connection[Any]) -> dict[str, int]:
-    names = [str(name) for (name,) in source.execute(_TABLES)]
+    names = sorted(tables())
     await target.execute(f"LOCK TABLE {', '.join(names)}")
     for name in names:
         if await target.fetch(f"SELECT 1 FROM {name} LIMIT 1"):

@@ -89,8 +89,13 @@ class Query(Struct, frozen=True, kw_only=True):
     state: State | None = None
     changed_after: int | None = None
     changed_before: int | None = None
+    """A task that changed at this very time is left out."""
     search: str | None = None
-    """Words that were all said in the task, in any letter case."""
+    """Words that were all said in the task, in any letter case, or else the task's id."""
+    search_steps: bool = False
+    """Whether words also count that only an overseer may read: in the tasks under it, and in a request for approval."""
+    secrets: tuple[str, ...] = ()
+    """The gateway's credentials. They are redacted wherever a task is shown, so no task is found by them."""
     before: Position | None = None
     limit: int = 50
 

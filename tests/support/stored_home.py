@@ -17,6 +17,7 @@ import apsw
 
 from isthmus.adapters.store.schema import VERSION
 from tests.support.core import ALICE, core
+from tests.support.replicas import rows
 
 FOLDER = Path(__file__).parents[1] / "stored_homes"
 ENTRY = "tests.support.agents"
@@ -53,14 +54,15 @@ def _literal(value):
     return apsw.format_sql_value(value)
 
 
-def _dump(connection):
-    yield "BEGIN"
-    for kind, name, definition in connection.execute("SELECT type, name, sql FROM sqlite_schema WHERE sql IS NOT NULL"):
-        if name != "sqlite_sequence":
-            yield definition
-            for row in connection.execute(f"SELECT * FROM {name}") if kind == "table" else ():
-                yield f"INSERT INTO {name} VALUES ({', '.join(_literal(value) for value in row)})"
-    yield "COMMIT"
+def sqlite_script(home, literal):
+    """The home's database as SQL. The rows come last, so that triggers fill the full-text index from them."""
+    kinds = dict(rows(home, None, "SELECT name, type FROM pragma_table_list"))
+    defined = rows(home, None, "SELECT name, sql FROM sqlite_schema WHERE sql IS NOT NULL AND name NOT LIKE 'sqlite%'")
+    statements = [definition for name, definition in defined if kinds.get(name) != "shadow"]
+    for name in (name for name, _ in defined if kinds.get(name) == "table"):
+        for row in rows(home, None, f"SELECT * FROM {name}"):
+            statements.append(f"INSERT INTO {name} VALUES ({', '.join(map(literal, row))})")
+    return "".join(f"{statement};\n" for statement in ["BEGIN", *statements, "COMMIT"])
 
 
 def main():
@@ -69,8 +71,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder).resolve()
         contents = asyncio.run(_live_in(home))
-        with closing(apsw.Connection(str(home / ".isthmus" / "isthmus.db"))) as connection:
-            dump = "".join(f"{statement};\n" for statement in _dump(connection))
+        dump = sqlite_script(home, _literal)
         assert home.name not in dump
         shutil.rmtree(target, ignore_errors=True)
         shutil.copytree(home, target, ignore=shutil.ignore_patterns(".isthmus"))

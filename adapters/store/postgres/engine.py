@@ -24,6 +24,7 @@ SCANNERS = 3
 class Postgres(Database):
     """The `Database` on a PostgreSQL server."""
 
+    dialect = "postgres"
     shared = True
 
     def __init__(self, url: DatabaseUrl, writers: asyncpg.Pool[Any], readers: asyncpg.Pool[Any]) -> None:

@@ -6,6 +6,7 @@ from isthmus.adapters.store.schema import tables
 from isthmus.adapters.store.webhooks import WebhookRows
 from isthmus.gateway.clock import DAY, now
 from isthmus.gateway.errors import UnknownTask
+from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.storage.webhooks import Webhook
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import python_card
@@ -37,6 +38,8 @@ async def test_nothing_is_left_of_a_run_that_is_old_enough(tmp_path, monkeypatch
         await WebhookRows(database).put(Webhook(done.task.id, "hook", "lane", b"", done.task.seq, 0))
         await database.execute("INSERT INTO inbox VALUES ($1, 'unread', $2)", done.task.id, b"{}")
         everything = {"tasks", "events", "task_keys", "holds", "webhooks", "inbox", "charges", "accounts", "cards"}
+        await gateway.gateway.oversight.runs(ALICE, Query(search="hello"))
+        everything.add("search_terms")
         assert await filled(database) == everything
         await prune(database, now() - DAY, now())
         assert await filled(database) == everything

@@ -11,6 +11,7 @@ import pytest
 
 from isthmus.adapters.store.audit import AuditRows
 from isthmus.adapters.store.schema import VERSION, tables
+from isthmus.gateway.storage.tasks import Query
 from isthmus.wiring.store import connected
 from tests.support.core import ALICE, core
 from tests.support.homes import isthmus, python_card, write_home
@@ -28,6 +29,8 @@ async def carries_on(home, contents):
         assert (await gateway.gateway.tokens.verify(contents["token"])).caller == ALICE
         finished = await gateway.tasks.get(ALICE, "mine", "echo")
         assert (finished.task.id, finished.text) == (contents["finished"], "Keep this.")
+        found, _ = await gateway.gateway.oversight.runs(ALICE, Query(search="keep"))
+        assert found == [finished.task]
         done = await gateway.reply(await gateway.tasks.get(ALICE, contents["paused"]), "Ada")
         assert (done.text, done.task.metadata["usage"]["cost_usd"]) == ("asker said: Hello, Ada.", 0.02)
         assert sum(each.cost for each in await gateway.gateway.oversight.spend(ALICE)) == 30_000_000

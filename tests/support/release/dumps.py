@@ -10,7 +10,7 @@ import apsw
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from tests.support.postgres import shared_server
-from tests.support.replicas import rows
+from tests.support.stored_home import sqlite_script
 
 SECRET_KEY = "the-dummy-secret-key-of-the-stored-homes"
 _NONCE = 12
@@ -64,13 +64,7 @@ def _dump_sqlite(home):
         text = isinstance(value, bytes) and _text(value)
         return f"CAST({text} AS BLOB)" if text else apsw.format_sql_value(value)
 
-    statements = ["BEGIN"]
-    for kind, name, definition in rows(home, None, "SELECT type, name, sql FROM sqlite_schema WHERE sql IS NOT NULL"):
-        if not name.startswith("sqlite_"):
-            statements.append(definition)
-            for row in rows(home, None, f"SELECT * FROM {name}") if kind == "table" else ():
-                statements.append(f"INSERT INTO {name} VALUES ({', '.join(map(literal, row))})")
-    return "".join(f"{statement};\n" for statement in [*statements, "COMMIT"])
+    return sqlite_script(home, literal)
 
 
 def _dump_postgres(url):
