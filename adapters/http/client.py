@@ -67,6 +67,10 @@ class Response:
             raise HttpError(message, permanent=True)
         return chunk
 
+    def restart_count(self) -> None:
+        """For a stream that outlives its calls, whose cap is on each event and not on their sum."""
+        self._left = self._max_bytes
+
     async def read(self) -> bytes:
         chunks = []
         while chunk := await self.chunk():

@@ -3,6 +3,7 @@
 A value changes only where the schema does not admit it as it is, and has one plain reading that it does admit.
 """
 
+import re
 from contextlib import suppress
 
 from isthmus.gateway.agents.dialects import Schema, is_of_type, referred_to, types_of
@@ -17,6 +18,8 @@ _MOST_TRIALS = 5_000
 """Branches that are tried for one call. The values after that stay as they are."""
 _WORDS = {"true": True, "false": False, "null": None, "none": None}
 _EXACT = 2**53
+_LOOSE_NUMBER = re.compile(r"\+?(-?)0*?(0|[1-9][0-9]*|)(\.[0-9]+)?\.?")
+"""With a plus, leading zeros, or nothing on one side of the point: all of which JSON forbids."""
 
 
 def coerced(schema: Schema, arguments: dict[str, Json]) -> dict[str, Json]:
@@ -111,6 +114,8 @@ def _typed(schema: Schema, value: Json) -> Json:
     # Models write an id or a postcode without quotes. A fraction's digits are no longer known for sure.
     if type(value) is int and not admitted(value):
         reading = str(value)
+        if value in (0, 1) and not admitted(reading):
+            reading = bool(value)
     return reading if admitted(reading) else value
 
 
@@ -118,6 +123,8 @@ def _spelled(text: str) -> Json:
     """The value that the text spells, or else the text."""
     if (word := text.strip().lower()) in _WORDS:
         return _WORDS[word]
+    if len(word) <= 32 and (number := _LOOSE_NUMBER.fullmatch(word)) and (number[2] or number[3]):
+        text = f"{number[1]}{number[2] or 0}{number[3] or ''}"
     with suppress(Invalid):
         return loads(text.encode(errors="replace"), _TYPED_DEPTH)
     return text

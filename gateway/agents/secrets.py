@@ -11,6 +11,8 @@ from isthmus.gateway.config.values import variables_in
 from isthmus.gateway.models.providers import vendor_secrets
 
 _PASSWORD_IN_ADDRESS = re.compile(r"(?:://[^:/@]*:(?=[^/@]*@)|[?&]password=)((?<=:)[^@]*|[^&]*)")
+_AFTER_SCHEME = re.compile(r"[A-Za-z][\w-]* +(\S{8,})")
+_COOKIE_VALUE = re.compile(r"""(?:^|;) *[\w.-]+="?([^;"\s=][^;"\s]{7,})""")
 _ORDINARY_WORDS = frozenset({"postgres", "password"})
 """A trial database's usual passwords. Redacting them would hide nothing, and spoil every answer that uses the word."""
 
@@ -21,6 +23,7 @@ def held_secrets(catalog: Catalog) -> tuple[str, ...]:
     for card in catalog.cards.values():
         names |= card.secret_variables()
     values = {os.environ.get(name, "") for name in names} | vendor_secrets()
+    values |= {piece for value in values for piece in _within_header(value)}
     return tuple(sorted(filter(None, values | (_database_passwords() - _ORDINARY_WORDS))))
 
 
@@ -32,3 +35,9 @@ def cards_with_accounts(catalog: Catalog) -> list[CardWithCredential]:
 def _database_passwords() -> set[str]:
     address = os.environ.get("ISTHMUS_DATABASE", "")
     return {os.environ.get("PGPASSWORD", ""), *map(unquote, _PASSWORD_IN_ADDRESS.findall(address))}
+
+
+def _within_header(value: str) -> list[str]:
+    """A remote that quotes `Token xyz` or `session=xyz` may quote only the `xyz`."""
+    found = _AFTER_SCHEME.fullmatch(value.strip())
+    return [found[1]] if found else _COOKIE_VALUE.findall(value)

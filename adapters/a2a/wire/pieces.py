@@ -4,11 +4,19 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
+import msgspec
+
 _SENTENCE_ENDS = (".", "!", "?", "…", "。", "\uff01", "\uff1f")
 _ELLIPSES = ("...", "…")
 _PUNCTUATION = re.compile(r"[,;!?)、。\uff0c\uff01\uff1f]|[.:](?!\w|[./])")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]{2}")
 """Thai, Lao, Japanese and Chinese, which put no space between words."""
+_ANNOUNCEMENT = re.compile(
+    r"(Searching|Fetching|Loading|Processing|Calling|Querying|Checking|Analy[sz]ing|Generating|Retrieving) \w[^,.]* "
+)
+_UNSPACED_ANNOUNCEMENT = re.compile(
+    r"(正在|กำลัง)\S[^\s、。\uff0c]+|[^\s、。\uff0c]*(検索|処理|確認|思考|搜索|处理|加载)中"
+)
 
 
 def squeezed(text: str) -> str:
@@ -25,6 +33,24 @@ def continues(left: str, right: str) -> bool:
     return bool(_UNSPACED.match(left[-1:] + right[:1]))
 
 
+def announces_work(left: str, right: str, *, closing: bool = False) -> bool:
+    """Whether `left` is a line of progress, though nothing but its words tells it from the first piece of a text."""
+    if right.startswith(" ") or _PUNCTUATION.match(right):
+        return False
+    return bool(_UNSPACED_ANNOUNCEMENT.fullmatch(left) or (closing and _ANNOUNCEMENT.fullmatch(left)))
+
+
+def make_json(texts: Sequence[str]) -> bool:
+    """Whether they are one JSON object or list, or the start of one, which may have been cut anywhere."""
+    if len(texts) < 2 or not texts[0].lstrip().startswith(("{", "[")):
+        return False
+    try:
+        msgspec.json.decode("".join(texts), type=msgspec.Raw)
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error)
+    return True
+
+
 def starts_anew(left: str, right: str) -> bool:
     """Whether a sentence ends and another begins with no space between them, which no text that was cut up does."""
     whole_sentence = left.endswith(_SENTENCE_ENDS) and " " in left
@@ -39,7 +65,7 @@ def are_pieces(texts: Sequence[str]) -> bool:
             return True
         if capitalized and left[-1:].isalpha() and right[:1].islower():
             return True
-    return False
+    return make_json(texts)
 
 
 def outgrow(texts: Sequence[str]) -> bool:

@@ -6,7 +6,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from isthmus.adapters.a2a.wire.pieces import are_pieces, continues, squeezed, starts_anew, without_copies
+from isthmus.adapters.a2a.wire.pieces import (
+    announces_work,
+    are_pieces,
+    continues,
+    make_json,
+    squeezed,
+    starts_anew,
+    without_copies,
+)
 from isthmus.gateway.tasks.parts import Message, Part, Text
 
 _SIGN_OFF = re.compile(r"((the )?(task|request) (is |was )?)?(done|completed?|finished)( successfully)?[.!]?", re.I)
@@ -46,7 +54,7 @@ class Speech:
         """All of it as one message. `closing` is the message of the last status."""
         said = self._messages or self._statuses
         if closing and not self.is_sign_off(closing):
-            if not (said and _ends(said[-1], closing)):
+            if not (said and _ends(said, closing)):
                 return closing if closing.text or not self.deliberate else self._with(closing)
             said = [*said, closing]
         if len(said) < 2:
@@ -74,12 +82,19 @@ def stands_alone(closing: Message) -> bool:
     return closing.text[:1].isupper() and not _SIGN_OFF.fullmatch(closing.text.strip())
 
 
-def _ends(previous: Message, closing: Message) -> bool:
+def _ends(said: Sequence[Message], closing: Message) -> bool:
     """Whether the last status message is only the last piece."""
-    left, right = previous.text, closing.text
-    if not left or not right or left == right:
+    left, right = said[-1].text, closing.text
+    if not left or not right:
         return False
-    return previous.id == closing.id or (continues(left, right) and not starts_anew(left.rstrip(), right))
+    if make_json([message.text for message in _runs([*said, closing])[-1]]):
+        return True
+    if left == right:
+        return False
+    if said[-1].id == closing.id:
+        return True
+    separate = starts_anew(left.rstrip(), right) or announces_work(left, right, closing=True)
+    return continues(left, right) and not separate
 
 
 def _passages(messages: Sequence[Message]) -> list[_Passage]:
@@ -102,12 +117,19 @@ def _runs(messages: Sequence[Message]) -> list[list[Message]]:
     """The messages, divided wherever one clearly starts anew."""
     runs: list[list[Message]] = []
     for message in messages:
-        previous = runs[-1][-1] if runs else None
-        if previous and (previous.id == message.id or not starts_anew(previous.text, message.text)):
+        if runs and _goes_on(runs[-1], message):
             runs[-1].append(message)
         else:
             runs.append([message])
     return runs
+
+
+def _goes_on(run: Sequence[Message], message: Message) -> bool:
+    left, right = run[-1].text, message.text
+    if run[-1].id == message.id:
+        return True
+    opens_json = right.startswith("{") and len(run) == 1 and left[:1].isupper() and left[-1:].isalnum()
+    return not (starts_anew(left, right) or opens_json or (len(run) == 1 and announces_work(left, right)))
 
 
 def _text(message: Message) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
@@ -27,6 +28,7 @@ LONGEST_RETRY_AFTER = 30
 BRIEF = 2.0
 """Seconds for a request that nobody waits for, such as the one that ends a session."""
 _FRAMING = ("host", "connection", "content-length", "content-encoding", "transfer-encoding", "accept-encoding")
+_EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 
 
 class Undelivered(httpx2.TransportError):
@@ -88,12 +90,18 @@ async def _on_the_wire(*, begun: bool) -> AsyncIterator[None]:
 class _Body(httpx2.AsyncByteStream):
     """A response's body, in the form that the SDK reads."""
 
-    def __init__(self, response: Response, held: AsyncExitStack) -> None:
+    def __init__(self, response: Response, held: AsyncExitStack, *, lasting: bool) -> None:
+        """A `lasting` stream belongs to the session, and not to one call."""
         self._response = response
         self._held = held
+        self._lasting = lasting and response.media_type == "text/event-stream"
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
+        tail = b""
         while chunk := await self._chunk():
+            if self._lasting and _EVENT_END.search(tail + chunk):
+                self._response.restart_count()
+            tail = chunk[-2:]
             yield chunk
 
     async def _chunk(self) -> bytes:
@@ -133,7 +141,8 @@ class Sender(httpx2.AsyncBaseTransport):
                         for name, value in response.headers.items()
                         if name.lower() not in _FRAMING
                     ]
-                    return httpx2.Response(response.status, headers=headers, stream=_Body(response, held.pop_all()))
+                    body = _Body(response, held.pop_all(), lasting=request.method == "GET")
+                    return httpx2.Response(response.status, headers=headers, stream=body)
             await asyncio.sleep(pause)
 
     async def _send(self, request: httpx2.Request, held: AsyncExitStack) -> Response:

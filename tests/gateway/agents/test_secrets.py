@@ -33,3 +33,17 @@ def test_a_variable_is_found_however_a_kind_nests_it():
 
     card = Nested(name="a", description="b", login={"password": "ONE"}, keys={"TWO"})
     assert card.secret_variables() == {"ONE", "TWO"}
+
+
+@pytest.mark.parametrize(
+    ("value", "within"),
+    [
+        ("Token 0123456789abcdef", {"0123456789abcdef"}),
+        ('session=0123456789; theme=dark; csrf="abcdefghij"', {"0123456789", "abcdefghij"}),
+        ("MDEyMzQ1Njc4OQ==", set()),
+    ],
+)
+def test_the_secret_within_a_headers_value_is_held_too(monkeypatch, value, within):
+    before = set(held_secrets(Catalog({})))
+    monkeypatch.setenv("ISTHMUS_TOKEN", value)
+    assert set(held_secrets(Catalog({}))) - before == {value, *within}

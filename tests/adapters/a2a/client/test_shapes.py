@@ -145,6 +145,32 @@ async def test_text_of_any_script_may_be_cut_anywhere(played):
             assert (await played([BEGUN, *shape(pieces), DONE])).text == text, pieces
 
 
+async def test_a_line_of_progress_is_not_the_start_of_the_answer(played):
+    chinese = "天空是蓝色的。"
+    for events, answer in [
+        ([*working("正在搜索"), status("completed", chinese)], chinese),
+        ([*working("正在搜索", "正在阅读网页", chinese), DONE], chinese),
+        ([*working("正在搜索", "天空", "是蓝色的。"), DONE], chinese),
+        ([*working("検索中"), status("completed", "空は青いです。")], "空は青いです。"),
+        ([*working("Searching the web "), status("completed", "no results found")], "no results found"),
+        ([*working("正在", "下雨", "。"), DONE], "正在下雨。"),
+        ([*working("The sky is "), status("completed", "blue.")], SKY),
+    ]:
+        assert (await played([BEGUN, *events])).text == answer
+
+
+async def test_json_may_be_cut_anywhere(played):
+    for pieces in (['{"a":', "1", "}"], ['{"', "sky", '":"', "Blue", '"}'], ["[[", "1", "]]"]):
+        for events in (
+            [*working(*pieces), DONE],
+            [*working(*pieces[:-1]), status("completed", pieces[-1])],
+            [*map(message, pieces), DONE],
+        ):
+            assert (await played([BEGUN, *events])).text == "".join(pieces)
+    assert (await played([BEGUN, *working("Searching", '{"a":', "1}"), DONE])).text == '{"a":1}'
+    assert (await played([BEGUN, *working('{"step":1}', '{"step":2}'), DONE])).text == '{"step":2}'
+
+
 @streamed
 async def test_a_character_may_be_cut_in_half(played):
     assert (await played([*appended(["Hi \ud83d", "\ude00 and \ude00"]), DONE])).text == "Hi 😀 and \ufffd"

@@ -98,6 +98,12 @@ def test_where_a_schema_cannot_be_understood_the_server_judges(field):
     ("field", "typed", "meant"),
     [
         (INTEGER, "3", 3),
+        (INTEGER, "007", 7),
+        (INTEGER, "+3", 3),
+        (INTEGER, "-00", 0),
+        ({"type": "number"}, ".5", 0.5),
+        ({"type": "number"}, "-01.50", -1.5),
+        ({"type": "boolean"}, 1, True),
         (STRING, 10115, "10115"),
         (INTEGER, " 3.0 ", 3),
         (INTEGER, str(2**70 + 1), 2**70 + 1),

@@ -37,3 +37,13 @@ async def test_messages_are_posted_to_no_other_origin(tmp_path):
         async with core(tmp_path, {"notes": remote.card()}) as gateway:
             assert "on another origin" in (await gateway.run("notes.read", Data({}))).note
     assert not other.headers
+
+
+async def test_the_limit_on_size_is_for_each_answer_and_not_for_the_session(tmp_path):
+    with ProtectedRemote("sse", protected=False) as remote:
+        async with core(tmp_path, {"notes": remote.card()}, settings={"limits": {"remote_bytes": 20_000}}) as gateway:
+            await gateway.run("notes.write", Data({"text": "milk " * 1500}))
+            for _ in range(5):
+                assert outcome(await gateway.run("notes.read", Data({}))) == ("completed", "done")
+            await gateway.run("notes.write", Data({"text": "eggs " * 4000}))
+            assert "limits.remote_bytes" in (await gateway.run("notes.read", Data({}))).note
