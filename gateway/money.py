@@ -1,6 +1,8 @@
 """Money is counted in whole billionths of a dollar, so that sums are exact."""
 
+from collections.abc import Mapping
 from decimal import ROUND_FLOOR, Decimal
+from typing import Any
 
 DOLLAR = 10**9
 
@@ -26,3 +28,10 @@ def caveats(presumed: int, unmetered: bool) -> str:
     """What must be said beside a cost that is not all known, or nothing."""
     said = [f"{dollars(presumed)} presumed"] * bool(presumed) + ["plus unmetered spend"] * unmetered
     return f" ({', '.join(said)})" if said else ""
+
+
+def cost_written(shown: Mapping[str, Any] | None) -> str:
+    """For people, from a `usage` as the protocols show it."""
+    shown = shown or {}
+    presumed = from_usd(shown.get("presumed_usd", 0))
+    return dollars(from_usd(shown.get("cost_usd", 0))) + caveats(presumed, bool(shown.get("unmetered")))

@@ -49,6 +49,6 @@ def print_records(shown: Sequence[Mapping[str, object]], as_json: bool, empty: s
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, tuple):
+    if isinstance(value, tuple | list):
         return ",".join(value) or "-"
     return "yes" if value is True else str(value) if value else "-"

@@ -101,6 +101,8 @@ class Gate:
             resource = resource_of(HTTPConnection(scope), self._gateway.settings)
             scope["caller"], recheck = await self._authenticate(token, resource)
             request.rests_on(token, recheck)
+            if scope["method"] not in ("GET", "HEAD"):
+                scope["caller"].refuse_if_read_only()
         except Refusal:
             # As the router does, so that an open pattern cannot let a request in to a closed route before it.
             route = next((each for each in self._routes if each.matches(scope)[0] is Match.FULL), None)

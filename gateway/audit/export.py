@@ -1,16 +1,12 @@
 """Audit records as JSON Lines and as CSV."""
 
-import csv
-import io
-import unicodedata
-from collections.abc import Iterable
-
 import msgspec
 
 from isthmus.gateway.audit.chain import Broken, Sealed
 from isthmus.gateway.audit.records import Record
 from isthmus.gateway.clock import iso
 from isthmus.gateway.money import usd
+from isthmus.gateway.spreadsheet import csv_row, name_cell
 from isthmus.gateway.tasks.parts import json_text
 
 COLUMNS = ("position", "time", "kind", "caller", "agent", "task_id", "root_id", "cost_usd", "detail", "hash")
@@ -36,30 +32,13 @@ def json_line(sealed: Sealed) -> bytes:
 
 
 def csv_heading() -> bytes:
-    return _csv(COLUMNS)
+    return csv_row(COLUMNS)
 
 
 def csv_line(sealed: Sealed) -> bytes:
     record = _record(sealed)
     cost = f"{usd(record.detail['cost']):.9f}" if record.kind == "charged" else ""
-    who = (record.caller, record.agent, record.task_id, record.root_id)
-    return _csv(
+    who = (name_cell(record.caller), name_cell(record.agent), record.task_id, record.root_id)
+    return csv_row(
         (sealed.link.position, iso(record.at), record.kind, *who, cost, json_text(record.detail), sealed.link.hash)
     )
-
-
-def _csv(cells: Iterable[object]) -> bytes:
-    line = io.StringIO()
-    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(_inert("" if cell is None else str(cell)) for cell in cells)
-    return line.getvalue().encode()
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet runs a cell that starts with a sign, and may also split one at a semicolon, a tab or a new line."""
-    pieces, starting = [], True
-    for char in cell:
-        if starting and unicodedata.normalize("NFKC", char) in ("=", "+", "-", "@"):
-            pieces.append("'")
-        starting = char in ";\t\r\n" or (starting and (char.isspace() or char == '"' or not char.isprintable()))
-        pieces.append(char)
-    return "".join(pieces)

@@ -23,6 +23,7 @@ RecordKind = Literal[
     "refused",
     "connected",
     "disconnected",
+    "token_created",
     "signed_in",
     "revoked",
     "budget_warning",

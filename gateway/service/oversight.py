@@ -1,4 +1,4 @@
-"""Looking at runs and spend as an operator does: an admin sees everything, and anybody else only their own."""
+"""Looking at runs and spend as an operator does: everybody's as an admin or with a role, and else one's own."""
 
 from __future__ import annotations
 
@@ -34,20 +34,20 @@ class Oversight:
 
     async def runs(self, viewer: Caller, query: Query) -> tuple[list[Task], Position | None]:
         """A page of root tasks, and the `before` of the next page if there is one."""
-        if not viewer.admin and query.caller not in (None, viewer.name):
+        if not viewer.reads_all_runs and query.caller not in (None, viewer.name):
             return [], None
-        return await self._tasks.page(viewer, query if viewer.admin else replace(query, caller=viewer.name))
+        return await self._tasks.page(viewer, query if viewer.reads_all_runs else replace(query, caller=viewer.name))
 
     async def run(self, viewer: Caller, task_id: str) -> TaskView:
-        """A root, or for an admin a task under one."""
+        """A root, or for an admin or auditor a task under one."""
         task = await self._task(viewer, task_id)
         # A child holds what no protocol gives the caller: an internal card's output, or a result not yet signed off.
-        if task.parent_id and not viewer.admin:
-            raise Forbidden("Only an admin can read what was said in a step of a run.")
+        if task.parent_id and not viewer.reads_all_runs:
+            raise Forbidden("Only an admin or an auditor can read what was said in a step of a run.")
         return (await self._store.views([task]))[0]
 
     async def tree(self, viewer: Caller, task_id: str) -> list[TaskView]:
-        """Every task under the root of the run, oldest first. Only an admin may be shown what was said in them."""
+        """Every task under the root of the run, oldest first. Check `reads_all_runs` before showing their text."""
         return await self._store.views(await self._store.children((await self._task(viewer, task_id)).root_id))
 
     async def charges(self, viewer: Caller, task_id: str) -> list[Charge]:
@@ -67,26 +67,30 @@ class Oversight:
 
     async def cancel(self, viewer: Caller, task_id: str) -> TaskView:
         """Cancels the whole run."""
+        viewer.refuse_if_read_only()
         root = await self._root(viewer, task_id)
         return await self._tasks.cancel(root.caller, root.id, by=viewer.name)
 
     async def reply(self, viewer: Caller, task_id: str, text: str) -> TaskView:
         """Answers the run's question, or joins its conversation. An admin may do so for its caller."""
+        viewer.refuse_if_read_only()
         root = await self._root(viewer, task_id)
         message = Message("user", (Text(text),))
         request = Request(agent=None, message=message, task_id=root.id, via="console", by=viewer.name)
         return await self._tasks.send(root.caller, request)
 
     async def spend(self, viewer: Caller, since: int = 0, until: int = FOR_EVER) -> list[Spend]:
-        return await self._reports.spend(None if viewer.admin else viewer.name, since, until)
+        return await self._reports.spend(None if viewer.reads_all_spend else viewer.name, since, until)
 
     async def budgets(self, viewer: Caller) -> list[BudgetUse]:
-        """The budgets that the viewer draws on, and for an admin every one that anybody has drawn on this period."""
+        """The budgets that the viewer draws on, or with `reads_all_spend` every one drawn on this period."""
         catalog, at = self._services.catalog, now()
         periods = {rule.period for policy in catalog.policies for rule in policy.budgets or ()}
         balances = {period: await self._reports.balances(period_around(period, at)[0]) for period in periods}
-        payers = {Payer(viewer.name, viewer.groups, (name,)) for name in catalog.cards if viewer.in_scope(name)}
-        payers |= {payer for each in balances.values() for payer in each if viewer.admin or payer.caller == viewer.name}
+        callable_cards = [] if viewer.role else filter(viewer.in_scope, catalog.cards)
+        payers = {Payer(viewer.name, viewer.groups, (name,)) for name in callable_cards}
+        drew = {payer for each in balances.values() for payer in each}
+        payers |= {payer for payer in drew if viewer.reads_all_spend or payer.caller == viewer.name}
         drawn: dict[tuple[Budget, Account], None] = {}
         for payer in payers:
             for budget in catalog.policy(Caller(payer.caller, payer.groups), payer.path).budgets:
@@ -115,7 +119,9 @@ class Oversight:
     async def _task(self, viewer: Caller, task_id: str) -> Task:
         task = await self._store.task(task_id) if is_id(task_id) else None
         root = await self._store.task(task.root_id) if task and task.parent_id else task
-        if not (task and root and viewer.in_scope(root.agent) and (viewer.admin or root.caller.name == viewer.name)):
+        if not (task and root and viewer.in_scope(root.agent)):
+            raise UnknownTask(task_id)
+        if not (viewer.reads_all_runs or root.caller.name == viewer.name):
             raise UnknownTask(task_id)
         return task
 

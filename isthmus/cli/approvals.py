@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
+from isthmus.cli.opening import HomeOption, JsonOption, operator
+from isthmus.cli.operations import UrlOption, client_of, gateway_of, perform
 from isthmus.loop import execute
 from isthmus.terminal import print_json, say
+
+if TYPE_CHECKING:
+    from isthmus.adapters.operations.approvals import Decide
 
 ApprovalId = Annotated[str, typer.Argument(metavar="ID", help="As `approvals list` shows it.")]
 NoteOption = Annotated[str | None, typer.Option(help="A reason, for the audit trail and for the caller.")]
@@ -27,14 +30,11 @@ def _lines(part: dict[str, Any], *, prose: bool) -> list[str]:
     return ["".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in line) for line in lines]
 
 
-def list_approvals(as_json: JsonOption = False, home: HomeOption = None) -> None:
+def list_approvals(as_json: JsonOption = False, url: UrlOption = None, home: HomeOption = None) -> None:
     """List what waits for approval, with the exact call."""
+    from isthmus.adapters.operations.approvals import ListApprovals
 
-    async def work() -> list[dict[str, Any]]:
-        async with operating(home, settings_only=True) as parts:
-            return [pending.shown() for pending in await parts.gateway.approvals.list(operator())]
-
-    waiting = execute(work())
+    waiting = perform(ListApprovals(), url, gateway_of(home, settings_only=False))["approvals"]
     if as_json:
         return print_json(waiting)
     for each in waiting:
@@ -48,26 +48,30 @@ def list_approvals(as_json: JsonOption = False, home: HomeOption = None) -> None
     return None if waiting else say("Nothing waits for approval.")
 
 
-def _decide(
-    home: Path | None, approval_id: str, approved: bool, note: str | None, grant: float | None, as_json: bool
-) -> None:
+def _decide(decision: Decide, as_json: bool, url: str | None, home: Path | None) -> None:
     from isthmus.following.local import adopt_if_left, follow
     from isthmus.following.screen import show_end, show_progress
 
+    def show(decided: dict[str, Any]) -> None:
+        if as_json:
+            print_json(decided)
+        else:
+            say(f"{'Approved' if decided['approved'] else 'Refused'}, for task {decided['task_id']}.")
+
     async def work() -> None:
-        async with operating(home) as parts:
-            gateway, amount = parts.gateway, None if grant is None else Decimal(str(grant))
-            task = (await gateway.approvals.decide(operator(), approval_id, approved, note, amount)).task
-            if as_json:
-                print_json({"id": approval_id, "task_id": task.id, "approved": approved})
-            else:
-                say(f"{'Approved' if approved else 'Refused'}, for task {task.id}.")
-            view = await gateway.oversight.run(operator(), task.id)
+        if url is not None:
+            async with client_of(url) as client:
+                return show(await client.ask(decision))
+        async with gateway_of(home, settings_only=False)() as gateway:
+            decided = await decision.perform(gateway, operator())
+            show(decided)
+            view = await gateway.oversight.run(operator(), decided["task_id"])
             if await adopt_if_left(gateway, view):
                 say("No gateway is running on this home, so the run goes on here.", err=True)
                 snapshot = await follow(gateway, view, show_progress)
                 if not as_json:
                     show_end(snapshot, as_json=False)
+        return None
 
     execute(work())
 
@@ -77,17 +81,26 @@ def approve(
     note: NoteOption = None,
     grant: Annotated[float | None, typer.Option(help="For a limit: how much more, in its own unit.")] = None,
     as_json: JsonOption = False,
+    url: UrlOption = None,
     home: HomeOption = None,
 ) -> None:
     """Allow a held call, sign off a result, or raise a limit."""
-    _decide(home, approval_id, True, note, grant, as_json)
+    from isthmus.adapters.operations.approvals import Approve
+
+    _decide(Approve(id=approval_id, note=note, grant=grant), as_json, url, home)
 
 
 def refuse(
-    approval_id: ApprovalId, note: NoteOption = None, as_json: JsonOption = False, home: HomeOption = None
+    approval_id: ApprovalId,
+    note: NoteOption = None,
+    as_json: JsonOption = False,
+    url: UrlOption = None,
+    home: HomeOption = None,
 ) -> None:
     """Refuse a request."""
-    _decide(home, approval_id, False, note, None, as_json)
+    from isthmus.adapters.operations.approvals import Refuse
+
+    _decide(Refuse(id=approval_id, note=note), as_json, url, home)
 
 
 def register(app: typer.Typer) -> None:

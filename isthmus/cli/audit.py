@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from typing import Annotated, Literal
 
 import typer
 
-from isthmus.cli.days import Since, Until, span
-from isthmus.cli.opening import HomeOption, JsonOption, operating
-from isthmus.loop import execute
+from isthmus.cli.days import Since, Until, day
+from isthmus.cli.opening import HomeOption, JsonOption
+from isthmus.cli.operations import UrlOption, perform, print_download, stores_of
 from isthmus.terminal import fail, print_json, say
 
 
@@ -18,27 +17,16 @@ def export(
     since: Since = None,
     until: Until = None,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+    url: UrlOption = None,
     home: HomeOption = None,
 ) -> None:
     """Print the audit trail."""
-    from isthmus.adapters.store.audit import AuditRows
+    from isthmus.adapters.operations.audit import ExportAudit
     from isthmus.gateway.audit.chain import Broken
-    from isthmus.gateway.audit.export import csv_heading, csv_line, json_line
 
-    first, last = span(since, until)
-    as_csv, out = form == "csv" and not as_json, sys.stdout.buffer
-
-    async def work() -> None:
-        async with operating(home, settings_only=True) as parts:
-            trail = AuditRows(parts.database)
-            await trail.seal()
-            out.write(csv_heading() if as_csv else b"")
-            async for sealed in trail.sealed():
-                if first <= sealed.at < last:
-                    out.write(csv_line(sealed) if as_csv else json_line(sealed))
-
+    export = ExportAudit(format="jsonl" if as_json else form, since=day(since), until=day(until))
     try:
-        execute(work())
+        print_download(export, url, stores_of(home))
     except Broken as broken:
         fail(str(broken), 1)
 
@@ -46,29 +34,19 @@ def export(
 def verify(
     head: Annotated[str | None, typer.Option(help="A head that an earlier run printed, to check as well.")] = None,
     as_json: JsonOption = False,
+    url: UrlOption = None,
     home: HomeOption = None,
 ) -> None:
     """Check the audit trail, and print its head. Exits with 1 if a record was edited, removed or moved."""
-    from isthmus.adapters.store.audit import AuditRows
-    from isthmus.gateway.audit.chain import Broken, Link, Verifier
+    from isthmus.adapters.operations.audit import VerifyAudit
 
-    async def work() -> Verifier:
-        lodged = None if head is None else Link.parse(head)
-        async with operating(home, settings_only=True) as parts:
-            trail = AuditRows(parts.database)
-            await trail.seal()
-            return await trail.verify(lodged)
-
-    try:
-        verified = execute(work())
-    except Broken as broken:
-        if as_json:
-            print_json({"ok": False, "problem": str(broken)})
-        fail(str(broken), 1)
+    verdict = perform(VerifyAudit(head=head), url, stores_of(home))
     if as_json:
-        print_json({"ok": True, "records": verified.count, "head": str(verified.head)})
-    else:
-        say(f"The chain holds: {verified.count:,} records.\nHead: {verified.head}")
+        print_json(verdict)
+    if not verdict["ok"]:
+        fail(verdict["problem"], 1)
+    if not as_json:
+        say(f"The chain holds: {verdict['records']:,} records.\nHead: {verdict['head']}")
 
 
 def register(app: typer.Typer) -> None:

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
-from isthmus.cli.days import Since, Until, span
-from isthmus.cli.opening import HomeOption, JsonOption, operating, operator
-from isthmus.gateway.clock import iso
-from isthmus.gateway.money import dollars, usd
-from isthmus.loop import execute
+from isthmus.cli.days import Since, Until, day
+from isthmus.cli.opening import HomeOption, JsonOption
+from isthmus.cli.operations import UrlOption, gateway_of, perform, print_download
+from isthmus.gateway.money import cost_written, dollars, from_usd
 from isthmus.terminal import fail, print_json, print_table, say
+
+_COUNTS = ("calls", "input_tokens", "output_tokens")
 
 
 def spend(
@@ -19,69 +20,36 @@ def spend(
     since: Since = None,
     until: Until = None,
     as_json: JsonOption = False,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV, without the total and the budgets.")] = False,
+    url: UrlOption = None,
     home: HomeOption = None,
 ) -> None:
     """Report what has been spent, and how the budgets stand."""
-    from isthmus.gateway.policy.spend import DIMENSIONS, BudgetUse, Spend, totals
-    from isthmus.gateway.tasks.events import Usage
+    from isthmus.adapters.operations.spend import ExportSpend, ShowSpend, dimensions_in
 
-    dimensions = list(dict.fromkeys(word.strip().lower() for word in by.split(",")))
-    if not set(dimensions) <= set(DIMENSIONS):
-        fail(f"--by takes any of {', '.join(DIMENSIONS)}, with commas between them.")
-
-    first, last = span(since, until)
-
-    async def work() -> tuple[list[Spend], list[BudgetUse]]:
-        async with operating(home) as parts:
-            oversight = parts.gateway.oversight
-            return await oversight.spend(operator(), first, last), await oversight.budgets(operator())
-
-    rows, budgets = execute(work())
-    groups = totals(rows, dimensions)
-    total = sum(groups.values(), Usage())
-    uses: list[dict[str, Any]] = [
-        {
-            "source": str(use.budget.source),
-            "for": use.account.whose,
-            "period": use.budget.period,
-            "spent_usd": usd(use.balance.spent),
-            "reserved_usd": usd(use.balance.reserved),
-            "limit_usd": usd(use.budget.limit),
-            "resets_at": iso(use.account.ends_at),
-        }
-        for use in budgets
-    ]
+    opening = gateway_of(home, settings_only=False)
+    if as_csv and as_json:
+        fail("Choose one of --csv and --json.")
+    if as_csv:
+        return print_download(ExportSpend(by=by, since=day(since), until=day(until)), url, opening)
+    report = perform(ShowSpend(by=by, since=day(since), until=day(until)), url, opening)
     if as_json:
-        shown = [
-            {**dict(zip(dimensions, key, strict=True)), "calls": each.turns, **_figures(each.shown())}
-            for key, each in groups.items()
-        ]
-        return print_json({"total": {"calls": total.turns, **total.shown()}, "rows": shown, "budgets": uses})
-    lines = [*groups.items(), (("total", *[""] * (len(dimensions) - 1)), total)]
+        return print_json(report)
+    dimensions = dimensions_in(by)
+    rows = [*report["rows"], {dimensions[0]: "total", **report["total"]}]
     print_table(
         [*map(str.upper, dimensions), "CALLS", "INPUT", "OUTPUT", "COST"],
-        ((*key, each.turns, each.input_tokens, each.output_tokens, each.written) for key, each in lines),
+        ([*(row.get(name, "") for name in (*dimensions, *_COUNTS)), cost_written(row)] for row in rows),
     )
-    if budgets:
+    if report["budgets"]:
         say("")
-        print_table(
-            ["BUDGET", "FOR", "PERIOD", "SPENT", "RESERVED", "LIMIT"],
-            (
-                (
-                    use.budget.source,
-                    use.account.whose,
-                    use.budget.period,
-                    *map(dollars, (use.balance.spent, use.balance.reserved, use.budget.limit)),
-                )
-                for use in budgets
-            ),
-        )
+        print_table(["BUDGET", "FOR", "PERIOD", "SPENT", "RESERVED", "LIMIT"], map(_budget_cells, report["budgets"]))
     return None
 
 
-def _figures(shown: dict[str, Any]) -> dict[str, Any]:
-    """A row says `presumed_usd` and `unmetered` only if they apply. The total always does."""
-    return {name: value for name, value in shown.items() if value or name not in ("presumed_usd", "unmetered")}
+def _budget_cells(use: dict[str, Any]) -> list[str]:
+    amounts = [dollars(from_usd(use[f"{name}_usd"])) for name in ("spent", "reserved", "limit")]
+    return [use["source"], use["for"], use["period"], *amounts]
 
 
 def register(app: typer.Typer) -> None:

@@ -27,12 +27,24 @@ RETRIES = 30
 """One a second, which outlasts a restart."""
 
 
+def gateway_address(endpoint: str) -> str:
+    """`endpoint` ends in `/mcp`, and may have been copied from an Agent Card."""
+    return re.sub(r"(/a2a/[^/]+)?/mcp$", "", endpoint)
+
+
+def own_token() -> str:
+    if not (token := os.environ.get("ISTHMUS_TOKEN", "").strip()):
+        raise Invalid("--url needs a token in ISTHMUS_TOKEN. `isthmus token create NAME` on the gateway makes one.")
+    if not (token.isascii() and token.isprintable()):
+        raise Invalid("ISTHMUS_TOKEN holds more than a token. Set it to the token alone.")
+    return token
+
+
 class RemoteLink:
     """The `Link` to a gateway at a URL."""
 
     def __init__(self, outbound: Outbound, url: str, token: str, request: Request) -> None:
-        """`url` ends in `/mcp`, and may have been copied from an Agent Card."""
-        base = re.sub(r"(/a2a/[^/]+)?/mcp$", "", url)
+        base = gateway_address(url)
         agent = request.agent or ""
         # Only a whole card has an endpoint. One of its tools is named as the skill, at the gateway's root.
         self._skill = agent if "." in agent else None
@@ -47,9 +59,7 @@ class RemoteLink:
     @classmethod
     @asynccontextmanager
     async def open(cls, url: str, request: Request) -> AsyncIterator[RemoteLink]:
-        if not (token := os.environ.get("ISTHMUS_TOKEN", "").strip()):
-            raise Invalid("--url needs a token in ISTHMUS_TOKEN. `isthmus token create NAME` on the gateway makes one.")
-        outbound = Outbound()
+        token, outbound = own_token(), Outbound()
         try:
             yield cls(outbound, url, token, request)
         except HttpError as error:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from isthmus.following.link import Link, Snapshot
 from isthmus.gateway.json import Json
-from isthmus.gateway.money import caveats, dollars, from_usd
+from isthmus.gateway.money import cost_written
 from isthmus.gateway.tasks.parts import Message, Part, Text, data_of, files_of
 from isthmus.gateway.tasks.states import State
 from isthmus.terminal import print_json, say
@@ -19,21 +19,15 @@ from isthmus.terminal import print_json, say
 COMPLETED, ENDED_OTHERWISE, WAITING = 0, 1, 3
 
 
-def _cost(usage: Json) -> str:
-    usage = usage or {}
-    presumed = from_usd(usage.get("presumed_usd", 0))
-    return dollars(from_usd(usage.get("cost_usd", 0))) + caveats(presumed, bool(usage.get("unmetered")))
-
-
 def show_progress(message: Message, usage: Json) -> None:
     about = message.metadata or {}
     if message.is_turn:
         within = f" in {about['agent']}" if "agent" in about else ""
-        say(f"\n-- turn {about.get('turn', '?')}{within}: {about['speaker']} ({_cost(usage)} so far)", err=True)
+        say(f"\n-- turn {about.get('turn', '?')}{within}: {about['speaker']} ({cost_written(usage)} so far)", err=True)
         # Indented, so that a member cannot draw another's heading.
         say("\n".join(f"   {line}" for line in message.text.splitlines()), err=True)
     elif message.text:
-        spent = f" ({_cost(usage)})" if (usage or {}).get("cost_usd") else ""
+        spent = f" ({cost_written(usage)})" if (usage or {}).get("cost_usd") else ""
         say(f".. {about['agent'] + ': ' if 'agent' in about else ''}{' '.join(message.text.split())}{spent}", err=True)
 
 
@@ -95,7 +89,7 @@ def show_end(snapshot: Snapshot, *, as_json: bool, save: Path | None = None) -> 
     if not as_json:
         _show_members(snapshot)
         why = metadata.get("stop_reason") or f"waits for an {metadata.get('waiting_for', 'update')}"
-        lines = ["", snapshot.note, f"{state} ({why}), {_cost(metadata.get('usage'))}, task {snapshot.task_id}"]
+        lines = ["", snapshot.note, f"{state} ({why}), {cost_written(metadata.get('usage'))}, task {snapshot.task_id}"]
         if metadata.get("waiting_for") == "answer":
             lines.append(f'Answer with: isthmus run AGENT --task {snapshot.task_id} "..."')
         elif metadata.get("waiting_for") == "account":

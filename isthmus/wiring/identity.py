@@ -19,6 +19,8 @@ from isthmus.adapters.oauth.metadata import metadata_routes
 from isthmus.adapters.oauth.oidc import Providers
 from isthmus.adapters.oauth.sessions import CookieSessions
 from isthmus.adapters.oauth.sign_in import SignIn
+from isthmus.adapters.operations.operation import Stores
+from isthmus.adapters.store.audit import AuditRows
 from isthmus.adapters.store.oauth import ClientRows, GrantRows
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.identity.callers import Caller
@@ -54,6 +56,7 @@ class Identity:
             jwks_route(accounts.keys),
         ]
         self.sessions: Sessions = sessions
+        self.stores = Stores(gateway.home, gateway.tokens, grants, AuditRows(parts.database))
         self.site = Site(routes, self._open_requests.watching)
 
     def guarded(self, app: ASGIApp, routes: list[Route]) -> ASGIApp:

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from isthmus.adapters.console.site import console_site
 from isthmus.adapters.http.answering import Answering
-from isthmus.adapters.http.approvals import approvals_site
+from isthmus.adapters.operations.site import operations_site
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.home.live import Home
 from isthmus.wiring import a2a_server, health, mcp_server, observing
@@ -40,7 +40,7 @@ class App:
                 console_site(parts.gateway, identity.sessions),
                 observing.site(parts),
                 health.site(parts),
-                approvals_site(parts.gateway),
+                operations_site(parts.gateway, identity.stores),
                 parts.models.site(),
             ]
             for site in sites:
