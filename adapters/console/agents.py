@@ -5,7 +5,7 @@ import asyncio
 from starlette.responses import Response
 
 from isthmus.adapters.console.page_request import PageRequest
-from isthmus.adapters.console.snippets import snippets_of
+from isthmus.adapters.console.snippets import sample_data, snippets_of
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import Invalid, Refusal, Stopped, UnknownAgent
@@ -54,9 +54,12 @@ async def agent_page(page: PageRequest, refusal: Refusal | None = None) -> Respo
         subject = Caller(page.param("caller") or viewer.name, groups)
     known = {each.name for each in visible_cards(page)}
     rows = explain(gateway.catalog, subject, card.name)
+    data = await sample_data(card)
     return await page.render(
         "agent",
         refusal,
+        people=[subject.name],
+        data=data,
         card=card,
         lack=gateway.kinds.missing(card),
         remote=card.remote,
@@ -65,11 +68,11 @@ async def agent_page(page: PageRequest, refusal: Refusal | None = None) -> Respo
         subject=subject,
         # The guard prompt is kept from callers, as the system prompt is.
         policy=[row for row in rows if viewer.admin or row.key != "guard.prompt"],
-        usable=gateway.directory.allows(viewer, card.name),
+        usable=not viewer.role and gateway.directory.allows(viewer, card.name),
         callees=[name for name in card.callees if card_of(name) in known],
         price=from_usd(card.price_per_call_usd or 0),
         examples=card.examples,
-        snippets=snippets_of(card, page.base),
+        snippets=snippets_of(card, page.base, data),
     )
 
 
@@ -106,6 +109,13 @@ async def start(page: PageRequest, agent: str, context_id: str | None = None) ->
     except ValueError:
         raise Invalid("The cost cap must be a number of dollars, such as 0.25.") from None
     message = Message("user", tuple(parts))
-    request = Request(agent=agent, message=message, context_id=context_id, max_cost_usd=max_cost_usd, via="console")
+    request = Request(
+        agent=agent,
+        message=message,
+        context_id=context_id,
+        max_cost_usd=max_cost_usd,
+        via="console",
+        once=page.form.get("once"),
+    )
     view = await page.gateway.tasks.send(page.viewer, request)
     return page.redirect("runs", view.task.id)

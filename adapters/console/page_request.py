@@ -1,55 +1,63 @@
-"""One request from somebody who has been let in, and the entrance that lets them in."""
+"""One request from somebody who has been let in."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING
-from urllib.parse import parse_qsl, quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode, urlsplit
 
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from isthmus.adapters.http.bodies import refusal_response, status_of
+from isthmus.adapters.console.drafts import Drafts
+from isthmus.adapters.http.bodies import status_of
 from isthmus.adapters.http.sessions import Sessions
-from isthmus.adapters.http.site import OpenRoute, base_url, challenge, path_of, visitor_of
-from isthmus.gateway.errors import Forbidden, Invalid, Refusal, Unauthenticated, Unavailable
+from isthmus.adapters.http.site import base_url
+from isthmus.gateway.errors import Refusal
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.service.approvals import Pending
+from isthmus.gateway.service.people import People
+from isthmus.gateway.service.review import Review
 
 if TYPE_CHECKING:
     from isthmus.adapters.console.templating import Templates
 
-HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "Cache-Control": "no-store",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "same-origin",
-}
-MOST_FIELDS = 20
+
+@dataclass(frozen=True)
+class Resources:
+    """What the console needs besides the gateway."""
+
+    sessions: Sessions
+    drafts: Drafts
+    people: People
+    review: Review
 
 
 @dataclass
 class PageRequest:
     """What a page's handler is given: the viewer, the form, and ways to answer."""
 
-    access: PageAccess
+    gateway: Gateway
+    resources: Resources
+    templates: Templates
     request: Request
     viewer: Caller
     signed_in: bool
     """False for a Bearer token, which can read pages but not send their forms."""
     form: dict[str, str] = field(default_factory=dict)
-
-    @property
-    def gateway(self) -> Gateway:
-        return self.access.gateway
+    restored: bool = False
+    """`form` is a draft that is offered again, and was not sent with this request."""
 
     @property
     def base(self) -> str:
         return base_url(self.request, self.gateway.settings)
+
+    @property
+    def review(self) -> Review:
+        return self.resources.review
 
     def param(self, name: str) -> str:
         return self.request.query_params.get(name, "").strip()
@@ -63,84 +71,49 @@ class PageRequest:
     def redirect(self, *segments: object, **query: object) -> Response:
         return RedirectResponse(self.url(*segments, **query), 303)
 
-    async def render(self, template: str, refusal: Refusal | None = None, **values: object) -> Response:
-        """With a `refusal`, the page says what was refused, and its forms still hold what was sent."""
-        sessions, request = self.access.sessions, self.request
+    async def pending(self) -> list[Pending]:
+        """What the viewer may decide, oldest first."""
+        return [] if self.viewer.role else await self.gateway.approvals.list(self.viewer)
+
+    async def names(self, people: Iterable[Caller | str]) -> dict[str, str]:
+        """The name to show for each caller who has one. A `Caller` brings its own."""
+        callers = [*people, self.viewer]
+        known = {each.name: each.display_name for each in callers if isinstance(each, Caller) and each.display_name}
+        bare = (each for each in callers if isinstance(each, str) and each not in known)
+        return known | await self.resources.people.names(bare)
+
+    async def render(
+        self, template: str, refusal: Refusal | None = None, people: Iterable[Caller | str] = (), **values: object
+    ) -> Response:
+        """With a `refusal`, the page says what was refused, and its forms still hold what was sent.
+
+        `people` are those whom the page names.
+        """
+        sessions, request = self.resources.sessions, self.request
         if "pending" not in values:
-            values["pending"] = await self.gateway.approvals.list(self.viewer)
+            values["pending"] = await self.pending()
         values |= {
             "viewer": self.viewer,
+            "names": await self.names(people),
             "url": self.url,
             "accounts_url": sessions.accounts_url(request),
+            "sign_in_url": sessions.sign_in_url(request, "/console"),
             "form": self.form,
+            "restored": self.restored,
             "refusal": refusal,
             "problems": self.gateway.home.problems,
             "csrf": sessions.csrf_token(request) if self.signed_in else "",
+            "once": self._ticket(),
             "sign_out": sessions.sign_out_url(request) if self.signed_in else "",
+            # A page whose address was typed, or opened from another program, follows no click on this window.
+            "after_a_click": request.headers.get("sec-fetch-site") != "none",
         }
         # A long run is a lot of text to redact and render, and calls must not queue behind it.
-        html = await asyncio.to_thread(lambda: self.access.templates.render(template, values))
+        html = await asyncio.to_thread(self.templates.render, template, values)
         return HTMLResponse(html, status_of(refusal) if refusal else 200)
 
-
-Handler = Callable[[PageRequest], Awaitable[Response]]
-
-
-class PageAccess:
-    """Wraps each page's handler in sign-in and the check against forged forms."""
-
-    def __init__(self, gateway: Gateway, sessions: Sessions) -> None:
-        self.gateway = gateway
-        self.sessions = sessions
-
-    @cached_property
-    def templates(self) -> Templates:
-        from isthmus.adapters.console.templating import Templates
-
-        return Templates(self.gateway.oversight.shown)
-
-    def route(self, method: str, path: str, handler: Handler) -> OpenRoute:
-        """The route is open only so that a cookie can stand in for a Bearer token. Nobody gets in without either."""
-
-        async def endpoint(request: Request) -> Response:
-            response = await self._answer(request, handler)
-            response.headers.update({name: value for name, value in HEADERS.items() if name not in response.headers})
-            return response
-
-        return OpenRoute(f"/console{path}", endpoint, methods=[method])
-
-    async def _answer(self, request: Request, handler: Handler) -> Response:
-        session = await self.sessions.caller(request)
-        if (viewer := session or visitor_of(request)) is None:
-            return self._turn_away(request)
-        page = PageRequest(self, request, viewer, signed_in=session is not None)
-        try:
-            if request.method == "POST":
-                if session is None:
-                    raise Forbidden("A Bearer token can only read the console. Sign in to send its forms.")
-                page.form = await self._form(request)
-                self.sessions.check_csrf(request, page.form.get("csrf", ""))
-            return await handler(page)
-        except Unavailable as refusal:
-            return await page.render("refused", refusal, pending=[])
-        except Refusal as refusal:
-            return await page.render("refused", refusal)
-
-    async def _form(self, request: Request) -> dict[str, str]:
-        body = await request.body()
-        try:
-            fields = parse_qsl(body.decode(), errors="strict", max_num_fields=MOST_FIELDS)
-        except ValueError:
-            raise Invalid(f"A form must be URL-encoded UTF-8, with at most {MOST_FIELDS} fields.") from None
-        return {name: value.replace("\r\n", "\n") for name, value in fields}
-
-    def _turn_away(self, request: Request) -> Response:
-        settings = self.gateway.settings
-        if "text/html" not in request.headers.get("accept", ""):
-            refusal = Unauthenticated("Sign in with a browser, or send a token as `Authorization: Bearer`.")
-            return refusal_response(refusal, challenge(request, settings, bad_token="authorization" in request.headers))
-        back = "/console"
-        if request.method != "POST":
-            path, query = path_of(request.scope), request.url.query
-            back = quote(path) + (f"?{query}" if query else "")
-        return RedirectResponse(self.sessions.sign_in_url(request, back), 303)
+    def _ticket(self) -> str:
+        """A form that is offered again keeps its ticket, so that it still acts only once."""
+        drafts, sent = self.resources.drafts, self.form.get("once", "")
+        ticket = drafts.read(sent)
+        return sent if ticket and ticket.viewer == self.viewer.name else drafts.issue(self.viewer.name)

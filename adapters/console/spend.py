@@ -32,7 +32,13 @@ async def spend_page(page: PageRequest) -> Response:
         return [sum(daily.get((name, day), Usage()).cost for name in names) for day in days]
 
     names = [name for (name,), _ in ranked]
-    series = [Series(_named(name), f"c{rank}", amounts([name])) for rank, name in enumerate(names[:COLOURS])]
+    people = await page.names(names) if by == "caller" else {}
+
+    def named(name: str) -> str:
+        return f"{people[name]} ({name})" if name in people else name or "Fixed prices"
+
+    budgets = await page.gateway.oversight.budgets(page.viewer)
+    series = [Series(named(name), f"c{rank}", amounts([name])) for rank, name in enumerate(names[:COLOURS])]
     if rest := names[COLOURS:]:
         series.append(Series(f"{len(rest)} more", f"c{COLOURS}", amounts(rest)))
     return await page.render(
@@ -44,13 +50,18 @@ async def spend_page(page: PageRequest) -> Response:
         days=[date.fromisoformat(day) for day in days],
         series=series,
         chart=chart_of(series, len(days)),
-        ranked=[(_named(name), f"c{min(rank, COLOURS)}", usage) for rank, ((name,), usage) in enumerate(ranked)],
+        ranked=[(named(name), f"c{min(rank, COLOURS)}", usage) for rank, ((name,), usage) in enumerate(ranked)],
         total=sum((usage for _, usage in ranked), Usage()),
         unmetered=sorted({row.agent for row in rows if row.unmetered}),
         today=sum(each.amounts[-1] for each in series),
-        budgets=await page.gateway.oversight.budgets(page.viewer),
+        budgets=budgets,
+        people=[use.account.whose for use in budgets if use.budget.per == "caller"],
+        kept_since=_kept_since(page, since),
+        retention_days=page.gateway.settings.retention_days,
     )
 
 
-def _named(name: str) -> str:
-    return name or "Fixed prices"
+def _kept_since(page: PageRequest, since: int) -> int | None:
+    """When the stored charges begin, if the period begins earlier. This month's are kept whatever the retention."""
+    oldest = min(now() - int(page.gateway.settings.retention_days * DAY), period_around("month", now())[0])
+    return oldest if since < oldest else None

@@ -1,16 +1,17 @@
 """Filling the templates. Every string that they print is redacted and escaped, unless a filter here has done that."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from isthmus.adapters.console import wording
 from isthmus.adapters.console.invisible import revealed
-from isthmus.adapters.console.markdown import Markdown
+from isthmus.adapters.console.markdown import Markdown, alters, marked_lines
 from isthmus.gateway.clock import iso
 from isthmus.gateway.money import dollars
 from isthmus.gateway.tasks.parts import File, Text
+from isthmus.gateway.tasks.parts import wording as parts_wording
 
 LONGEST = 30_000
 """The characters of one part that a page shows. The rest is in its download."""
@@ -26,6 +27,13 @@ class Templates:
             return text if len(text) <= most else f"{text[:most]}…"
 
         markdown = Markdown()
+
+        def formatted(text: str, typed: Iterable[str]) -> Markup | None:
+            """None if that would change a person's words which the text quotes."""
+            text = clipped(text)
+            html = markdown.html(text)
+            return None if alters(text, html, typed) else Markup(html)
+
         self._environment = environment = Environment(
             loader=PackageLoader("isthmus.adapters.console"),
             autoescape=True,
@@ -43,7 +51,9 @@ class Templates:
         )
         environment.filters.update(
             clipped=clipped,
-            markdown=lambda text: Markup(markdown.html(clipped(text))),
+            markdown=formatted,
+            marked_lines=lambda texts: marked_lines(map(clipped, texts)),
+            wording=parts_wording,
             revealed=lambda text: revealed(shown(text)),
             dollars=dollars,
             cost=wording.cost,

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import indent
+from types import MappingProxyType
 
 from isthmus.adapters.console import wording
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd
-from isthmus.gateway.tasks.parts import ANSWER, File, Part, text_of
+from isthmus.gateway.tasks.parts import ANSWER, File, Message, Part, digest, text_of
 from isthmus.gateway.tasks.task import Task, TaskView
 
 
@@ -26,6 +27,10 @@ class Turn:
     asking: bool = False
     """It came from whoever called the task."""
     cost: int | None = None
+    exact: bool = False
+    """It is shown as it was written: a person typed it, or is asked to answer it."""
+    lost: bool = False
+    """It was sent to the run, which ended without reading it."""
 
 
 @dataclass
@@ -38,17 +43,27 @@ class Branch:
     branches: list[Branch]
 
 
-def turns_of(view: TaskView, asker: str) -> list[Turn]:
-    """The history, then the answer unless it only repeats a turn."""
+def turns_of(
+    view: TaskView, asker: str, unread: Sequence[Message] = (), names: Mapping[str, str] = MappingProxyType({})
+) -> list[Turn]:
+    """The history, what is `unread`, then the answer unless it only repeats a turn. `names` are people's."""
+
+    def sent(message: Message, place: tuple[str, int], read: bool) -> Turn:
+        writer, lost = message.by or asker, not read and view.task.state.finished
+        labels = [f"for {names.get(asker, asker)}"] if message.by else []
+        labels += [] if read else ["not delivered" if lost else "not read yet"]
+        return Turn(names.get(writer, writer), message.parts, place, labels, asking=True, exact=True, lost=lost)
+
     turns = []
     for position, message in enumerate(view.history):
         place, metadata = ("messages", position), message.metadata or {}
         if message.role == "user":
-            turns.append(Turn(asker, message.parts, place, asking=True))
+            turns.append(sent(message, place, _was_read(view, position)))
         elif message.is_turn:
             turns.append(Turn(str(metadata["speaker"]), message.parts, place, _labels(metadata), cost=_cost(metadata)))
         else:
-            turns.append(Turn(message.author or view.task.agent, message.parts, place, ["paused"]))
+            turns.append(Turn(message.author or view.task.agent, message.parts, place, ["paused"], exact=True))
+    turns += [sent(message, ("unread", position), False) for position, message in enumerate(unread)]
     if view.has(ANSWER):
         parts = view.artifacts[0].parts
         same = [turn for turn in turns if not turn.asking and _repeats(parts, turn.parts)]
@@ -57,6 +72,15 @@ def turns_of(view: TaskView, asker: str) -> list[Turn]:
         else:
             turns.append(Turn(view.task.agent, parts, ("artifacts", 0), ["answer"]))
     return turns
+
+
+def _was_read(view: TaskView, position: int) -> bool:
+    """A run that stops early takes what was sent to it into its history, where no agent gets to read it."""
+    if position == 0 or not view.task.state.finished:
+        return True
+    earlier = view.history[position - 1]
+    answers = earlier.role == "agent" and not earlier.is_turn and "approval_id" not in (earlier.metadata or ())
+    return answers or digest(view.history[position]) in view.task.passed
 
 
 def _labels(metadata: dict[str, Json]) -> list[str]:
@@ -96,7 +120,9 @@ def branches_of(root: Task, children: Iterable[Task]) -> list[Branch]:
 def transcript_of(task: Task, turns: Iterable[Turn]) -> str:
     """Plain text. What was said is indented, so that none of it can pass for another speaker's heading."""
     outcome = wording.REASONS[task.status.stop_reason] if task.status.stop_reason else wording.state(task)[0]
-    blocks = [f"{task.agent}, task {task.id}\nStarted {wording.moment(task.created_at)} by {task.caller.name}"]
+    caller = task.caller
+    who = f"{caller.display_name} ({caller.name})" if caller.display_name else caller.name
+    blocks = [f"{task.agent}, task {task.id}\nStarted {wording.moment(task.created_at)} by {who}"]
     for turn in turns:
         heading = " ".join(", ".join([turn.speaker, *turn.labels]).split())
         blocks.append(f"{heading}:\n" + indent("\n\n".join(map(_written, turn.parts)), "    "))

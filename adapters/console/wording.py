@@ -39,6 +39,7 @@ REASONS: dict[StopReason, str] = {
     "error": "Hit an error",
     "canceled": "Canceled",
 }
+SUBJECTS = {"call": "Call to", "sign_off": "Sign off the result of", "limit": "Raise a limit for"}
 GUARDS = {"injection": "Prompt injection", "secret": "Secret", "canary": "Prompt leak"}
 ACTIONS = {"block": ("Blocked", "bad"), "flag": ("Flagged", "wait"), "redact": ("Redacted", "idle")}
 UNITS = {"cost": ("dollars", DOLLAR), "seconds": ("seconds", SECOND), "tokens": ("tokens", 1), "turns": ("turns", 1)}
@@ -50,7 +51,12 @@ def state(task: Task, root: Task | None = None) -> tuple[str, str]:
         return "Paused", "wait"
     if task.state is State.INPUT_REQUIRED and (waiting := task.status.waiting):
         return ("Needs approval" if waiting.approval else "Needs an answer"), "wait"
-    return STATES[task.state]
+    return STATES[shown_state(task)]
+
+
+def shown_state(task: Task) -> State:
+    """A task that hit an error before any work is `rejected` on the wire. To an operator, it has failed."""
+    return State.FAILED if task.state is State.REJECTED and task.status.stop_reason == "error" else task.state
 
 
 def note(task: Task) -> str:
@@ -67,6 +73,11 @@ def grant(approval: Approval) -> tuple[str, str]:
     """What approving adds to a limit, and the unit of that."""
     unit, size = UNITS[approval.limit or "cost"]
     return f"{Decimal(approval.grant) / size:f}", unit
+
+
+def granted(approval: Approval, amount: int) -> str:
+    unit, size = UNITS[approval.limit or "cost"]
+    return dollars(amount) if unit == "dollars" else f"{Decimal(amount) / size:,f} {unit}"
 
 
 def source(part: Part) -> str | None:

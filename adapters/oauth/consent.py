@@ -56,8 +56,12 @@ class Authorization:
 
     async def _decide(self, request: Request) -> Response:
         form = await form_of(request)
-        self._sessions.check_csrf(request, form.get("csrf"))
-        return await self._answer(request, parse(required(form, "request").encode()), form.get("decision") == "allow")
+        # Somebody whose sign-in has ended is asked again once they are back.
+        allowed = None
+        if await self._sessions.session(request):
+            self._sessions.check_csrf(request, form.get("csrf"))
+            allowed = form.get("decision") == "allow"
+        return await self._answer(request, parse(required(form, "request").encode()), allowed)
 
     async def _answer(self, request: Request, asked: Form, allowed: bool | None) -> Response:
         base, client_id = self._sessions.base(request), required(asked, "client_id")

@@ -62,6 +62,7 @@ class SignIn:
             page_route(SIGN_IN, self._submit, "POST"),
             page_route(CALLBACK, self._return),
             page_route(SIGN_OUT, self._sign_out, "POST"),
+            page_route(SIGN_OUT, self._go_home),
         ]
 
     async def _show(self, request: Request) -> Response:
@@ -110,21 +111,23 @@ class SignIn:
 
     async def _sign_out(self, request: Request) -> Response:
         form = await form_of(request)
-        self._sessions.check_csrf(request, form.get("csrf"))
-        await self._end_session(request)
         response = redirect(self._sessions.sign_in_url(request, local_path(form.get("next"))))
+        if (session := await self._sessions.session(request)) is None:
+            return response
+        self._sessions.check_csrf(request, form.get("csrf"))
+        await self._grants.end(session.id, "signed_out")
         self._sessions.set_cookie(request, response, "session", "", 0)
         return response
 
     async def _enter(self, request: Request, cookie: str, next_path: str) -> Response:
-        await self._end_session(request)
+        if earlier := await self._sessions.session(request):
+            await self._grants.end(earlier.id, "signed_in_again")
         response = redirect(self._sessions.base(request) + next_path)
         self._sessions.set_cookie(request, response, "session", cookie, SESSION_LASTS // SECOND)
         return response
 
-    async def _end_session(self, request: Request) -> None:
-        if session := await self._sessions.session(request):
-            await self._grants.revoke(session.id)
+    async def _go_home(self, request: Request) -> Response:
+        return redirect(self._sessions.base(request) + _HOME)
 
     def _form(self, request: Request, next_path: str, problem: str | None = None) -> Response:
         held = self._sessions.cookie(request, "form")

@@ -87,6 +87,11 @@ class GrantRows:
         grants = [_grant(body) for (body,) in await self._database.scan(_LIVE, now())]
         return sorted(grants, key=lambda grant: grant.created_at)
 
+    async def held_by(self, caller: str) -> list[Grant]:
+        redeemed = "g.id IN (SELECT grant_id FROM grant_secrets WHERE purpose <> 'code')"
+        rows = await self._database.scan(f"{_LIVE} AND g.caller = $2 AND {redeemed}", now(), caller)
+        return sorted((_grant(body) for (body,) in rows), key=lambda grant: -grant.created_at)
+
     async def revoke(self, id_or_caller: str) -> list[Grant]:
         async def work(transaction: Transaction) -> list[Grant]:
             rows = await transaction.rows(f"{_LIVE} AND (g.id = $2 OR g.caller = $2)", now(), id_or_caller)

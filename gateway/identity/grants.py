@@ -16,8 +16,10 @@ from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.recent import Recent
 from isthmus.gateway.identity.subjects import is_admin
 from isthmus.gateway.identity.tokens import PREFIX, Token, hashed
+from isthmus.gateway.signals import Listeners
 
 Use = Literal["cookie", "code", "access", "refresh"]
+Ending = Literal["signed_out", "signed_in_again", "by_person", "by_client", "secret_reused"]
 
 ACCESS_PREFIX = f"{PREFIX}access_"
 SESSION_LASTS = 12 * HOUR
@@ -101,6 +103,9 @@ class GrantStore(Protocol):
 
     async def live(self) -> list[Grant]: ...
 
+    async def held_by(self, caller: str) -> list[Grant]:
+        """The caller's live grants, less any whose code was never redeemed. Newest first."""
+
     async def revoke(self, id_or_caller: str) -> list[Grant]:
         """Those that were live until now."""
 
@@ -112,6 +117,9 @@ class Grants:
         self._store = store
         self._settings = settings
         self._recent: Recent[Found] = Recent()
+        self.opened: Listeners[[Grant]] = Listeners()
+        self.ended: Listeners[[Grant, Ending]] = Listeners()
+        """Told by `end`. Whoever calls `revoke` keeps their own record."""
 
     async def sign_in_with_token(self, token: Token) -> str:
         """The cookie of a new session."""
@@ -145,14 +153,14 @@ class Grants:
         grace = REFRESH_GRACE if use == "refresh" else 0
         if await self._store.exchange(grant, hashed(secret), [stored_access, stored_refresh], grace):
             return Issued(access, refresh, stored_access.expires_at)
-        await self.revoke(found.grant.id)
+        await self.end(found.grant.id, "secret_reused")
         raise Unauthenticated("It has been used before, so everything that came from it is now revoked.")
 
     async def give_up(self, secret: str, client_id: str) -> None:
         """Ends the grant of an access or refresh token, if it is that client's."""
         found = await self._store.find(hashed(secret), "access" if secret.startswith(ACCESS_PREFIX) else "refresh")
         if found and found.grant.consent and found.grant.consent.client_id == client_id:
-            await self.revoke(found.grant.id)
+            await self.end(found.grant.id, "by_client")
 
     async def id_of(self, secret: str) -> str | None:
         use = next((each for each in get_args(Use) if secret.startswith(f"{PREFIX}{each}_")), None)
@@ -161,6 +169,13 @@ class Grants:
 
     async def live(self) -> list[Grant]:
         return await self._store.live()
+
+    async def held_by(self, caller: str) -> list[Grant]:
+        return await self._store.held_by(caller)
+
+    async def end(self, grant_id: str, why: Ending) -> None:
+        for grant in await self.revoke(grant_id):
+            self.ended.tell(grant, why)
 
     async def revoke(self, id_or_caller: str) -> list[Grant]:
         revoked = await self._store.revoke(id_or_caller)
@@ -176,6 +191,7 @@ class Grants:
         grant = Grant(f"grant_{secrets.token_hex(8)}", caller, basis, consent, at, ends)
         if not await self._store.add(grant, stored, parent_id):
             raise Unauthenticated("The session has ended. Sign in again.")
+        self.opened.tell(grant)
         return secret
 
     def _standing(self, found: Found) -> Grant:

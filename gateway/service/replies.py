@@ -4,6 +4,16 @@ from isthmus.gateway.errors import WrongState
 from isthmus.gateway.tasks.task import Task
 
 
+def check_seen(task: Task, question_id: str) -> None:
+    """Raises unless the task stands where it did when a reply was written: at that question, or working if at none."""
+    if task.state.running and question_id:
+        raise WrongState("That question has been answered since you began, so your reply was not sent.")
+    if task.question_id not in ("", question_id):
+        raise WrongState("The agent has asked something since you began. Read it, then send your reply.")
+    if task.state.paused and not task.question_id:
+        raise WrongState("The run has paused since you began, so your message was not sent.")
+
+
 def not_waiting(task: Task) -> WrongState:
     name = f'Task "{task.alias or task.id}"'
     if task.state.finished:

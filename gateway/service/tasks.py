@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import math
 from collections.abc import AsyncIterator
 from copy import copy
 from functools import partial
 
 import msgspec
-from msgspec import Struct
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.audit.records import about, refused, starting
@@ -27,15 +25,16 @@ from isthmus.gateway.errors import (
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.guards import blocked, suspect
 from isthmus.gateway.jobs.services import Services
-from isthmus.gateway.json import Json
-from isthmus.gateway.money import from_usd
 from isthmus.gateway.offload import offload
 from isthmus.gateway.runner.execution import NewRun
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.pipeline import admitted_at_once, input_problem
 from isthmus.gateway.runner.scheduler import Scheduler, end_run
 from isthmus.gateway.service.directory import Directory
-from isthmus.gateway.service.replies import not_waiting
+from isthmus.gateway.service.paging import full_page
+from isthmus.gateway.service.replies import check_seen, not_waiting
+from isthmus.gateway.service.requests import Request as Request
+from isthmus.gateway.service.requests import own_cap
 from isthmus.gateway.storage.feeds import Watch
 from isthmus.gateway.storage.listing import Logs, in_batches
 from isthmus.gateway.storage.tasks import Change, Key, Preempted, Query
@@ -54,30 +53,6 @@ Tasks = list[Task]
 Views = list[TaskView]
 
 
-class Request(Struct, frozen=True, kw_only=True):
-    """A message, and the agent or task that it is for."""
-
-    agent: str | None
-    """None only for a message to a task that exists, sent where no agent is named."""
-    message: Message
-    task_id: str | None = None
-    """A task that waits for this message."""
-    alias: str | None = None
-    """An id of the client's choosing: the task to answer if it exists, else the new task's other name."""
-    anywhere: bool = False
-    """The request came to the gateway as a whole, so `agent` only says where a new task goes."""
-    context_id: str | None = None
-    max_cost_usd: Json = None
-    """As it came off the wire."""
-    deduplicate: bool = False
-    """The client chose the message's id, so the same message again is a retry."""
-    trace: str | None = None
-    via: str = ""
-    """The protocol, for the audit trail."""
-    by: str | None = None
-    """An admin who replies for the caller."""
-
-
 class TaskService:
     """Starts, answers, reads, follows and cancels a caller's tasks."""
 
@@ -93,6 +68,7 @@ class TaskService:
 
     async def send(self, caller: Caller, request: Request) -> TaskView:
         """Starts a task or answers one, and returns once that is stored. The work goes on whatever the caller does."""
+        caller.refuse_if_read_only()
         self._check(request)
         try:
             return await self._send(caller, request)
@@ -103,11 +79,7 @@ class TaskService:
 
     async def _send(self, caller: Caller, request: Request) -> TaskView:
         scope = None if request.anywhere else request.agent
-        keys = []
-        if request.deduplicate and self._services.catalog.settings.a2a.deduplicate:
-            where = (request.task_id, request.alias, request.context_id)
-            same = await offload(request.message, digest, "sent", caller.name, request.agent, request.message, *where)
-            keys.append(Key(same, now() + DUPLICATE_WINDOW))
+        keys = await self._repeat_keys(caller, request)
         if request.task_id is not None:
             return await self._reply(caller, await self.task(caller, request.task_id, scope), request, keys)
         if request.alias is not None:
@@ -124,12 +96,23 @@ class TaskService:
         if problem := await input_problem(card, message):
             raise Invalid(problem)
         task = begin(agent, card.digest, caller, request.context_id)
-        task.alias, task.trace, task.max_cost = request.alias, request.trace, _cap(request.max_cost_usd)
+        task.alias, task.trace, task.max_cost = request.alias, request.trace, own_cap(request.max_cost_usd)
         # Once the task is stored it must be started, even if the client has gone by then.
         view = await shielded(self._start(task, card, message, keys, request.via))
         if request.alias is not None and view.task.id != task.id:
             return await self._reply(caller, view.task, request, keys[:-1])
         return view
+
+    async def _repeat_keys(self, caller: Caller, request: Request) -> list[Key]:
+        """The key by which the same request is known if it comes again."""
+        message, where = request.message, (request.task_id, request.alias, request.context_id)
+        if request.once:
+            form = (request.once, request.question_id, request.agent, message.parts, request.max_cost_usd)
+            return [Key(await offload(message, digest, "once", caller.name, *form, *where))]
+        if request.deduplicate and self._services.catalog.settings.a2a.deduplicate:
+            same = await offload(message, digest, "sent", caller.name, request.agent, message, *where)
+            return [Key(same, now() + DUPLICATE_WINDOW)]
+        return []
 
     async def _start(self, task: Task, card: Card, message: Message, keys: list[Key], via: str) -> TaskView:
         services, scheduler = self._services, self._scheduler
@@ -153,12 +136,16 @@ class TaskService:
 
     async def _reply(self, caller: Caller, task: Task, request: Request, keys: list[Key]) -> TaskView:
         message = request.message
+        if request.by not in (None, caller.name):
+            message = msgspec.structs.replace(message, by=request.by)
         if keys and await self._store.look_up(keys[0].digest):
             return await self.get(caller, task.id)
         if request.context_id not in (None, task.context_id) and request.alias is None:
             raise Invalid(f'Task "{task.id}" belongs to another context than "{request.context_id}".')
         if task.state.finished:
             raise not_waiting(task)
+        if request.question_id is not None:
+            check_seen(task, request.question_id)
         guard = self._services.catalog.policy(task.caller, (task.agent,)).guard
         if guard.injection.value == "block" and (rule := await suspect((*message.parts, *message.annotations))):
             self._services.audit(about(task, "flagged", guard="injection", rule=rule, action="block", where="A reply"))
@@ -228,19 +215,20 @@ class TaskService:
         """Whatever `query` finds within the viewer's scope, whoever it belongs to."""
         if not _answerable(query):
             return [], None
-        found = await self._store.find(msgspec.structs.replace(query, limit=query.limit + 1))
-        page = found[: query.limit]
-        following = (page[-1].updated_at, page[-1].id) if len(found) > len(page) else None
-        return [task for task in page if viewer.in_scope(task.agent)], following
+        return await full_page(self._store.find, query, lambda task: viewer.in_scope(task.agent))
 
     async def count(self, caller: Caller, query: Query) -> int:
         """How many tasks fit, up to `MOST_COUNTED`: counting further would slow every list as the store grows."""
         if not _answerable(query):
             return 0
-        return await self._store.count(msgspec.structs.replace(query, caller=caller.name, before=None), MOST_COUNTED)
+        whole = msgspec.structs.replace(query, caller=caller.name, before=None, limit=MOST_COUNTED)
+        if caller.agents is not None:
+            return len((await self.page(caller, whole))[0])
+        return await self._store.count(whole, MOST_COUNTED)
 
     async def cancel(self, caller: Caller, task_id: str, card: str | None = None, *, by: str | None = None) -> TaskView:
         """`by` names an admin who acts for the caller."""
+        caller.refuse_if_read_only()
         task, who = await self.task(caller, task_id, card), by or caller.name
         preempted = await self._scheduler.preempt(
             task.id, lambda preempted: end_run(preempted, State.CANCELED, "canceled", f"Canceled by {who}.", by=who)
@@ -282,13 +270,5 @@ def is_id(value: str) -> bool:
 
 def _answerable(query: Query) -> bool:
     names = (query.caller, query.card, query.context_id, query.before and query.before[1])
-    times = (query.changed_after, query.before and query.before[0])
+    times = (query.changed_after, query.changed_before, query.before and query.before[0])
     return all(is_id(name) for name in names if isinstance(name, str)) and all(abs(at or 0) < 2**63 for at in times)
-
-
-def _cap(amount: Json) -> int | None:
-    if amount is None:
-        return None
-    if isinstance(amount, bool) or not isinstance(amount, int | float) or amount < 0 or amount != amount:
-        raise Invalid('"max_cost_usd" must be a number of dollars, zero or more.')
-    return None if amount == math.inf or amount > 10**9 else from_usd(amount)

@@ -30,6 +30,8 @@ class _Part(Struct, frozen=True, omit_defaults=True, kw_only=True):
     metadata: dict[str, Json] | None = None
     sender: str | None = None
     """The card that wrote this part, if not the caller. Only the core sets it: no codec may read it off the wire."""
+    by: str | None = None
+    """As `Message.by`, for a part that has been taken out of its message."""
 
 
 class Text(_Part, frozen=True, tag="text"):
@@ -81,6 +83,8 @@ class Message(Struct, frozen=True, omit_defaults=True):
     """Ids of tasks that the sender points to. They are carried along and grant nothing."""
     request_metadata: dict[str, Json] | None = None
     """Of the A2A request that brought it. A remote agent is sent it in the same place."""
+    by: str | None = None
+    """An admin who wrote it in the caller's place. Only the core sets it: no codec may read it off the wire."""
 
     @property
     def annotations(self) -> tuple[Part, ...]:

@@ -77,6 +77,12 @@ class Task(Struct, kw_only=True, omit_defaults=True):
     def card_name(self) -> str:
         return card_of(self.agent)
 
+    @property
+    def question_id(self) -> str:
+        """The id of the message that it waits to have answered. Empty if it waits for none."""
+        waiting, message = self.status.waiting, self.status.message
+        return message.id if waiting and message and waiting.kind == "answer" else ""
+
     def log(self, event: Event) -> Entry:
         """Gives `event` the next place in the log, and brings the task up to it."""
         entry = Entry(self.seq + 1, now(), event)
@@ -216,9 +222,14 @@ def _transcript_so_far(history: list[Message]) -> list[Artifact]:
             )
             heading = f"{about.get('turn', '')}. {message.author}{audience}"
         else:
-            heading = "caller" if message.role == "user" else "Asked the caller"
+            heading = writer(message.by) if message.role == "user" else "Asked the caller"
         sections += [f"## {' '.join(heading.split())}", quotation(wording(message.parts))]
     return [Artifact(TRANSCRIPT, (Text("\n\n".join(sections) + "\n", "text/markdown"),), TRANSCRIPT)]
+
+
+def writer(by: str | None) -> str:
+    """Who wrote a message on the caller's side, for a transcript."""
+    return f"{by}, for the caller" if by else "caller"
 
 
 def joined(chunks: list[Artifact]) -> Artifact:

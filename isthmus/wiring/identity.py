@@ -7,7 +7,6 @@ from isthmus.adapters.http.gate import Gate
 from isthmus.adapters.http.jwks import jwks_route
 from isthmus.adapters.http.open_requests import Check, OpenRequests
 from isthmus.adapters.http.refusals import Refusals
-from isthmus.adapters.http.sessions import Sessions
 from isthmus.adapters.http.site import MCP_PATH, Site
 from isthmus.adapters.oauth.accounts.pages import AccountPages
 from isthmus.adapters.oauth.bearers import Bearers
@@ -22,10 +21,12 @@ from isthmus.adapters.oauth.sign_in import SignIn
 from isthmus.adapters.operations.operation import Stores
 from isthmus.adapters.store.audit import AuditRows
 from isthmus.adapters.store.oauth import ClientRows, GrantRows
+from isthmus.gateway.audit.sign_ins import audit_grants
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.identity.grants import Grants
 from isthmus.gateway.identity.tokens import PREFIX
+from isthmus.wiring import console
 from isthmus.wiring.parts import Parts
 
 
@@ -52,11 +53,12 @@ class Identity:
             *SignIn(gateway, grants, sessions, providers, parts.vault, self._refusals).routes(),
             *Authorization(grants, clients, sessions).routes(),
             *Endpoints(grants, clients, self._refusals).routes(),
-            *AccountPages(gateway, sessions, accounts.connecting, accounts.tokens, accounts.links).routes(),
+            *AccountPages(gateway, sessions, grants, accounts.connecting, accounts.tokens, accounts.links).routes(),
             jwks_route(accounts.keys),
         ]
-        self.sessions: Sessions = sessions
         self.stores = Stores(gateway.home, gateway.tokens, grants, AuditRows(parts.database))
+        self.sessions = console.resources(parts, sessions, grants)
+        audit_grants(grants, gateway.services.audit)
         self.site = Site(routes, self._open_requests.watching)
 
     def guarded(self, app: ASGIApp, routes: list[Route]) -> ASGIApp:

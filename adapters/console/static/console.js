@@ -6,7 +6,16 @@ const parsed = async (response) => new DOMParser().parseFromString(await respons
 const UNTOUCHED = "textarea, select, noscript";
 
 // What somebody has typed, or has just been refused, stays even when the fresh page lacks it.
-const stays = (element) => element.id === "refusal" || [...element.querySelectorAll("textarea")].some((field) => field.value);
+const typedIn = (element) => [...element.querySelectorAll("textarea")].some((field) => field.value);
+const stays = (element) => ["refusal", "restored"].includes(element.id) || typedIn(element);
+
+// These fields say which showing of a form this is, and what its message was written for. An update must not change
+// them under the writer, or the message would be sent as something else.
+function patchFixed(old, fresh) {
+  if (old.dataset.fixed !== "while-typing") return;
+  old.dataset.latest = fresh.value;
+  if (!typedIn(old.form)) old.value = fresh.value;
+}
 
 // Nodes stay where they are, so focus, selection, typing and the scroll position survive.
 function patch(old, fresh) {
@@ -15,6 +24,7 @@ function patch(old, fresh) {
     old.nodeValue = fresh.nodeValue;
     return;
   }
+  if (old.matches("[data-fixed]")) return patchFixed(old, fresh);
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || value === old.getAttribute(name)) continue;
@@ -67,7 +77,13 @@ async function follow() {
     if (document.hidden) continue;
     try {
       const response = await fetch(main.dataset.live);
-      if (response.status === 401 || response.status === 404) {
+      document.getElementById("signed-out").hidden = response.status !== 401;
+      if (response.status === 401) {
+        connection.textContent = "";
+        await pause(3000);
+        continue;
+      }
+      if (response.status === 404) {
         connection.textContent = "This page has stopped updating. Reload it to go on.";
         return;
       }
@@ -84,14 +100,17 @@ async function follow() {
 async function load(slots) {
   for (let slot; (slot = slots.shift()); ) {
     const response = await fetch(slot.dataset.load).catch(() => null);
-    const fresh = response?.ok && (await parsed(response)).getElementById(slot.id);
+    if (!response?.ok) continue;
+    const fresh = (await parsed(response)).getElementById(slot.id);
     if (fresh) patch(slot, fresh);
+    else slot.remove();
   }
 }
 
-// A slot keeps its `data-load` for as long as its remote is down, and so is asked about again.
-async function checkRemotes() {
-  for (let slots; (slots = [...document.querySelectorAll("[data-load]")]).length; await pause(5000)) {
+// A slot keeps its `data-load` for as long as its remote is down or its file is broken, and so is asked about again.
+async function checkSlots() {
+  for (; ; await pause(5000)) {
+    const slots = [...document.querySelectorAll("[data-load]")];
     // Three at a time, which leaves connections free for the next page while remotes are slow.
     if (!document.hidden) await Promise.all([load(slots), load(slots), load(slots)]);
   }
@@ -118,7 +137,23 @@ document.addEventListener("keydown", ({ key, ctrlKey, metaKey, target }) => {
   }
 });
 
+// A note is kept in this tab until it is sent, so that a reload or a decision on another request does not lose it.
+const noteKey = (form) => `note ${document.body.dataset.viewer} ${form.dataset.notes}`;
+
+document.addEventListener("input", ({ target }) => {
+  const { form } = target;
+  if (target.name === "note") sessionStorage.setItem(noteKey(form), target.value);
+  const latest = form?.querySelector("[data-latest]");
+  if (latest && !typedIn(form)) latest.value = latest.dataset.latest;
+});
+
+document.addEventListener("submit", ({ target }) => {
+  if (target.id === "sign-out") sessionStorage.clear();
+  else if (target.dataset.notes) sessionStorage.removeItem(noteKey(target));
+});
+
 const main = document.getElementById("main");
 for (const button of document.querySelectorAll("[data-copy]")) button.hidden = false;
-checkRemotes();
+checkSlots();
 follow();
+for (const form of document.querySelectorAll("[data-notes]")) form.note.value ||= sessionStorage.getItem(noteKey(form)) ?? "";

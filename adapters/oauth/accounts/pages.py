@@ -1,4 +1,4 @@
-"""The pages where a person who is signed in connects, sees and disconnects their accounts."""
+"""The pages where a person who is signed in connects, sees and disconnects their accounts and clients."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from isthmus.adapters.http.bodies import json_response
-from isthmus.adapters.http.sessions import Sessions
 from isthmus.adapters.http.site import OpenRoute, base_url
 from isthmus.adapters.oauth.accounts.connecting import Connecting
 from isthmus.adapters.oauth.accounts.links import CONNECT, Links
@@ -17,12 +16,13 @@ from isthmus.adapters.oauth.accounts.registrations import CALLBACK, CLIENT_DOCUM
 from isthmus.adapters.oauth.accounts.tokens import CallerTokens
 from isthmus.adapters.oauth.forms import form_of, query_of, required, with_query
 from isthmus.adapters.oauth.pages import page, page_route, redirect
-from isthmus.adapters.oauth.sessions import ACCOUNTS
+from isthmus.adapters.oauth.sessions import ACCOUNTS, CookieSessions
 from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import Forbidden
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.grants import Grants
 
 DISCONNECT = "/oauth/disconnect"
 
@@ -31,10 +31,17 @@ class AccountPages:
     """A link that is passed on connects nothing, since each step acts only for whoever is signed in."""
 
     def __init__(
-        self, gateway: Gateway, sessions: Sessions, connecting: Connecting, tokens: CallerTokens, links: Links
+        self,
+        gateway: Gateway,
+        sessions: CookieSessions,
+        grants: Grants,
+        connecting: Connecting,
+        tokens: CallerTokens,
+        links: Links,
     ) -> None:
         self._gateway = gateway
         self._sessions = sessions
+        self._grants = grants
         self._connecting = connecting
         self._tokens = tokens
         self._links = links
@@ -46,6 +53,7 @@ class AccountPages:
             page_route(CALLBACK, self._finish),
             page_route(ACCOUNTS, self._list),
             page_route(DISCONNECT, self._disconnect, "POST"),
+            page_route(DISCONNECT, self._to_list),
             OpenRoute(CLIENT_DOCUMENT, self._document),
         ]
 
@@ -58,6 +66,7 @@ class AccountPages:
         values = {"caller": caller, "csrf": self._sessions.csrf_token(request), "here": here}
         if not self._links.is_for(name, caller.name, proof):
             return page("wrong_person", 403, **values)
+        caller.refuse_if_read_only()
         card = self._connecting.card(name)
         if card.grant == "exchange":
             if not await self._tokens.is_ready(card, caller.name):
@@ -74,6 +83,7 @@ class AccountPages:
                 self._sessions.sign_in_url(request, with_query(CONNECT, {"card": name, "for": form.get("for")}))
             )
         self._sessions.check_csrf(request, form.get("csrf"))
+        caller.refuse_if_read_only()
         if not self._links.is_for(name, caller.name, form.get("for")) or self._connecting.card(name).grant != "user":
             raise Forbidden("This link was made for somebody else. Nothing was connected.")
         return redirect(await self._connecting.begin(self._connecting.card(name), caller.name, self._base(request)))
@@ -84,9 +94,18 @@ class AccountPages:
         return page("connected", card=await self._connecting.finish(caller.name, query_of(request)), listed=True)
 
     async def _list(self, request: Request) -> Response:
-        if (caller := await self._sessions.caller(request)) is None:
+        if (session := await self._sessions.session(request)) is None:
             return redirect(self._sessions.sign_in_url(request, ACCOUNTS))
-        return page("accounts", rows=await self._rows(caller), caller=caller, csrf=self._sessions.csrf_token(request))
+        caller = session.caller
+        return page(
+            "accounts",
+            rows=await self._rows(caller),
+            grants=await self._grants.held_by(caller.name),
+            session_id=session.id,
+            caller=caller,
+            csrf=self._sessions.csrf_token(request),
+            iso=iso,
+        )
 
     async def _rows(self, caller: Caller) -> list[dict[str, object]]:
         held = {
@@ -111,9 +130,22 @@ class AccountPages:
 
     async def _disconnect(self, request: Request) -> Response:
         form = await form_of(request)
-        if caller := await self._sessions.caller(request):
-            self._sessions.check_csrf(request, form.get("csrf"))
-            await self._connecting.disconnect(required(form, "card"), caller.name, caller.name)
+        if (caller := await self._sessions.caller(request)) is None:
+            return await self._to_list(request)
+        self._sessions.check_csrf(request, form.get("csrf"))
+        caller.refuse_if_read_only()
+        if "grant" in form:
+            return await self._revoke(caller, form["grant"])
+        await self._connecting.disconnect(required(form, "card"), caller.name, caller.name)
+        return await self._to_list(request)
+
+    async def _revoke(self, caller: Caller, grant_id: str) -> Response:
+        """It answers with a page of its own. In the list, the next row's button would move under a second click."""
+        if any(grant.id == grant_id for grant in await self._grants.held_by(caller.name)):
+            await self._grants.end(grant_id, "by_person")
+        return page("revoked")
+
+    async def _to_list(self, request: Request) -> Response:
         return redirect(self._base(request) + ACCOUNTS)
 
     async def _document(self, request: Request) -> Response:

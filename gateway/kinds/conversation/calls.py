@@ -125,7 +125,9 @@ async def _asked(job: Job, child: TaskView) -> tuple[Part, ...]:
     parts: list[Part] = []
     for waiting, question in questions.items():
         if answer := (await job.history.steps_of(waiting.task_id)).get(waiting.key):
-            parts += [*signed(question.parts, task.agent), *msgspec.convert(answer, Message).parts]
+            message = msgspec.convert(answer, Message)
+            parts += signed(question.parts, task.agent)
+            parts += (msgspec.structs.replace(part, by=message.by) for part in message.parts)
     return tuple(parts)
 
 

@@ -34,6 +34,8 @@ class Heard(_Stored, frozen=True, tag="heard"):
     to: tuple[str, ...] | None = None
     """Participants, or None for all."""
     opening: bool = False
+    by: str | None = None
+    """An admin who wrote it in the caller's place."""
 
 
 class Post(_Stored, frozen=True, tag="post"):

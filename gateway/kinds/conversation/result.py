@@ -12,6 +12,7 @@ from isthmus.gateway.kinds.conversation.similarity import defers
 from isthmus.gateway.kinds.conversation.verdicts import AGREED, beside
 from isthmus.gateway.phrases import quotation
 from isthmus.gateway.tasks.parts import Part, Text, text_of, wording
+from isthmus.gateway.tasks.task import writer
 
 Entries = Sequence[Heard | Turn]
 
@@ -114,7 +115,7 @@ def transcript(entries: Entries, rulings: Sequence[Ruling], lead: str) -> str:
     sections = []
     for entry in entries:
         if isinstance(entry, Heard):
-            sections += ["## caller", quotation(wording(entry.parts))]
+            sections += [f"## {writer(entry.by)}", quotation(wording(entry.parts))]
         else:
             sections += _turn_text(entry, [ruling for ruling in rulings if ruling.turn == entry.number])
     return "\n\n".join(filter(None, [*sections, "## Outcome", quotation(lead)])) + "\n"
@@ -123,7 +124,8 @@ def transcript(entries: Entries, rulings: Sequence[Ruling], lead: str) -> str:
 def _turn_text(turn: Turn, rulings: Sequence[Ruling]) -> Iterator[str]:
     yield f"## {turn.number}. {turn.speaker}" + (f" (to {', '.join(turn.to or ['nobody'])})" if turn.whispered else "")
     for part in turn.asked:
-        yield from ("Asked the caller:" if part.sender else "The caller answered:", quotation(wording([part])))
+        answered = f"{part.by} answered for the caller:" if part.by else "The caller answered:"
+        yield from ("Asked the caller:" if part.sender else answered, quotation(wording([part])))
     for ruling in rulings:
         yield f"{ruling.approver} {'approved' if ruling.approved else 'refused'} a call:"
         yield quotation(f"{ruling.tool}: {ruling.reason}")

@@ -93,7 +93,7 @@ class TurnTaker:
             # A model is shown a file again in every turn, so one that came as a link is fetched once, here.
             fetch = any(participant.model for participant in self.participants.by_key.values())
             parts = [await job.fetch(part) if fetch and isinstance(part, File) else part for part in message.parts]
-            job.steps.record(ENTRY + key, Heard(tuple(parts), to, opening))
+            job.steps.record(ENTRY + key, Heard(tuple(parts), to, opening, message.by))
         self._enter(job.steps.recall(ENTRY + key, Heard))
 
     def _enter(self, entry: Heard | Turn) -> None:

@@ -250,7 +250,7 @@ def test_an_approver_sees_the_request_but_not_the_run_and_refuses_with_a_note(vi
     assert risk.submit(approval).status_code == 400
     assert "Refused." in risk.submit(approval, decision="refused", note="Not on a Friday.").text
     alice.once(run, "risk-desk refused: Not on a Friday.")
-    assert "It may have been decided" in risk.submit(approval, decision="approved").text
+    assert "had been decided already" in risk.submit(approval, decision="approved").text
 
 
 def test_a_result_that_waits_for_a_sign_off_cannot_be_read_through_its_steps(visitor, alice, model):
