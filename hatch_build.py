@@ -10,6 +10,7 @@ PLACES = {
     "cards": "isthmus/starters/cards",
     "policies": "isthmus/starters/policies",
     "isthmus.yaml": "isthmus/starters/isthmus.yaml",
+    "tests/access.yaml": "isthmus/starters/tests/access.yaml",
 }
 
 

@@ -10,7 +10,7 @@ from platformdirs import user_data_path
 from isthmus.gateway.home.listing import SETTINGS
 
 # Cards come last, since their folder is the sign that a home is whole.
-_STARTERS = ("policies", SETTINGS[0], "cards")
+_STARTERS = ("policies", SETTINGS[0], "tests/access.yaml", "cards")
 
 
 def find_home(option: Path | None) -> Path:

@@ -29,7 +29,7 @@ def blocks(page, *languages):
 def home_with_files_of(page, home):
     write_starters(home)
     for text in blocks(page, "yaml", "python"):
-        if named := re.match(r"# ((?:cards|policies)/\S+\.(?:yaml|py)|isthmus\.yaml)", text):
+        if named := re.match(r"# ((?:cards|policies|tests)/\S+\.(?:yaml|py)|isthmus\.yaml)", text):
             (home / named[1]).write_text(text, encoding="utf-8")
         else:
             assert text not in blocks(page, "yaml"), f"A YAML block must start with its file's name:\n{text}"

@@ -28,6 +28,7 @@ from isthmus.gateway.config.values import (
     variables_in,
 )
 from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.names import is_glob
 
 TEXT_AND_DATA = ("text/plain", "application/json")
 ANYTHING = (*TEXT_AND_DATA, "*/*")
@@ -198,7 +199,8 @@ class CardWithTools(Card):
     """The base of the cards whose agents may call others."""
 
     tools: Names = Field(
-        default=(), description="The cards that it may call. `card.tool` is one tool of an `mcp` card."
+        default=(),
+        description="The cards that it may call. `card.tool` or `card.get_*` names tools of an `mcp` card.",
     )
 
     def calls(self) -> dict[Key, str]:
@@ -213,8 +215,11 @@ class Roster:
     broken: Collection[str]
     """Cards whose own faults are already reported, so naming one is not another fault."""
 
-    def fault(self, agent: str, *, whole: bool = False) -> str | None:
-        """Why `agent` cannot be called. With `whole`, an `mcp` card may stand for all of its tools."""
+    def fault(self, agent: str, *, whole: bool = False, globs: bool = False) -> str | None:
+        """Why `agent` cannot be called. With `whole`, an `mcp` card may stand for all of its tools.
+
+        With `globs`, it may stand for some. Whether any fits is known only to the server.
+        """
         name, dot, tool = agent.partition(".")
         if name in self.broken:
             return None
@@ -224,8 +229,8 @@ class Roster:
             return f'only an mcp card has tools, and "{name}" is of kind {card.kind}. Write "{name}".' if dot else None
         if not tool:
             return None if whole and not dot else f'"{name}" is a set of tools. Name one of them, as "{name}.TOOL".'
-        if re.search(r"[*?]", tool):
-            return f'a glob cannot be called. Name each tool, or write "{name}" for all of them.'
+        if is_glob(tool):
+            return None if globs else 'a glob of tools can stand only under "tools". Name one tool here.'
         return card.tool_fault(tool)
 
     def nearest(self, name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import MappingProxyType
 
 from isthmus.gateway.agents.card import Card, CardClasses
@@ -10,7 +11,9 @@ from isthmus.gateway.config.problems import Problem
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.policy.resolution import Effective, resolve, resolve_child, standing
+from isthmus.gateway.policy.calls import Call, Verdicts
+from isthmus.gateway.policy.combining import resolve, resolve_child, selecting, standing
+from isthmus.gateway.policy.resolution import Effective
 from isthmus.gateway.policy.schema import Policy
 
 _REMEMBERED = 16_384
@@ -48,17 +51,30 @@ class Catalog:
             raise Stopped("error", f'There is no longer an agent named "{agent}".')
         return card
 
-    def policy(self, caller: Caller, path: tuple[str, ...]) -> Effective:
-        """The rules for the last agent in `path`, which lists the agents from the root down."""
-        key = (caller.name, caller.groups, path)
-        return self._by_caller.get(key) or self._by_caller.keep(key, self._resolved(caller, path))
+    @cached_property
+    def conditional(self) -> tuple[Policy, ...]:
+        """The policies that depend on a call's arguments or on a tool's hints."""
+        return tuple(policy for policy in self.policies if policy.match.condition)
 
-    def _resolved(self, caller: Caller, path: tuple[str, ...]) -> Effective:
-        key = tuple(standing(self.policies, caller, agent) for agent in path)
+    def verdicts(self, caller: Caller, agent: str, call: Call) -> Verdicts:
+        return call.verdicts(selecting(self.conditional, caller, agent))
+
+    def policy(self, caller: Caller, path: tuple[str, ...], verdicts: tuple[Verdicts, ...] = ()) -> Effective:
+        """The rules for the last agent in `path`, which lists the agents from the root down.
+
+        `verdicts` has an entry for the call to each. Without them, the rules are for listings and admit nothing.
+        """
+        key = (caller.name, caller.groups, path, verdicts)
+        return self._by_caller.get(key) or self._by_caller.keep(key, self._resolved(caller, path, verdicts))
+
+    def _resolved(self, caller: Caller, path: tuple[str, ...], verdicts: tuple[Verdicts, ...]) -> Effective:
+        key = (tuple(standing(self.policies, caller, agent) for agent in path), verdicts)
         if effective := self._by_standing.get(key):
             return effective
+        own = verdicts[-1] if verdicts else None
         if len(path) == 1:
-            effective = resolve(self.policies, caller, path[0])
+            effective = resolve(self.policies, caller, path[0], own)
         else:
-            effective = resolve_child(self.policies, caller, path[-1], self.policy(caller, path[:-1]))
+            parent = self.policy(caller, path[:-1], verdicts[:-1])
+            effective = resolve_child(self.policies, caller, path[-1], parent, own)
         return self._by_standing.keep(key, effective)

@@ -67,11 +67,15 @@ def _number_advice(text: str) -> str:
     return "must be a plain number, with no unit."
 
 
-def _decimal(value: object) -> Decimal:
+def _signed(value: object) -> Decimal:
     text = str(value).strip() if isinstance(value, str | int | float | Decimal) else ""
     if len(text) > _LONGEST_NUMBER or not _NUMBER.fullmatch(text):
         raise ValueError(_number_advice(text))
-    if (number := Decimal(text)) < 0:
+    return Decimal(text)
+
+
+def _decimal(value: object) -> Decimal:
+    if (number := _signed(value)) < 0:
         raise ValueError("cannot be negative.")
     return abs(number)
 
@@ -204,6 +208,7 @@ Count = Annotated[int, Field(ge=1, le=10**12), BeforeValidator(_whole)]
 Duration = Annotated[float, Field(gt=0, le=10**9), BeforeValidator(_decimal)]
 # A billion dollars, in billionths, still fits a database's 64 bits.
 Usd = Annotated[Decimal, Field(le=10**9), BeforeValidator(_decimal), WithJsonSchema({"type": "number", "minimum": 0})]
+Number = Annotated[Decimal, BeforeValidator(_signed), WithJsonSchema({"type": "number"})]
 Fraction = Annotated[
     Decimal,
     BeforeValidator(_fraction),

@@ -21,7 +21,7 @@ def check_cards(roster: Roster) -> Iterator[tuple[Card, Finding]]:
 def _check(card: Card, roster: Roster) -> Iterator[Finding]:
     listed = set()
     for key, callee in card.calls().items():
-        if fault := roster.fault(callee, whole=key[0] == "tools"):
+        if fault := roster.fault(callee, whole=key[0] == "tools", globs=key[0] == "tools"):
             yield key, fault, "error"
         elif key[0] != "stop" and (key[0], callee) in listed:
             yield key, f'{quoted(callee)} is under "{key[0]}" twice. Remove one.', "error"

@@ -2,12 +2,18 @@
 
 from typing import NamedTuple
 
+from isthmus.gateway.agents.admission import denial
 from isthmus.gateway.agents.card import Card, Roster
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.errors import UnknownAgent
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.money import dollars
-from isthmus.gateway.policy.resolution import BUILT_IN, Budget, Sourced
+from isthmus.gateway.policy.calls import Call, Verdicts
+from isthmus.gateway.policy.combining import selecting, source_of
+from isthmus.gateway.policy.resolution import BUILT_IN, Budget, Effective, Sourced
+from isthmus.gateway.policy.schema import Policy
+
+_FITS = {True: "yes", False: "no", None: "cannot be compared, so it applies and loosens nothing"}
 
 
 class Row(NamedTuple):
@@ -18,11 +24,51 @@ class Row(NamedTuple):
     source: str
 
 
-def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
-    """The rules for a run that starts at `agent`. A key has one row for each value in force. Raises `UnknownAgent`."""
+def explain(catalog: Catalog, caller: Caller, agent: str, call: Call | None = None) -> list[Row]:
+    """The rules for a run that starts at `agent`. A key has one row for each value in force. Raises `UnknownAgent`.
+
+    Without a `call`, they are followed by what each conditional policy would change, and when.
+    """
     if (card := catalog.card(agent)) is None:
         raise UnknownAgent(agent)
-    policy = catalog.policy(caller, (agent,))
+
+    def rows_under(verdicts: Verdicts) -> list[Row]:
+        policy = catalog.policy(caller, (agent,), (verdicts,))
+        return [_access(card, caller, agent, policy), *_values(catalog, card, policy)]
+
+    conditional = [
+        each for each in selecting(catalog.conditional, caller, agent) if card.has_tools or not each.match.hints
+    ]
+    if call:
+        judged = (_condition(each, f": {_FITS[call.fits(each.match)]}") for each in conditional)
+        return [*rows_under(catalog.verdicts(caller, agent, call)), *judged]
+    usual = rows_under(())
+    rows = list(usual)
+    for each in conditional:
+        changed = [row for row in rows_under(((each.name, not each.match.hints),)) if row not in usual]
+        rows += [
+            _condition(each, ""),
+            *(row._replace(value=f"{row.value}, if {each.match.condition}") for row in changed),
+        ]
+    return rows
+
+
+def _condition(policy: Policy, finding: str) -> Row:
+    key = "match.arguments" if policy.match.arguments else "match.hints"
+    return Row(key, policy.match.condition + finding, str(source_of(policy, key)))
+
+
+def _access(card: Card, caller: Caller, agent: str, policy: Effective) -> Row:
+    if denied := denial(card, agent, caller.name, policy):
+        return Row("access", "denied", str(denied.source))
+    if card.visibility == "internal":
+        return Row("access", "only through other agents", card.file)
+    if not caller.in_scope(agent):
+        return Row("access", "denied", "the token's scope")
+    return Row("access", "allowed", "no policy shuts this caller out")
+
+
+def _values(catalog: Catalog, card: Card, policy: Effective) -> list[Row]:
     run, guard = policy.run, policy.guard
     rows = []
 
@@ -30,16 +76,6 @@ def explain(catalog: Catalog, caller: Caller, agent: str) -> list[Row]:
         found = [Row(key, str(each.value).removesuffix(".0"), str(each.source)) for each in values if each]
         rows.extend(found or [Row(key, otherwise, str(BUILT_IN))])
 
-    if policy.denied:
-        rows.append(Row("access", "denied", str(policy.denied)))
-    elif card.unmetered and policy.unmetered.value == "deny":
-        rows.append(Row("access", "denied", str(policy.unmetered.source)))
-    elif card.visibility == "internal":
-        rows.append(Row("access", "only through other agents", card.file))
-    elif not caller.in_scope(agent):
-        rows.append(Row("access", "denied", "the token's scope"))
-    else:
-        rows.append(Row("access", "allowed", "no policy shuts this caller out"))
     show("run.max_cost_usd", "no limit", run.cost and Sourced(dollars(run.cost.value), run.cost.source))
     show("run.max_total_tokens", "no limit", run.tokens)
     show("run.max_turns", "no limit", run.turns)

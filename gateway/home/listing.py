@@ -10,6 +10,7 @@ from isthmus.gateway.config.problems import Problem
 
 SETTINGS = ("isthmus.yaml", "isthmus.yml")
 FOLDERS = ("cards", "policies")
+CASES = "tests"
 
 _YAML = re.compile(r"\.ya?ml\Z", re.IGNORECASE)
 _NEARLY_YAML = re.compile(r"[._,]\s*(ya?ml|yam|ymal|yalm|yaml+|ym|yl|aml)\b", re.IGNORECASE)
@@ -53,6 +54,11 @@ def list_home(home: Path) -> Listing:
     return listing
 
 
+def list_cases(home: Path, problems: list[Problem]) -> list[str]:
+    """The files that `isthmus test` reads. A gateway does not."""
+    return _files(home, CASES, problems) if os.path.lexists(home / CASES) else []
+
+
 def stamp(home: Path) -> object:
     """Differs after any change to a file that counts. It follows links, so it sees one being pointed elsewhere."""
     paths = [os.path.join(home, name) for name in SETTINGS]
@@ -88,12 +94,10 @@ def _files(home: Path, folder: str, problems: list[Problem]) -> list[str]:
     for entry in entries:
         file = f"{folder}/{entry.name}"
         if os.path.isdir(entry):
-            problems += (
-                Problem(
-                    f"{file}/{name}", None, f"this is not read, being in a subfolder. Move it to {folder}/.", "warning"
-                )
-                for name in _yaml_under(entry.path)
-            )
+            message = f"this is not read, being in a subfolder. Move it to {folder}/."
+            # A project's own test suite may share the folder, with any number of files.
+            unread = _yaml_under(entry.path)[: 1 if folder == CASES else None]
+            problems += (Problem(f"{file}/{name}", None, message, "warning") for name in unread)
         elif _YAML.search(entry.name):
             files.append(file)
         # Cards keep their scripts and data beside them. Policies have no such company.

@@ -128,10 +128,8 @@ class _Reader:
 
     def _read(self, file: str, if_empty: str | None) -> Document | None:
         """`if_empty` is the advice for a file that says nothing, or None if that is allowed."""
-        try:
-            document = parse(file, self._content(file))
-        except Unreadable as fault:
-            self.problems.append(Problem(file, fault.line, str(fault)))
+        document = read_document(self._home, file, self.problems)
+        if document is None:
             return None
         if document.data in (None, {}):
             if if_empty:
@@ -144,15 +142,25 @@ class _Reader:
         self.documents[file] = document
         return document
 
-    def _content(self, file: str) -> bytes:
-        path = self._home / file
-        if any("\ud800" <= char <= "\udfff" for char in file):
-            raise Unreadable(None, "this file's name is not valid UTF-8. Rename it.")
-        try:
-            # Opening a pipe would wait for ever.
-            if not stat.S_ISREG(path.stat().st_mode):
-                raise Unreadable(None, "this is not an ordinary file.")
-            with path.open("rb") as stream:
-                return stream.read(MAX_BYTES + 1)
-        except OSError as error:
-            raise Unreadable(None, f"this file cannot be read ({error.strerror}).") from None
+
+def read_document(home: Path, file: str, problems: list[Problem]) -> Document | None:
+    """The parsed file, or None with the reason added to `problems`."""
+    try:
+        return parse(file, _content(home, file))
+    except Unreadable as fault:
+        problems.append(Problem(file, fault.line, str(fault)))
+        return None
+
+
+def _content(home: Path, file: str) -> bytes:
+    path = home / file
+    if any("\ud800" <= char <= "\udfff" for char in file):
+        raise Unreadable(None, "this file's name is not valid UTF-8. Rename it.")
+    try:
+        # Opening a pipe would wait for ever.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise Unreadable(None, "this is not an ordinary file.")
+        with path.open("rb") as stream:
+            return stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise Unreadable(None, f"this file cannot be read ({error.strerror}).") from None

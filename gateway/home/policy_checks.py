@@ -9,7 +9,8 @@ from isthmus.gateway.agents.card import Roster
 from isthmus.gateway.config.problems import Finding, quoted, suggestion
 from isthmus.gateway.home.cycles import cycles
 from isthmus.gateway.names import card_of, fits
-from isthmus.gateway.policy.resolution import Selector, looseness, source_of
+from isthmus.gateway.policy.combining import looseness, source_of
+from isthmus.gateway.policy.resolution import Selector
 from isthmus.gateway.policy.schema import Policy
 
 _WHEN = ("always", "tainted", "never")
@@ -22,7 +23,7 @@ def check_policies(
     """`broken` names the policies whose own faults are already reported."""
     by_name = {policy.name: policy for policy in policies}
     for policy in policies:
-        for finding in _check_names(policy, {*by_name, *broken}, roster):
+        for finding in (*_check_names(policy, {*by_name, *broken}, roster), *_check_condition(policy, roster)):
             yield policy, finding
     loops = list(cycles({policy.name: policy.overrides for policy in policies}))
     for loop in loops:
@@ -50,6 +51,16 @@ def _check_names(policy: Policy, policies: Collection[str], roster: Roster) -> I
             yield ("overrides", at), f"there is no policy named {quoted(name)}.{advice}", "error"
     if (screen := policy.guard.screen_with) and (fault := roster.fault(screen)):
         yield ("guard", "screen_with"), fault, "error"
+
+
+def _check_condition(policy: Policy, roster: Roster) -> Iterator[Finding]:
+    match = policy.match
+    if match.arguments and not (match.agents or match.hints):
+        message = 'this also applies to every call that lacks these arguments, to any agent. Add "agents" to "match".'
+        yield ("match", "arguments"), message, "warning"
+    cards = [roster.cards.get(card_of(agent)) for agent in _agents(policy, roster)]
+    if match.hints and match.agents and all(card and not card.has_tools for card in cards):
+        yield ("match", "hints"), 'only the tools of an mcp card have hints, and "agents" names no such card.', "error"
 
 
 def _unmatched(pattern: str, roster: Roster) -> str | None:
@@ -105,6 +116,8 @@ def _agents(policy: Policy, roster: Roster) -> set[str]:
 
 def _covers(other: Policy, policy: Policy, agents: Collection[str]) -> bool:
     """Whether `other` matches every call that `policy` does."""
+    if other.match.condition not in ("", policy.match.condition):
+        return False
     for wide, narrow in ((other.match.callers, policy.match.callers), (other.match.groups, policy.match.groups)):
         if wide is not None and (narrow is None or not all(fits((name,), wide) for name in narrow)):
             return False

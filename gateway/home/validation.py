@@ -13,7 +13,7 @@ from isthmus.gateway.home.document import Document
 
 S = TypeVar("S", bound=Section)
 
-_FREE_FORM = ("options", "input_schema", "output_schema")
+_FREE_FORM = ("options", "input_schema", "output_schema", "arguments")
 _MAPPING = 'must hold keys and values, each "key: value" on an indented line of its own.'
 _WORDING = {
     "missing": "is missing.",

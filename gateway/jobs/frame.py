@@ -9,6 +9,7 @@ from typing import Protocol
 
 import msgspec
 
+from isthmus.gateway.agents.admission import call_of
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.audit.records import RecordKind, about
@@ -16,6 +17,7 @@ from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.control import RunControl
 from isthmus.gateway.json import Json
 from isthmus.gateway.names import tool_of
+from isthmus.gateway.policy.calls import Call, Verdicts
 from isthmus.gateway.policy.resolution import Effective
 from isthmus.gateway.tasks.events import Approval, Event, Received, Status, Usage, Waiting
 from isthmus.gateway.tasks.parts import Message, digest, said
@@ -25,8 +27,14 @@ from isthmus.gateway.tasks.task import Task, TaskView
 WIND_UP = 1.0
 """Seconds that an agent which was told to stop gets to end by itself, and then to obey being canceled."""
 ROUTED = "~routed"
+HINTS = "~hints"
 NOT_SELF = "not_self"
 """In the metadata of a request for approval: the rule that kept its own caller from giving it, when it was made."""
+
+
+def rerouted(steps: dict[str, Json]) -> Message | None:
+    """The message that took the place of a task's first, once its tool was known."""
+    return msgspec.convert(steps[ROUTED], Message) if steps.get(ROUTED) else None
 
 
 class TaskInfo(Protocol):
@@ -83,7 +91,8 @@ class Frame:
         self.chain: tuple[Frame, ...] = (*parent.chain, self) if parent else (self,)
         """From the root down to this one."""
         self.path = tuple(frame.task.agent for frame in self.chain)
-        self._rerouted = msgspec.convert(steps[ROUTED], Message) if steps.get(ROUTED) else None
+        self._rerouted = rerouted(steps)
+        self._judged: tuple[Catalog, Verdicts] | None = None
         self.reserved = Usage()
         """What calls in flight, here and below, may yet use."""
         self.stopped: Stopped | None = None
@@ -99,9 +108,9 @@ class Frame:
         """The message that started the task."""
         return self._rerouted or self.view.history[0]
 
-    def reroute(self, agent: str, message: Message) -> None:
-        """Gives a task the tool and arguments that could not be known when it was sent. Store the step `ROUTED` too."""
-        self.task.agent, self._rerouted = agent, message
+    def reroute(self, agent: str) -> None:
+        """Takes up the steps `ROUTED` and `HINTS`: what could not be known of its tool when the task was sent."""
+        self.task.agent, self._rerouted, self._judged = agent, rerouted(self.steps), None
         self.path = (*self.path[:-1], agent)
 
     @property
@@ -124,7 +133,19 @@ class Frame:
     @property
     def policy(self) -> Effective:
         """The rules as they stand now: an edit applies to a run under way."""
-        return self.catalog.policy(self.task.caller, self.path)
+        catalog = self.catalog
+        verdicts = tuple(frame._verdicts(catalog) for frame in self.chain) if catalog.conditional else ()
+        return catalog.policy(self.task.caller, self.path, verdicts)
+
+    def _verdicts(self, catalog: Catalog) -> Verdicts:
+        """The call is judged once for each version of the policies."""
+        if self._judged and self._judged[0] is catalog:
+            return self._judged[1]
+        if not self.view.history:
+            return catalog.verdicts(self.task.caller, self.task.agent, Call())
+        call = call_of(self.card, self.message.parts, self.steps.get(HINTS))
+        self._judged = catalog, catalog.verdicts(self.task.caller, self.task.agent, call)
+        return self._judged[1]
 
     @property
     def suspending(self) -> bool:
@@ -149,7 +170,7 @@ class Frame:
         """If a policy now shuts the caller out of this task or one above it, stops that one and raises `Stopped`."""
         for frame in self.chain:
             if source := frame.policy.denied:
-                text = f'{self.task.caller.name} may no longer use "{frame.task.agent}" ({source}).'
+                text = f'{self.task.caller.name} may no longer use "{frame.task.agent}"{source.qualifier} ({source}).'
                 frame.stop(Stopped("denied", text), grace=WIND_UP)
                 raise Stopped("denied", text)
 

@@ -17,7 +17,7 @@ from isthmus.gateway.jobs.output import OutputWriter
 from isthmus.gateway.jobs.serial import SerialTurn
 from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.json import Json
-from isthmus.gateway.names import card_of
+from isthmus.gateway.names import covers
 from isthmus.gateway.tasks.parts import File, Message, Part
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import TaskView
@@ -92,7 +92,7 @@ class Job:
     async def call(self, key: str, agent: str, parts: Sequence[Part], options: CallOptions | None = None) -> TaskView:
         """Runs `agent` as a child task and returns it once it has ended, in whatever state."""
         options, card = options or CallOptions(), self.info.card
-        if agent not in card.callees and card_of(agent) not in card.callees and not options.screening:
+        if not covers(card.callees, agent) and not options.screening:
             raise Stopped("denied", f'"{card.name}" may not call "{agent[:100]}": {card.file} does not list it.')
         worked = True
         try:

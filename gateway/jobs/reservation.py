@@ -17,7 +17,7 @@ from isthmus.gateway.json import Json
 from isthmus.gateway.models.model import Tokens
 from isthmus.gateway.models.prices import Price
 from isthmus.gateway.money import dollars
-from isthmus.gateway.policy.ledger import Charge, Payer
+from isthmus.gateway.policy.ledger import Charge, Payer, conditions_of
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import new_id
 
@@ -86,7 +86,7 @@ class Reservation:
         self.charge = Charge(
             id=new_id(),
             at=now(),
-            payer=Payer(caller.name, caller.groups, frame.path),
+            payer=Payer(caller.name, caller.groups, frame.path, conditions_of(frame.policy.budgets)),
             tasks=tuple(link.task.id for link in frame.chain),
             model=quote.model,
             amount=self._held.cost,

@@ -16,19 +16,26 @@ from isthmus.gateway.policy.resolution import Budget, Selector
 from isthmus.gateway.tasks.leases import Lease
 
 
-class Payer(Struct, frozen=True):
+class Payer(Struct, frozen=True, omit_defaults=True):
     """All that decides which budgets a charge counts against."""
 
     caller: str
     groups: tuple[str, ...]
     path: tuple[str, ...]
     """The agents from the root of the run down to the one that spends."""
+    conditions: tuple[str, ...] = ()
+    """From `conditions_of`: what the arguments and hints of those calls fitted."""
 
     @property
     def subjects(self) -> list[str]:
         # A card's tools share its budget. Otherwise a server could spend it once for each tool that it lists.
         agents = (f"agent:{card_of(agent)}" for agent in self.path)
         return ["all", f"caller:{self.caller}", *(f"group:{group}" for group in self.groups), *agents]
+
+
+def conditions_of(budgets: Iterable[Budget]) -> tuple[str, ...]:
+    """For a `Payer` who is under `budgets`. They are digests, since each charge stores them."""
+    return tuple(sorted({short_hash(budget.condition) for budget in budgets if budget.condition}))
 
 
 class Charge(Struct, frozen=True, kw_only=True):
@@ -48,7 +55,7 @@ class Charge(Struct, frozen=True, kw_only=True):
     """Nobody reported the usage, so the most that it could have cost was charged."""
 
 
-class Account(Struct, frozen=True):
+class Account(Struct, frozen=True, omit_defaults=True):
     """What one budget counts, for one subject in one period.
 
     It leaves out the limit and the policy's name, so editing either never resets the count.
@@ -58,6 +65,7 @@ class Account(Struct, frozen=True):
     subject: str
     starts_at: int
     ends_at: int
+    condition: str = ""
 
     @property
     def key(self) -> str:
@@ -66,6 +74,10 @@ class Account(Struct, frozen=True):
     @property
     def whose(self) -> str:
         """Whom it covers, for people."""
+        return f"{self._payers}, where {self.condition}" if self.condition else self._payers
+
+    @property
+    def _payers(self) -> str:
         per, _, name = self.subject.partition(":")
         callers, groups, agents = (
             " or ".join(names or ()) for names in (self.selector.callers, self.selector.groups, self.selector.agents)
@@ -80,6 +92,8 @@ class Account(Struct, frozen=True):
 
     def counts(self, payer: Payer) -> bool:
         per, _, name = self.subject.partition(":")
+        if self.condition and short_hash(self.condition) not in payer.conditions:
+            return False
         if per == "caller" and name != payer.caller:
             return False
         if per == "group" and not (name in payer.groups and fits((name,), self.selector.groups)):
@@ -92,7 +106,7 @@ def accounts_of(budget: Budget, payer: Payer, at: int) -> list[Account]:
     """The accounts of `budget` that a charge to `payer` draws on."""
     starts_at, ends_at = period_around(budget.period, at)
     subjects = dict.fromkeys(subject for subject in payer.subjects if subject.startswith(budget.per))
-    accounts = (Account(budget.selector, subject, starts_at, ends_at) for subject in subjects)
+    accounts = (Account(budget.selector, subject, starts_at, ends_at, budget.condition) for subject in subjects)
     return [account for account in accounts if account.counts(payer)]
 
 

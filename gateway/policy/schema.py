@@ -22,11 +22,14 @@ from isthmus.gateway.config.values import (
     Several,
     Usd,
 )
+from isthmus.gateway.policy.conditions import Condition
 
 Patterns = Annotated[Names, Filled]
 Per = Literal["caller", "group", "agent", "all"]
 Period = Literal["hour", "day", "month"]
 OnLimit = Literal["stop", "ask"]
+Hint = Literal["destructive", "writes", "read_only", "idempotent", "open_world"]
+Hints = Several[Annotated[Hint, AnyCase]]
 
 
 class Match(Section):
@@ -35,6 +38,26 @@ class Match(Section):
     )
     callers: Patterns | None = Field(default=None, description="Callers, as names or globs.")
     groups: Patterns | None = Field(default=None, description="Groups, as names or globs. The caller must be in one.")
+    arguments: dict[Name, Condition] | None = Field(
+        default=None, description="Tests of the call's arguments, by name. `a.b` is `b` under `a`. All must hold."
+    )
+    hints: Annotated[Hints, Filled] | None = Field(
+        default=None,
+        description="What an MCP tool says of itself: any of `destructive`, `writes`, `read_only`, `idempotent` and "
+        "`open_world`. Such a policy can only tighten.",
+    )
+
+    @model_validator(mode="after")
+    def _names_an_argument(self) -> Self:
+        if self.arguments == {}:
+            raise Conflict("arguments", "is empty. Add a test, such as {amount: {gt: 100}}, or remove the key.")
+        return self
+
+    @cached_property
+    def condition(self) -> str:
+        """What it asks of a call beside who makes it to whom, for people. Empty if nothing."""
+        tests = [condition.described(name) for name, condition in sorted((self.arguments or {}).items())]
+        return " and ".join([*tests, *([f"the tool's hints say {' or '.join(self.hints)}"] if self.hints else [])])
 
 
 class Allow(Section):
@@ -139,6 +162,14 @@ class Policy(Section):
     def _allows_or_denies(self) -> Self:
         if self.deny and self.allow:
             raise Conflict("deny", 'shuts out everyone, even those under "allow". Keep one of them.')
+        return self
+
+    @model_validator(mode="after")
+    def _suits_its_condition(self) -> Self:
+        if self.match.hints and self.overrides:
+            raise Conflict("overrides", 'cannot go with "match.hints": a server\'s word may only tighten the rules.')
+        if self.match.condition and any(key.startswith("rate.") for key in self.rules):
+            raise Conflict("rate", "cannot depend on arguments or hints, as it is counted first. Give it its own file.")
         return self
 
     @cached_property

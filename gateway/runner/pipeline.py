@@ -13,15 +13,18 @@ from contextlib import asynccontextmanager
 
 from msgspec.structs import replace
 
+from isthmus.gateway.agents.admission import denial
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.schemas import find_violation
 from isthmus.gateway.errors import Invalid, NotConnected, Stopped, unexpected
-from isthmus.gateway.jobs.frame import ROUTED, Frame
+from isthmus.gateway.jobs.frame import HINTS, ROUTED, Frame
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer
 from isthmus.gateway.jobs.limits import own_limit
 from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.money import from_usd
+from isthmus.gateway.names import tool_of
+from isthmus.gateway.policy.calls import hints_of
 from isthmus.gateway.policy.resolution import APPROVAL_STEP, Effective
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.tasks.events import Approval, Decision, Status, Usage
@@ -44,7 +47,7 @@ async def input_problem(card: Card, message: Message) -> str | None:
 def admitted_at_once(card: Card, policy: Effective) -> bool:
     """Whether a root is admitted with nothing to wait for."""
     refused = card.unmetered and policy.unmetered.value == "deny"
-    return not (refused or policy.approvals or policy.guard.screens or card.price_per_call_usd)
+    return not (refused or policy.conditional or policy.approvals or policy.guard.screens or card.price_per_call_usd)
 
 
 class Pipeline:
@@ -63,7 +66,7 @@ class Pipeline:
         task = self.frame.task
         with self.frame.run.services.observer.task(task) as span:
             try:
-                async with _stoppable(self.frame), _time_limit(self.frame):
+                async with _stoppable(self.frame):
                     status = await self._work()
             except Stopped as stop:
                 status = await self._stopped(stop)
@@ -75,26 +78,34 @@ class Pipeline:
 
     async def _work(self) -> Status:
         try:
-            await self._admit()
-            return await self._perform()
+            await self._learn_tool()
+            async with _time_limit(self.frame):
+                await self._admit()
+                return await self._perform()
         except NotConnected as lack:
             if lack.url is None:
                 raise
             await self.job.dialog.wait_for_account(lack)
 
-    async def _admit(self) -> None:
-        frame, job = self.frame, self.job
-        task, card = frame.task, frame.card
+    async def _learn_tool(self) -> None:
+        """Comes before every rule, since a rule may depend on the tool, its settled arguments and its hints.
+
+        When the task was sent, its caller may have had no account at the server, or the server may have been starting.
+        """
+        frame, card = self.frame, self.frame.card
         if frame.parent:
             frame.parent.check_access()
-        if card.has_tools and card.has_accounts and not (job.steps.has(ROUTED) or frame.policy.denied):
+        if not card.has_tools or self.job.steps.has(ROUTED):
+            return
+        listed = frame.catalog.policy(frame.task.caller, frame.path)
+        if (card.has_accounts or listed.conditional) and not listed.denied:
             await self._route()
-        message = frame.message
-        if source := frame.policy.denied:
-            raise Stopped("denied", f'{task.caller.name} may not use "{task.agent}" ({source}).')
-        if card.unmetered and (rule := frame.policy.unmetered).value == "deny":
-            text = f'"{card.name}" can spend where the cap cannot see, which is not allowed here ({rule.source}).'
-            raise Stopped("denied", f"{text} {card.unmetered}")
+
+    async def _admit(self) -> None:
+        frame, job = self.frame, self.job
+        task, card, message = frame.task, frame.card, frame.message
+        if denied := denial(card, task.agent, task.caller.name, frame.policy):
+            raise Stopped("denied", denied.text)
         if lack := self._kind.missing(card):
             raise Stopped("error", lack)
         if frame.parent and (problem := await input_problem(card, message)):
@@ -112,21 +123,21 @@ class Pipeline:
                 job.steps.record("~paid")
 
     async def _route(self) -> None:
-        """A caller's tools are known only once they have connected, which may be after they sent the task."""
         frame, caller = self.frame, self.frame.task.caller
 
         def allows(agent: str) -> bool:
             return bool(frame.parent) or (caller.in_scope(agent) and not frame.catalog.policy(caller, (agent,)).denied)
 
-        await self._kind.abilities(frame.card, caller, patient=True)
+        tools = await self._kind.abilities(frame.card, caller, patient=True)
         try:
             agent, message = await self._kinds.route(frame.card, caller, frame.task.agent, frame.message, allows)
         except Invalid as invalid:
             raise Stopped("error", str(invalid)) from None
         changed = (agent, message) != (frame.task.agent, frame.message)
-        if changed:
-            frame.reroute(agent, message)
+        hints = next((hints_of(tool.annotations) for tool in tools if tool.name == tool_of(agent)), None)
         self.job.steps.record(ROUTED, message if changed else None)
+        self.job.steps.record(HINTS, hints)
+        frame.reroute(agent)
 
     async def _await_approvals(self) -> None:
         """Gates and approvers see the stored message, which is the one that then runs."""
@@ -143,7 +154,7 @@ class Pipeline:
                 raise Stopped("denied", f'The call to "{agent}" was not approved: {decision.refusal}')
         for rule in frame.policy.approvals_due(frame.chain[0].task.tainted):
             why = " now that the run has read flagged or outside text" if rule.when == "tainted" else ""
-            reason = f'Calling "{agent}" needs approval{why} ({rule.source}).'
+            reason = f'Calling "{agent}"{rule.source.qualifier} needs approval{why} ({rule.source}).'
             await job.dialog.approve(rule.step, Approval(new_id(), "call", agent, reason, frame.message.parts, rule.by))
         if self._gates or rules:
             job.steps.record("~cleared")

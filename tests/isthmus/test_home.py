@@ -27,7 +27,7 @@ def test_the_starters_make_a_home_with_no_problems(tmp_path):
     assert all(written and path.is_file() for path, written in outcome)
     catalog = load_catalog(tmp_path / "new" / "home", card_classes())
     assert (catalog.warnings, "code-review" in catalog.cards) == ((), True)
-    assert sorted(os.listdir(tmp_path / "new" / "home")) == ["cards", "isthmus.yaml", "policies"]
+    assert sorted(os.listdir(tmp_path / "new" / "home")) == ["cards", "isthmus.yaml", "policies", "tests"]
 
 
 def test_starters_never_overwrite(tmp_path):

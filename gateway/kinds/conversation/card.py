@@ -10,7 +10,7 @@ from isthmus.gateway.agents.card import Card, Roster
 from isthmus.gateway.config.problems import Finding, Key, quoted, suggestion
 from isthmus.gateway.config.values import AnyCase, Conflict, Count, Filled, Flag, Name, Names, Section, Several
 from isthmus.gateway.kinds.conversation.similarity import ONE_VOICE, phrases, similarity
-from isthmus.gateway.names import card_of
+from isthmus.gateway.names import card_of, covers
 from isthmus.gateway.phrases import counted
 
 USUAL_TURNS = 8
@@ -212,7 +212,7 @@ def _check_gates(card: ConversationCard, roster: Roster) -> Iterator[Finding]:
 
 def _includes(agents: Collection[str], tool: str) -> bool:
     """Whether any of `agents` is `tool`, all of its card, or a part of it."""
-    return card_of(tool) in agents or any(tool in (agent, card_of(agent)) for agent in agents)
+    return covers(agents, tool) or any(tool == card_of(agent) for agent in agents)
 
 
 def _way_round(tool: str, roster: Roster) -> Card | None:

@@ -34,6 +34,7 @@ from isthmus.gateway.kinds.model.toolbox import ASK, Toolbox
 from isthmus.gateway.models.model import Model, Prompt, Reply
 from isthmus.gateway.models.price_list import price_of
 from isthmus.gateway.models.prices import UNLIMITED, Price
+from isthmus.gateway.names import card_of, covers, is_glob
 from isthmus.gateway.policy.resolution import Guard
 from isthmus.gateway.tasks.parts import Data, Message, Part, text_of
 
@@ -118,7 +119,7 @@ class ModelKind(Kind[ClaudeCard]):
             guard = job.info.policy.guard
             # The same for every task of a card, so that its prompt is cached from one to the next.
             canary = make_canary(hashlib.sha256(self._salt + card.name.encode()).digest())
-            offers = [] if options.bare else await self._tools_of(job.info.task.caller, card.tools, guard)
+            offers = [] if options.bare else await self._offers(job.info.task.caller, card, guard)
             for offer in offers:
                 if offer.flagged:
                     job.guard.found(offer.flagged, f'The description of "{offer.agent}"')
@@ -129,6 +130,14 @@ class ModelKind(Kind[ClaudeCard]):
             job.steps.record("~setup", Setup(canary, rules, offers, notes, room))
         setup: Setup = job.steps.recall("~setup", Setup)
         return setup
+
+    async def _offers(self, caller: Caller, card: ClaudeCard, guard: Guard) -> list[Offer]:
+        """A glob stands for those of its server's tools that fit it."""
+        offers = await self._tools_of(caller, [card_of(each) if is_glob(each) else each for each in card.tools], guard)
+        for glob in filter(is_glob, card.tools):
+            if not any(covers([glob], offer.agent) for offer in offers):
+                raise Stopped("error", f'"{card_of(glob)}" has no tool that fits "{glob}" ({card.file}).')
+        return [offer for offer in offers if covers(card.tools, offer.agent)]
 
 
 async def _answer(job: Job, card: ClaudeCard, prompt: Prompt, reply: Reply) -> Answer:

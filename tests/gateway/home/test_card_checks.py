@@ -16,7 +16,7 @@ DESK = TALK + "members: [trader, helper]\n"
         (PYTHON + "tools: files__read", 4, 'Did you mean "files.read"?'),
         (PYTHON + "tools: helper.run", 4, "only an mcp card has tools"),
         (PYTHON + "tools: broker.sell", 4, 'not under "expose"'),
-        (PYTHON + "tools: broker.get_*", 4, "a glob cannot be called"),
+        (PYTHON + "tools: b*.get_*", 4, 'no card named "b*"'),
         (PYTHON + "tools: x", 4, "x -> x"),
         (PYTHON + "skills: [{id: a}, {id: a}]", 4, "two skills"),
         (PYTHON.replace("agents", "agents.py"), 3, "there is no file"),

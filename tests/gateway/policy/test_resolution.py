@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.money import DOLLAR
-from isthmus.gateway.policy.resolution import BUILT_IN, Selector, resolve
+from isthmus.gateway.policy.calls import Call
+from isthmus.gateway.policy.combining import resolve
+from isthmus.gateway.policy.resolution import BUILT_IN, Selector
 from isthmus.gateway.policy.schema import Policy
 
 CALLER = Caller("ci", ("research",))
@@ -15,8 +17,9 @@ def named(**policies):
     return tuple(Policy(name=name, file=name, digest="d", **rules) for name, rules in policies.items())
 
 
-def rules(*path, caller=CALLER, **policies):
-    return Catalog({}, named(**policies)).policy(caller, path or ("root",))
+def rules(*path, caller=CALLER, call=None, **policies):
+    catalog, path = Catalog({}, named(**policies)), path or ("root",)
+    return catalog.policy(caller, path, tuple(catalog.verdicts(caller, agent, call) for agent in path if call))
 
 
 def cost(usd, **more):
@@ -150,30 +153,70 @@ RULES = some(
         secrets=st.sampled_from(WORDS["secrets"]),
         screen_with=st.sampled_from("xy"),
     ),
-    approval=some(when=st.sampled_from(["always", "tainted", "never"])),
+    approval=some(when=st.sampled_from(["always", "tainted", "never"]), by=names("risk", "audit"), self=st.booleans()),
 ) | st.fixed_dictionaries({"deny": st.booleans()})
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(st.lists(st.tuples(RULES, st.sets(st.integers(0, 2))), max_size=4), RULES, st.sampled_from(["a", "z"]))
-def test_adding_a_policy_without_overrides_never_loosens_what_another_set(existing, added, name):
-    policies = {
+CONDITIONS = st.sampled_from([{}, {}, {"arguments": {"n": {"gt": 5}}}, {"arguments": {"n": {"not": {"gt": 5}}}}])
+HINTED = st.just({"hints": ["destructive"]})
+CALLS = st.builds(Call, st.sampled_from([None, [{"n": 1}], [{"n": 9}]]), st.sampled_from([None, (), ("destructive",)]))
+PATHS = (("root",), ("root", "child"))
+
+
+def conditional(rules, condition):
+    if not condition:
+        return rules
+    return {key: value for key, value in rules.items() if key != "rate"} | {"match": rules.get("match", {}) | condition}
+
+
+def home_of(existing):
+    return {
         f"p{at}": {**each, "overrides": [f"p{n}" for n in earlier if n < at]}
         for at, (each, earlier) in enumerate(existing)
     }
-    for path in (("root",), ("root", "child")):
-        before, after = rules(*path, **policies), rules(*path, **policies, **{name: added})
-        for key in ("cost", "tokens", "turns", "seconds"):
-            if (old := getattr(before.run, key)) and old.source != BUILT_IN:
-                assert getattr(after.run, key).value <= old.value
-        for section, key in (("guard", "injection"), ("guard", "secrets"), ("run", "on_limit")):
-            old, new = (getattr(getattr(each, section), key) for each in (before, after))
-            # What a child does at its own limits is not set by a policy that matches only its parent.
-            if old.source != BUILT_IN and (key != "on_limit" or f"{old.source.file}@d" in before.policies):
-                assert WORDS[key].index(new.value) <= WORDS[key].index(old.value)
-        assert after.denied or not before.denied
-        for key in ("budgets", "rates", "approvals", "models"):
-            assert set(getattr(before, key)) <= set(getattr(after, key))
-        assert {each.value for each in before.guard.screens} <= {each.value for each in after.guard.screens}
+
+
+HOMES = st.lists(st.tuples(st.builds(conditional, RULES, CONDITIONS), st.sets(st.integers(0, 2))), max_size=4).map(
+    home_of
+)
+
+
+def assert_no_looser(before, after, *, defaults_too):
+    for key in ("cost", "tokens", "turns", "seconds"):
+        if (old := getattr(before.run, key)) and (defaults_too or old.source != BUILT_IN):
+            assert getattr(after.run, key).value <= old.value
+    for section, key in (("guard", "injection"), ("guard", "secrets"), ("run", "on_limit")):
+        old, new = (getattr(getattr(each, section), key) for each in (before, after))
+        # What a child does at its own limits is not set by a policy that matches only its parent.
+        if defaults_too or (
+            old.source != BUILT_IN and (key != "on_limit" or f"{old.source.file}@d" in before.policies)
+        ):
+            assert WORDS[key].index(new.value) <= WORDS[key].index(old.value)
+    assert after.denied or not before.denied
+    assert after.not_self or not before.not_self
+    for key in ("budgets", "rates", "approvals", "models"):
+        assert set(getattr(before, key)) <= set(getattr(after, key))
+    assert {each.value for each in before.guard.screens} <= {each.value for each in after.guard.screens}
+
+
+@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@given(HOMES, st.builds(conditional, RULES, CONDITIONS | HINTED), st.sampled_from(["a", "z"]), CALLS)
+def test_adding_a_policy_without_overrides_never_loosens_what_another_set(policies, added, name, call):
+    hinted = "hints" in added.get("match", {})
+    for path in PATHS:
+        before, after = rules(*path, call=call, **policies), rules(*path, call=call, **policies, **{name: added})
+        assert_no_looser(before, after, defaults_too=hinted)
+        assert not hinted or after.approvers == before.approvers
     every = named(**policies, **{name: added})
     assert resolve(every, CALLER, "root") == resolve(every[::-1], CALLER, "root")
+
+
+@settings(max_examples=200, derandomize=True, deadline=None, database=None)
+@given(HOMES)
+def test_an_argument_that_cannot_be_compared_gains_nothing_and_a_listing_hides_nothing_callable(policies):
+    for path in PATHS:
+        unknown, listed = rules(*path, call=Call(), **policies), rules(*path, **policies)
+        for n in (1, 9):
+            known = rules(*path, call=Call([{"n": n}]), **policies)
+            assert_no_looser(known, unknown, defaults_too=True)
+            assert known.denied or not listed.denied
