@@ -8,7 +8,7 @@ from isthmus.adapters.console.page_request import PageRequest
 from isthmus.adapters.console.snippets import sample_data, snippets_of
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
-from isthmus.gateway.errors import Invalid, Refusal, Stopped, UnknownAgent
+from isthmus.gateway.errors import Invalid, NotConnected, Refusal, Stopped, UnknownAgent
 from isthmus.gateway.home.explain import explain
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.json import loads
@@ -41,6 +41,7 @@ async def agents_page(page: PageRequest) -> Response:
         "agents",
         cards=[(card, page.gateway.kinds.missing(card), card.remote) for card in cards],
         warnings=page.gateway.catalog.warnings if page.viewer.admin else (),
+        missing_tools=await page.gateway.remotes.problems() if page.viewer.admin else (),
     )
 
 
@@ -64,7 +65,9 @@ async def agent_page(page: PageRequest, refusal: Refusal | None = None) -> Respo
         lack=gateway.kinds.missing(card),
         remote=card.remote,
         abilities=abilities,
-        failure=failure,
+        failure=failure and str(failure),
+        unconnected=isinstance(failure, NotConnected),
+        missing_tools=await gateway.remotes.problems(card) if viewer.admin else (),
         subject=subject,
         # The guard prompt is kept from callers, as the system prompt is.
         policy=[row for row in rows if viewer.admin or row.key != "guard.prompt"],
@@ -76,16 +79,18 @@ async def agent_page(page: PageRequest, refusal: Refusal | None = None) -> Respo
     )
 
 
-async def _check(page: PageRequest, card: Card) -> tuple[list[Ability] | None, str | None]:
-    """What a remote offers, or why that cannot be learned."""
+async def _check(page: PageRequest, card: Card) -> tuple[list[Ability] | None, Stopped | None]:
+    """What a remote offers, or why it is down. It is asked now, since its list may be a remembered one."""
     asker = page.viewer if page.gateway.directory.allows(page.viewer, card.name) else None
     try:
         async with asyncio.timeout(CHECK_SECONDS):
+            if failure := await page.gateway.remotes.failure(card, asker):
+                return None, failure
             return await page.gateway.directory.abilities(asker, card), None
     except Stopped as stop:
-        return None, str(stop)
+        return None, stop
     except TimeoutError:
-        return None, f'"{card.name}" did not answer within {CHECK_SECONDS} s.'
+        return None, Stopped("error", f'"{card.name}" did not answer within {CHECK_SECONDS} s.')
 
 
 async def try_agent(page: PageRequest) -> Response:

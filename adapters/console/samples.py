@@ -148,6 +148,7 @@ def _matching(pattern: Any, extra: int) -> str:
 
 
 def _member(members: Any) -> str:
+    """A character of a set, such as `[A-F]` or `[^\\s]`."""
     operation, argument = members[0]
     match str(operation):
         case "LITERAL":
@@ -156,4 +157,5 @@ def _member(members: Any) -> str:
             return chr(argument[0])
         case "CATEGORY":
             return _CLASSES.get(str(argument), "a")
-    return "a"
+    excluded = {_member([each]) for each in members[1:]}
+    return next((character for character in "aA1-" if character not in excluded), "_")

@@ -33,6 +33,7 @@ def console_site(gateway: Gateway, resources: Resources) -> Site:
             route("POST", "/approvals/{id}", approvals.decide),
             route("GET", "/decisions", approvals.decisions_page),
             route("GET", "/spend", spend.spend_page),
+            route("GET", "/spend.csv", spend.spend_download),
             route("GET", "/agents", agents.agents_page),
             route("GET", "/agents/{name}", agents.agent_page),
             route("POST", "/agents/{name}", agents.try_agent),

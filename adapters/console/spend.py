@@ -5,11 +5,14 @@ from datetime import date
 from starlette.responses import Response
 
 from isthmus.adapters.console.chart import Series, chart_of
+from isthmus.adapters.console.downloads import attachment
 from isthmus.adapters.console.page_request import PageRequest
 from isthmus.gateway.clock import DAY, iso, now
 from isthmus.gateway.errors import Invalid
+from isthmus.gateway.offload import offload
 from isthmus.gateway.policy.ledger import period_around
-from isthmus.gateway.policy.spend import totals
+from isthmus.gateway.policy.spend import DIMENSIONS, totals
+from isthmus.gateway.service.spend_report import spend_csv
 from isthmus.gateway.tasks.events import Usage
 
 SPLITS = ("agent", "caller", "model")
@@ -17,12 +20,25 @@ SPANS = ("7", "30", "90")
 COLOURS = 6
 
 
-async def spend_page(page: PageRequest) -> Response:
+def _choices(page: PageRequest) -> tuple[str, str, int, int]:
+    """The split and the number of days that were asked for, and when those days begin and end."""
     by, span = page.param("by") or "agent", page.param("days") or "30"
     if by not in SPLITS or span not in SPANS:
         raise Invalid(f'"by" must be one of {", ".join(SPLITS)}, and "days" one of {", ".join(SPANS)}.')
     until = period_around("day", now())[1]
-    since = until - int(span) * DAY
+    return by, span, until - int(span) * DAY, until
+
+
+async def spend_download(page: PageRequest) -> Response:
+    """Every dimension, whatever the page is split by, so that a spreadsheet can sum it any way."""
+    _, _, since, until = _choices(page)
+    rows = await page.gateway.oversight.spend(page.viewer, since, until)
+    name = f"spend-{iso(since)[:10]}-to-{iso(until - DAY)[:10]}.csv"
+    return attachment(await offload(rows, spend_csv, rows, DIMENSIONS), name)
+
+
+async def spend_page(page: PageRequest) -> Response:
+    by, span, since, until = _choices(page)
     rows = await page.gateway.oversight.spend(page.viewer, since, until)
     days = [iso(at)[:10] for at in range(since, until, DAY)]
     ranked = sorted(totals(rows, [by]).items(), key=lambda item: -item[1].cost)

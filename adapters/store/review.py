@@ -36,7 +36,7 @@ class ReviewRows:
         return _numbered(await self._database.scan(sql, before or FOR_EVER))
 
     async def decisions_naming(self, identifier: str) -> list[tuple[int, Record]]:
-        holds = "position($1 IN body) > 0" if self._database.shared else "instr(body, $1) > 0"
+        holds = "position($1 IN body) > 0" if self._database.dialect == "postgres" else "instr(body, $1) > 0"
         return _numbered(await self._database.scan(f"{_DECIDED} AND {holds} ORDER BY id", identifier.encode()))
 
 

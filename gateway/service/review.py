@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from isthmus.gateway.audit.records import Record
+from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.service.approvals import Pending
 from isthmus.gateway.service.tasks import is_id
+from isthmus.gateway.service.waiting_request import WaitingRequest
 from isthmus.gateway.storage.tasks import TaskStore
 from isthmus.gateway.tasks.events import Approval, Decision, Status
 from isthmus.gateway.tasks.parts import Message
@@ -91,7 +94,8 @@ class Progress(Struct, frozen=True):
 class Review:
     """Reads for the console. A method that takes a task trusts that the viewer may see it."""
 
-    def __init__(self, records: ReviewStore, store: TaskStore) -> None:
+    def __init__(self, records: ReviewStore, store: TaskStore, home: Home) -> None:
+        self._home = home
         self._records = records
         self._store = store
 
@@ -109,8 +113,10 @@ class Review:
         """A request that waits, in a run that the viewer may read. They may not be able to decide it."""
         for task in await self._store.awaiting_approval(approval_id) if is_id(approval_id) else ():
             readable = viewer.in_scope(task.agent) and (viewer.reads_all_runs or viewer.name == task.caller.name)
-            if readable and task.status.waiting and task.status.waiting.approval:
-                return Pending(task, task.status.waiting.approval)
+            if readable:
+                request = WaitingRequest(self._home.catalog, self._store, task)
+                _, groups = await request.deciders()
+                return Pending(task, replace(request.approval, by=groups))
         return None
 
     async def decided_in(self, root: Task) -> list[Decided]:

@@ -10,6 +10,7 @@ from functools import partial
 import msgspec
 
 from isthmus.gateway.agents.card import Card
+from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.audit.records import about, refused, starting
 from isthmus.gateway.background import shielded
 from isthmus.gateway.clock import MINUTE, now
@@ -215,6 +216,9 @@ class TaskService:
         """Whatever `query` finds within the viewer's scope, whoever it belongs to."""
         if not _answerable(query):
             return [], None
+        if query.search:
+            secrets = held_secrets(self._services.catalog)
+            query = msgspec.structs.replace(query, search_steps=viewer.reads_all_runs, secrets=secrets)
         return await full_page(self._store.find, query, lambda task: viewer.in_scope(task.agent))
 
     async def count(self, caller: Caller, query: Query) -> int:

@@ -17,4 +17,4 @@ def resources(parts: Parts, sessions: Sessions, grants: Grants) -> Resources:
     people = People(SealedValues(sealed, vault, "name", str), services.store)
     grants.opened.add(lambda grant: services.in_background(people.note(grant.caller)))
     drafts = Drafts(SealedValues(sealed, vault, "draft", Draft), vault)
-    return Resources(sessions, drafts, people, Review(ReviewRows(parts.database), services.store))
+    return Resources(sessions, drafts, people, Review(ReviewRows(parts.database), services.store, services.home))

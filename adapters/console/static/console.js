@@ -101,9 +101,12 @@ async function load(slots) {
   for (let slot; (slot = slots.shift()); ) {
     const response = await fetch(slot.dataset.load).catch(() => null);
     if (!response?.ok) continue;
-    const fresh = (await parsed(response)).getElementById(slot.id);
-    if (fresh) patch(slot, fresh);
-    else slot.remove();
+    const page = await parsed(response);
+    for (const old of [slot, ...document.querySelectorAll(`[data-with="${slot.id}"]`)]) {
+      const fresh = page.getElementById(old.id);
+      if (fresh) patch(old, fresh);
+      else old.remove();
+    }
   }
 }
 

@@ -134,9 +134,9 @@ class AccountPages:
             return await self._to_list(request)
         self._sessions.check_csrf(request, form.get("csrf"))
         caller.refuse_if_read_only()
-        if "grant" in form:
-            return await self._revoke(caller, form["grant"])
-        await self._connecting.disconnect(required(form, "card"), caller.name, caller.name)
+        if "card" not in form:
+            return await self._revoke(caller, required(form, "grant"))
+        await self._connecting.disconnect(form["card"], caller.name, caller.name)
         return await self._to_list(request)
 
     async def _revoke(self, caller: Caller, grant_id: str) -> Response:

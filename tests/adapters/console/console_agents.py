@@ -1,5 +1,8 @@
 """`python` agents for the console's tests."""
 
+import asyncio
+from pathlib import Path
+
 from isthmus import File, Run
 
 
@@ -19,3 +22,16 @@ async def spender(run: Run):
     for _ in range(int(run.text)):
         await run.call("priced", "again")
     return "spent"
+
+
+async def late_asker(run: Run):
+    """Its message is a path. It asks its question once that exists."""
+    while not Path(run.text).exists():
+        await asyncio.sleep(0.02)
+    return (await run.ask("Shall I pay $5*3 to *everyone*?")).text
+
+
+async def two_payments(run: Run):
+    for number in (1, 2):
+        await run.call("pay", f"{run.text}, payment {number}")
+    return "paid"

@@ -132,7 +132,7 @@ def test_markup_is_shown_as_text(sign_in):
     page.goto("/console/agents")
     shows(".cards > :has(#health-marked)", MARKUP)
     expect(page.locator("#health-tools")).to_have_text("Reachable")
-    expect(page.locator("#health-down")).to_have_text("Not answering")
+    expect(page.locator("#health-down")).to_have_text("Down")
 
 
 def test_one_caller_cannot_open_anothers_run(sign_in, complaints):
@@ -154,7 +154,7 @@ def test_it_works_without_javascript(sign_in):
     expect(page.locator("#state")).to_have_text("Canceled")
     page.goto("/console/agents")
     page.locator("#health-down").get_by_role("link", name="Check health").click()
-    expect(page.locator("#health-down")).to_have_text("Not answering")
+    expect(page.locator("#health-down")).to_have_text("Down")
 
 
 def test_a_line_is_copied_and_a_run_started_from_the_keyboard(sign_in, server):

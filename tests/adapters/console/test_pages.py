@@ -309,7 +309,7 @@ def test_only_an_admin_reads_the_policy_as_somebody_else(visitor, alice):
 
 def test_a_remote_is_asked_only_on_request_and_its_tools_can_be_tried(alice):
     assert "Check health" in alice.get("/console/agents/down").text
-    assert "Not answering" in alice.get("/console/agents/down?check=1").text
+    assert "Down" in alice.get("/console/agents/down?check=1").text
     alice.once("/console/agents/tools?check=1", "Reachable")
     alice.once(alice.start("tools", "", tool="<img src=x>tool", data='{"n": 1}'), 'got {"n": 1}')
 

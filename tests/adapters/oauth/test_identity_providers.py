@@ -3,8 +3,10 @@
 import pytest
 
 from isthmus.gateway.identity.callers import Caller
+from tests.support.console import words
+from tests.support.homes import write_home
 from tests.support.issuer import new_key
-from tests.support.oauth import Connector, returned, sign_in, web
+from tests.support.oauth import HELLO, Connector, bearer, fields, returned, sign_in, web
 
 pytestmark = pytest.mark.anyio
 ROLES = {"realm_access": {"roles": ["ops"]}}
@@ -116,3 +118,14 @@ async def test_an_access_token_gives_roles_only_if_the_issuer_signed_it_for_that
             assert (await signed_in_as(site, issuer, token)).groups == ()
         assert "not signed" in (await come_back(site, issuer, issuer.token(new_key(), **ROLES))).text
         assert (await signed_in_as(site, issuer, issuer.token(new_key()), **ROLES)).groups == ("corp:ops",)
+
+
+async def test_somebody_who_only_decides_is_named_as_at_their_last_sign_in(tmp_path, issuer):
+    write_home(tmp_path, policies={"held": {"approval": {"when": "always", "by": ["corp:risk"]}}})
+    async with web(tmp_path, trusting(issuer)) as site:
+        await site.http.post("/a2a/echo/tasks/send", json=HELLO, headers=bearer(await site.token("alice")))
+        await come_back(site, issuer, sub="00u1", name="Dana Scully", groups=["risk"])
+        form = fields(await site.http.get("/console/approvals"))
+        await site.http.post(f"/console/approvals/{form['approval']}", data={**form, "decision": "approved"})
+        await sign_in(site.http, await site.token("root", admin=True))
+        assert "Approved by Dana Scully ( corp:00u1 )" in words((await site.http.get("/console/decisions")).text)
