@@ -24,6 +24,7 @@ _PIECE = 600_000
 _FEW = 100
 _LEVELS_SPLIT = 12
 """Each level that is split is read once more, so deeper ones are taken whole."""
+_ENCODER = msgspec.json.Encoder()
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -39,8 +40,8 @@ def loads(body: bytes, max_depth: int) -> Json:
         raise Invalid("The JSON has a number that is out of range.") from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Invalid(_cause(body, str(error))) from None
-    give_way(len(body))
-    if body.count(b"[") + body.count(b"{") > max_depth and _deeper(value, max_depth):
+    give_way()
+    if (len(body) > _PIECE or body.count(b"[") + body.count(b"{") > max_depth) and _deeper(value, max_depth):
         raise _too_deep(max_depth)
     return value
 
@@ -51,7 +52,7 @@ def decode(body: bytes | bytearray | msgspec.Raw, levels: int = _LEVELS_SPLIT) -
     if opening is None:
         return msgspec.json.decode(body)
     split = _members(body) if opening[1] == b"{" else _items(body)
-    give_way(len(body))
+    give_way()
     if isinstance(split, dict):
         return {name: decode(raw, levels - 1) for name, raw in split.items()}
     # Taken from the end, so that the pieces are freed one by one too.
@@ -59,9 +60,18 @@ def decode(body: bytes | bytearray | msgspec.Raw, levels: int = _LEVELS_SPLIT) -
     return [decode(split.pop(), levels - 1) for _ in range(len(split))]
 
 
-def encode(value: object) -> bytes:
-    """As `msgspec.json.encode`, but a large value is written in pieces, between which other threads can run."""
-    return b"".join(_pieces(value, _LEVELS_SPLIT))
+def copied(value: Json) -> Json:
+    """A deep copy of plain JSON."""
+    return decode(encode(value))
+
+
+def encode(value: object, encoder: msgspec.json.Encoder = _ENCODER) -> bytes:
+    """As `encoder.encode`, but a large value is written in pieces, between which other threads can run."""
+    pieces = []
+    for piece in _pieces(value, encoder, _LEVELS_SPLIT):
+        pieces.append(piece)
+        give_way()
+    return b"".join(pieces)
 
 
 async def encode_aside(value: object) -> bytes:
@@ -70,38 +80,38 @@ async def encode_aside(value: object) -> bytes:
     return msgspec.json.encode(value) if size <= _PIECE else await offload_sized(size, encode, value)
 
 
-def _pieces(value: object, levels: int) -> Iterator[bytes]:
+def _pieces(value: object, encoder: msgspec.json.Encoder, levels: int) -> Iterator[bytes]:
     if not levels or size_of(value, _PIECE) <= _PIECE:
-        yield msgspec.json.encode(value)
+        yield encoder.encode(value)
     elif isinstance(value, str | bytes):
         yield b'"'
         for start in range(0, len(value), _PIECE):
-            yield msgspec.json.encode(value[start : start + _PIECE])[1:-1]
+            yield encoder.encode(value[start : start + _PIECE])[1:-1]
         yield b'"'
     elif isinstance(value, dict) and len(value) <= _FEW and all(type(name) is str for name in value):
-        for position, (name, each) in enumerate(value.items()):
-            yield (b"," if position else b"{") + msgspec.json.encode(name) + b":"
-            yield from _pieces(each, levels - 1)
+        for position, name in enumerate(sorted(value) if encoder.order else value):
+            yield (b"," if position else b"{") + encoder.encode(name) + b":"
+            yield from _pieces(value[name], encoder, levels - 1)
         yield b"}"
     elif isinstance(value, msgspec.Struct):
         # The library writes the tag and the names, round a mark that stands for the largest field.
         name = max(value.__struct_fields__, key=lambda name: size_of(getattr(value, name), _PIECE))
         mark = secrets.token_hex()
-        before, _, after = msgspec.json.encode(replace(value, **{name: mark})).partition(f'"{mark}"'.encode())
+        before, _, after = encoder.encode(replace(value, **{name: mark})).partition(f'"{mark}"'.encode())
         yield before
-        yield from _pieces(getattr(value, name), levels - 1)
+        yield from _pieces(getattr(value, name), encoder, levels - 1)
         yield after
     elif isinstance(value, list | tuple):
         step = 1 if len(value) <= _FEW else _FEW
         for start in range(0, len(value), step):
             yield b"," if start else b"["
             if step == 1:
-                yield from _pieces(value[start], levels - 1)
+                yield from _pieces(value[start], encoder, levels - 1)
             else:
-                yield msgspec.json.encode(value[start : start + step])[1:-1]
+                yield encoder.encode(value[start : start + step])[1:-1]
         yield b"]"
     else:
-        yield msgspec.json.encode(value)
+        yield encoder.encode(value)
 
 
 def _deeper(value: Json, max_depth: int) -> bool:

@@ -1,6 +1,7 @@
 """Moving work whose size a caller or a remote chose off the event loop.
 
-A thread frees the loop only between bytecodes, so the work must not be one long call into C.
+A thread frees the loop only between bytecodes, so the work must not be one long call into C. Between its calls it uses
+`give_way`.
 """
 
 from __future__ import annotations
@@ -27,7 +28,13 @@ HUGE = 1_000_000
 _ITEM_BYTES = 16
 _CONTAINERS = (tuple, list, dict)
 _SWITCH_SECONDS = 0.0002
-_BYTES_A_SECOND = 500_000_000
+_TURN = 0.002
+"""Seconds for which a thread works before it looks at the loop again."""
+_IDLE = 0.0005
+"""A loop that answers within this many seconds has nothing else to do."""
+_PATIENCE = 4
+"""How many times longer a thread may wait than it has worked, so that a loop that is never idle cannot starve it."""
+_LONGEST_WAIT = 0.25
 
 _large = ThreadPoolExecutor(2, "isthmus-large")
 _huge = ThreadPoolExecutor(2, "isthmus-huge")
@@ -98,15 +105,48 @@ async def offload_sized(size: int, work: Callable[[*Arguments], T], *arguments: 
     return await in_thread(_huge if size > HUGE else _large, work, *arguments)
 
 
-def give_way(size: int) -> None:
-    """Follows a call into C over `size` bytes. In one of our threads, it leaves the loop about as long to catch up."""
-    if threading.current_thread().name.startswith("isthmus-huge"):
-        time.sleep(size / _BYTES_A_SECOND)
+class _Turns:
+    """Lets one thread wait while the event loop has work.
+
+    A small request gives up the GIL about a hundred times, and would else wait each time for a call into C to end.
+    """
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._resumed = time.perf_counter()
+        self._credit = 0.0
+
+    def give_way(self) -> None:
+        stopped = time.perf_counter()
+        if stopped - self._resumed < _TURN:
+            return
+        deadline = stopped + min(self._credit + (stopped - self._resumed) * _PATIENCE, _LONGEST_WAIT)
+        while time.perf_counter() < deadline and not self._loop_is_idle(deadline):
+            pass
+        self._resumed = time.perf_counter()
+        self._credit = max(deadline - self._resumed, 0)
+
+    def _loop_is_idle(self, deadline: float) -> bool:
+        asked, answered = time.perf_counter(), threading.Event()
+        self._loop.call_soon_threadsafe(answered.set)
+        return answered.wait(deadline - asked) and time.perf_counter() - asked < _IDLE
+
+
+_in_thread = threading.local()
+
+
+def give_way() -> None:
+    """In one of our threads, lets the event loop catch up. Anywhere else it does nothing."""
+    if turns := getattr(_in_thread, "turns", None):
+        turns.give_way()
 
 
 async def in_thread(pool: ThreadPoolExecutor, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+    loop = asyncio.get_running_loop()
+
     def run() -> T:
+        _in_thread.turns = _Turns(loop)
         with _quick_switching:
             return work(*arguments)
 
-    return await asyncio.get_running_loop().run_in_executor(pool, copy_context().run, run)
+    return await loop.run_in_executor(pool, copy_context().run, run)

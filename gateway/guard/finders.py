@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from isthmus.gateway.guard.windows import WINDOW, found_in
+from isthmus.gateway.guard.windows import WINDOW, found_in, starts
 
 CONTEXT = 1
 """How many characters before a find can decide it."""
@@ -35,7 +35,7 @@ class Literal:
 
     def occurs_in_long(self, text: str) -> bool:
         reach = WINDOW + len(self.value)
-        return any(text.find(self.value, start, start + reach) >= 0 for start in range(0, len(text), WINDOW))
+        return any(text.find(self.value, start, start + reach) >= 0 for start in starts(len(text)))
 
     def finds(self, text: str, start: int) -> Iterator[Find]:
         while (at := text.find(self.value, start)) >= 0:

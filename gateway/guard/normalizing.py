@@ -11,6 +11,7 @@ from functools import cache
 from urllib.parse import unquote
 
 from isthmus.gateway.guard.windows import WINDOW, found_in, translated, windows
+from isthmus.gateway.offload import give_way
 
 # Characters that Unicode's own decompositions do not relate. "l" counts as "i", since "I" and "1" pass for either.
 _LOOK_ALIKES = {
@@ -147,6 +148,7 @@ def squeezed(folded_text: str) -> str:
         end = start + WINDOW + (folded_text[start + WINDOW : start + WINDOW + 1] in (" ", "\n"))
         pieces.append(folded_text[start:end].replace(". ", ";").replace(".\n", ";").translate(_tables()[1]))
         start = end
+        give_way()
     return "".join(pieces)
 
 

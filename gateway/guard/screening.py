@@ -8,7 +8,7 @@ from contextlib import suppress
 from isthmus.gateway.guard.normalizing import folded, readings, squeezed
 from isthmus.gateway.guard.rules import rules_by_cue
 from isthmus.gateway.guard.strings import encoding_of, strings_of
-from isthmus.gateway.guard.windows import decoded
+from isthmus.gateway.guard.windows import decoded, starts
 from isthmus.gateway.tasks.parts import GATEWAY, Data, File, Part, Text
 
 # Rules run on one window at a time, so that a cue wakes its rule only nearby, and other threads get their turn.
@@ -55,7 +55,7 @@ def _texts_of(file: File) -> Iterator[str]:
 
 
 def _broken(text: str, *, tight: bool) -> str | None:
-    for start in range(0, len(text), _WINDOW):
+    for start in starts(len(text), _WINDOW):
         window = text[start : start + _WINDOW + _LONGEST_MATCH]
         cued = rules_by_cue(tight=tight, ascii_only=window.isascii())
         for rule in dict.fromkeys([rule for cue, rules in cued if cue in window for rule in rules]):

@@ -4,11 +4,21 @@ import codecs
 import re
 from collections.abc import Iterator, Mapping
 
+from isthmus.gateway.offload import give_way
+
 WINDOW = 65_536
 
 
+def starts(length: int, step: int = WINDOW) -> Iterator[int]:
+    """Where each window begins. The event loop has its turn between them."""
+    for start in range(0, length, step):
+        if start:
+            give_way()
+        yield start
+
+
 def windows(text: str) -> Iterator[str]:
-    return (text[start : start + WINDOW] for start in range(0, len(text), WINDOW))
+    return (text[start : start + WINDOW] for start in starts(len(text)))
 
 
 def translated(text: str, table: Mapping[int, str | int | None]) -> str:
@@ -18,7 +28,7 @@ def translated(text: str, table: Mapping[int, str | int | None]) -> str:
 
 
 def decoded(content: bytes, encoding: str, errors: str = "strict") -> str:
-    pieces = (content[start : start + WINDOW] for start in range(0, len(content), WINDOW))
+    pieces = (content[start : start + WINDOW] for start in starts(len(content)))
     return "".join(codecs.iterdecode(pieces, encoding, errors))
 
 
@@ -29,6 +39,7 @@ def found_in(text: str, pattern: re.Pattern[str], reach: int, start: int = 0) ->
 
 def _found_in_long(text: str, pattern: re.Pattern[str], reach: int, start: int) -> Iterator[re.Match[str]]:
     while len(text) - start > WINDOW + reach:
+        give_way()
         near = pattern.search(text, start, start + WINDOW + reach)
         if near and near.start() < start + WINDOW and (found := pattern.match(text, near.start())):
             yield found

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct, field
 
 from isthmus.gateway.hashing import short_hash
-from isthmus.gateway.json import Json
+from isthmus.gateway.json import Json, encode
 
 GATEWAY = "@isthmus"
 """The `sender` of notes that the gateway itself writes. No card can have this name."""
@@ -172,8 +172,11 @@ def answer_text(artifacts: Sequence[Artifact]) -> str:
     return text_of(answer_of(artifacts)) or text_of(parts_of(artifacts))
 
 
+_SORTING = msgspec.json.Encoder(order="deterministic")
+
+
 def digest(*values: object) -> str:
-    return short_hash(msgspec.json.encode(values, order="deterministic"), 32)
+    return short_hash(encode(values, _SORTING), 32)
 
 
 def json_text(value: Json) -> str:

@@ -1,9 +1,10 @@
 """One caller's large work leaves the event loop, and a list holds few of its tasks at once."""
 
+import asyncio
 import base64
-import copy
 import sys
 import threading
+import time
 import uuid
 
 import httpx2
@@ -16,11 +17,12 @@ from isthmus.adapters.mcp.client import normalising_transport
 from isthmus.gateway import json, offload
 from isthmus.gateway.agents import catalog
 from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs import guards
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.events import Output
-from isthmus.gateway.tasks.parts import Artifact, Data, File
+from isthmus.gateway.tasks.parts import Artifact, Data, File, digest
 from isthmus.wiring.files import load_home
 from tests.support.agents import KEY
 from tests.support.core import ALICE, core, outcome
@@ -100,17 +102,47 @@ async def test_what_a_guard_finds_in_a_thread_is_redacted_and_recorded(tmp_path,
 
 async def test_a_python_agents_large_data_is_copied_off_the_loop(tmp_path, monkeypatch):
     threads, data = set(), bulky.part("data", 200_000)["data"]
-    deepcopy = copy.deepcopy
 
-    def watched(value, *memo):
-        if value == data:
-            threads.add(threading.current_thread())
-        return deepcopy(value, *memo)
+    def watched(body):
+        threads.add(threading.current_thread())
+        return msgspec.json.decode(body)
 
-    monkeypatch.setattr(copy, "deepcopy", watched)
-    async with core(tmp_path, {"accept": python_card("accept", bulky.__file__)}, UNSCREENED) as gateway:
-        await gateway.run("accept", Data(data))
+    for module in ("json", "kinds.python.run"):
+        monkeypatch.setattr(f"isthmus.gateway.{module}.decode", watched)
+    async with core(tmp_path, {"echo": python_card("echo")}, UNSCREENED) as gateway:
+        assert (await gateway.run("echo", Data(data))).data == data
     assert threads and threading.main_thread() not in threads
+
+
+async def test_a_thread_waits_for_a_busy_loop_and_is_not_starved_by_it(monkeypatch):
+    monkeypatch.setattr(offload, "_TURN", 0)
+    monkeypatch.setattr(offload, "_PATIENCE", 10**6)
+    working, busy, steps = threading.Event(), threading.Event(), []
+
+    def work():
+        working.set()
+        busy.wait()
+        offload.give_way()
+        steps.append("thread")
+
+    for longest_wait, order in ((60, ["loop", "thread"]), (0, ["thread", "loop"])):
+        monkeypatch.setattr(offload, "_LONGEST_WAIT", longest_wait)
+        for each in (working, busy, steps):
+            each.clear()
+        done = asyncio.create_task(offload.offload_sized(offload.HUGE, work))
+        await asyncio.sleep(0)
+        working.wait()
+        time.sleep(0.01)
+        busy.set()
+        time.sleep(0.2) if longest_wait else eventually(lambda: steps)
+        steps.append("loop")
+        await done
+        assert steps == order
+
+
+def test_a_digest_is_the_same_when_made_in_pieces():
+    value = ("a", Data({"z": bulky.rows(2_000_000), "é": "x" * 700_000, "B": {"y": 1, "x": 2.0}}))
+    assert digest(*value) == short_hash(msgspec.json.encode(value, order="deterministic"), 32)
 
 
 async def test_a_list_reads_large_tasks_one_at_a_time_and_small_ones_together(tmp_path, store):

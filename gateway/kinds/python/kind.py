@@ -52,7 +52,7 @@ class FunctionKind(Kind[PythonCard]):
         try:
             with using_threads(partial(_submit, self._threads_of(card), job)):
                 answer = await agent(run)
-            return Answer(parts_of(answer))
+            return Answer(await offload(answer, parts_of, answer))
         except SystemExit as error:
             raise RuntimeError("The agent called sys.exit().") from error
         finally:

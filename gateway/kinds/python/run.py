@@ -19,11 +19,11 @@ from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.jobs.reservation import Quote
-from isthmus.gateway.json import Json
+from isthmus.gateway.json import Json, copied, decode, encode
 from isthmus.gateway.kinds.python.step_keys import Keys
 from isthmus.gateway.kinds.python.threads import current_threads, in_gateway, using_threads
 from isthmus.gateway.money import DOLLAR
-from isthmus.gateway.offload import offload
+from isthmus.gateway.offload import is_large, offload
 from isthmus.gateway.tasks.events import Usage
 from isthmus.gateway.tasks.parts import Artifact, Data, File, Message, Part, Text, data_of, files_of, text_of
 from isthmus.gateway.tasks.states import State
@@ -109,7 +109,7 @@ class Run:
     def __init__(self, job: Job, options: dict[str, Any], models: Callable[[], Models], keys: Keys) -> None:
         message = job.info.message
         self.text: str = message.text
-        self.data: Json = copy.deepcopy(data_of(message.parts))
+        self.data: Json = copied(data_of(message.parts))
         self.files: tuple[File, ...] = files_of(message.parts)
         self.parts: tuple[Part, ...] = message.parts
         self.message_id: str = message.id
@@ -208,7 +208,7 @@ class Run:
 
         with using_threads(None):
             stored = await self._job.steps.once(key, Any, work)
-        return await offload(stored, copy.deepcopy, stored)
+        return await offload(stored, copied, stored)
 
 
 def parts_of(content: Content | None) -> tuple[Part, ...]:
@@ -238,7 +238,10 @@ def _part(value: object) -> Part:
 def _plain(value: object, shape: Any, what: str) -> Any:
     """A copy through JSON, so that the first run sees exactly what a later one will read back."""
     try:
-        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_built_in), type=shape)
+        encoder = msgspec.json.Encoder(enc_hook=_built_in)
+        if is_large(value):
+            return msgspec.convert(decode(encode(value, encoder)), shape)
+        return msgspec.json.decode(encoder.encode(value), type=shape)
     except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
         raise Failed(f"{what} cannot be stored as JSON: {error}") from error
 
@@ -258,5 +261,5 @@ def _result(child: TaskView) -> Result:
     task = child.task
     reason = task.status.stop_reason or "error"
     return Result(
-        child.text, copy.deepcopy(child.data), child.files, task.id, task.context_id, reason, **task.usage.cost_shown()
+        child.text, copied(child.data), child.files, task.id, task.context_id, reason, **task.usage.cost_shown()
     )
