@@ -20,6 +20,7 @@ from benchmarks import endpoint, peers
         "peers",
         "scale",
         "screening",
+        "search",
         "size",
     ],
 )
