@@ -96,10 +96,19 @@ def test_a_pages_commands_run(name, says, tmp_path):
 
 def test_the_backup_that_the_manual_shows_holds_the_tasks(tmp_path):
     page = ROOT / "docs/storage.md"
-    backup, _ = blocks(page, "sh")
+    _, _, backup, _ = blocks(page, "sh")
     shell(f"isthmus run code-review 'let x = 1;'\n{backup}", home_with_files_of(page, tmp_path))
     with closing(apsw.Connection(str(tmp_path / backup.split()[-1]))) as copy:
         assert copy.execute("SELECT state FROM tasks").fetchall() == [("completed",)]
+
+
+def test_the_search_and_the_erasure_that_the_manual_shows_run(tmp_path):
+    page = ROOT / "docs/storage.md"
+    search, forget, *_ = blocks(page, "sh")
+    search = re.sub(r" --since \S+", "", search)
+    shell("isthmus run code-review '// Invoice INV-2024-0042'", home_with_files_of(page, tmp_path))
+    assert "code-review" in shell(search, tmp_path)
+    assert "code-review" not in shell(forget.replace("alice", "local") + search, tmp_path)
 
 
 def test_the_readmes_commands_run(tmp_path):

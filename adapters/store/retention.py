@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from itertools import accumulate
 
-from isthmus.adapters.store.database import Database, Transaction
+from isthmus.adapters.store.database import Database, Row, Transaction
 from isthmus.adapters.store.logs import FINISHED, decode_task
 from isthmus.gateway.clock import DAY
 from isthmus.gateway.policy.ledger import period_around
@@ -46,6 +46,15 @@ async def _runs(transaction: Transaction, before: int) -> bool:
     )
     if not found:
         return False
+    roots, _ = await delete_runs(transaction, found)
+    transaction.put(
+        "DELETE FROM task_keys WHERE task_id = ANY($1) AND expires_at <= $2", roots, before + DUPLICATE_WINDOW
+    )
+    return True
+
+
+async def delete_runs(transaction: Transaction, found: list[Row]) -> tuple[list[str], list[str]]:
+    """Takes finished roots' ids and `seq`, and deletes as many as make a batch. Returns those, and all their tasks."""
     earlier = accumulate((seq for _, seq in found), initial=0)
     roots = [root_id for (root_id, _), events in zip(found, earlier, strict=False) if events < EVENTS]
     children = await transaction.rows("SELECT id FROM tasks WHERE root_id = ANY($1)", roots)
@@ -58,10 +67,7 @@ async def _runs(transaction: Transaction, before: int) -> bool:
     transaction.put("DELETE FROM inbox WHERE root_id = ANY($1)", roots)
     transaction.put("DELETE FROM holds WHERE root_id = ANY($1)", roots)
     transaction.put("DELETE FROM task_keys WHERE task_id = ANY($1) AND expires_at IS NULL", roots)
-    transaction.put(
-        "DELETE FROM task_keys WHERE task_id = ANY($1) AND expires_at <= $2", roots, before + DUPLICATE_WINDOW
-    )
-    return True
+    return roots, tasks
 
 
 async def _rows(database: Database, table: str, key: str, condition: str, time: int) -> None:

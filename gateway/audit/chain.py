@@ -1,4 +1,8 @@
-"""The hash chain over the audit trail, and checking it. Pure: the store feeds it records."""
+"""The hash chain over the audit trail, and checking it. Pure: the store feeds it records.
+
+A record whose text has been erased no longer gives its hash. It names its old place in the chain instead, and counts
+only if a later `forgotten` record, which is chained like any other, has its fingerprint.
+"""
 
 from __future__ import annotations
 
@@ -11,6 +15,10 @@ from msgspec import Struct
 from isthmus.gateway.audit.records import Record
 from isthmus.gateway.errors import Invalid
 
+_ERASED = re.compile(rb',"erased":\{"after":"([0-9a-f]{64})","hash":"([0-9a-f]{64})"\}\}')
+"""How the body of such a record ends. Any other ends with its time."""
+_ERASED_LENGTH = 161
+
 
 class Link(Struct, frozen=True):
     """A place in the chain. Its hash vouches for every record up to there."""
@@ -19,6 +27,8 @@ class Link(Struct, frozen=True):
     hash: str
 
     def then(self, body: bytes) -> Link:
+        if (place := _old_place(body)) and place[1].decode() == self.hash:
+            return Link(self.position + 1, place[2].decode())
         return Link(self.position + 1, hashlib.sha256(self.hash.encode() + body).hexdigest())
 
     def __str__(self) -> str:
@@ -32,6 +42,19 @@ class Link(Struct, frozen=True):
 
 
 START = Link(0, "0" * 64)
+
+
+def in_place_of(previous: Link, link: Link, body: bytes) -> bytes:
+    """`body`, marked to stand for the record that led from `previous` to `link`."""
+    return body[:-1] + f',"erased":{{"after":"{previous.hash}","hash":"{link.hash}"}}}}'.encode()
+
+
+def fingerprint(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()
+
+
+def _old_place(body: bytes) -> re.Match[bytes] | None:
+    return _ERASED.fullmatch(body[-_ERASED_LENGTH:])
 
 
 class Sealed(Struct, frozen=True):
@@ -55,6 +78,8 @@ class Verifier:
         self._tail = self._last = tail
         self._lodged = lodged
         self._pruned_through = START
+        self._erased: dict[str, int] = {}
+        """The positions of erased records that nothing has vouched for yet, by their fingerprints."""
         self._check_lodged()
 
     def feed(self, sealed: Sealed) -> None:
@@ -71,6 +96,10 @@ class Verifier:
             raise Broken(f"The time of record {position} has been edited.")
         if record.kind == "pruned":
             self._pruned_through = Link(record.detail.get("position", -1), record.detail.get("hash", ""))
+        if record.kind == "forgotten":
+            self._vouch(position, record.detail.get("erased", []))
+        if _old_place(sealed.body):
+            self._erased[fingerprint(sealed.body)] = position
         self._last = expected
         self.count += 1
         self._check_lodged()
@@ -78,6 +107,8 @@ class Verifier:
     def finish(self) -> None:
         if self._last != self.head:
             raise Broken(f"The chain ends at record {self._last.position}, but {self.head.position} were sealed.")
+        if self._erased:
+            raise Broken(f"Record {min(self._erased.values())} has been edited, and no record says that it was erased.")
         # Pruning writes itself into the chain, so removing the oldest records by hand cannot pass for it.
         if self._pruned_through != self._tail:
             raise Broken(f"Records up to {self._tail.position} are gone, and no record says that they were pruned.")
@@ -85,6 +116,15 @@ class Verifier:
             raise Broken(f"The lodged head is record {self._lodged.position}, but the chain ends before it.")
         if self._lodged and self._lodged.position < self._tail.position:
             raise Broken(f"The lodged head, record {self._lodged.position}, has been pruned and cannot be checked.")
+
+    def _vouch(self, position: int, fingerprints: list[str]) -> None:
+        erased = [self._erased.pop(each) for each in fingerprints if each in self._erased]
+        # Whoever can write to the database could add such a record, so it cannot speak for a head from before it.
+        if erased and self._lodged and min(erased) <= self._lodged.position < position:
+            raise Broken(
+                f"The lodged head cannot be checked: record {position} says that `isthmus forget` has since taken text "
+                f"out of record {min(erased)}. If that is so, verify without --head and lodge the new one."
+            )
 
     def _check_lodged(self) -> None:
         if self._lodged and self._lodged.position == self._last.position and self._lodged != self._last:

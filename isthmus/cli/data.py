@@ -1,4 +1,4 @@
-"""`isthmus backup` and `isthmus copy`."""
+"""`isthmus backup` and `isthmus copy`, which are listed with `isthmus forget`."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from isthmus.cli.forget import forget
 from isthmus.cli.opening import HomeOption, load
 from isthmus.loop import execute
 from isthmus.terminal import fail, say
@@ -78,3 +79,4 @@ def _key(source: Path) -> str:
 def register(app: typer.Typer) -> None:
     app.command()(backup)
     app.command()(copy)
+    app.command()(forget)

@@ -124,3 +124,8 @@ async def late_asker(run: Run):
     while not Path(run.options["mark"]).exists():
         await asyncio.sleep(0.02)
     return await asker(run)
+
+
+async def payer(run: Run):
+    """Labels a charge with its message."""
+    await run.charge(0.01, run.text)

@@ -1,0 +1,1 @@
+"""Erasing what one caller said and was told."""
