@@ -106,7 +106,7 @@ def test_the_search_and_the_erasure_that_the_manual_shows_run(tmp_path):
     page = ROOT / "docs/storage.md"
     search, forget, *_ = blocks(page, "sh")
     search = re.sub(r" --since \S+", "", search)
-    shell("isthmus run code-review '// Invoice INV-2024-0042'", home_with_files_of(page, tmp_path))
+    shell("isthmus run code-review 'let invoice = 2024-0042;'", home_with_files_of(page, tmp_path))
     assert "code-review" in shell(search, tmp_path)
     assert "code-review" not in shell(forget.replace("alice", "local") + search, tmp_path)
 

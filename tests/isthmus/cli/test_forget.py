@@ -39,7 +39,8 @@ POLICIES = {"gate": {"match": {"agents": ["gated"]}, "approval": {"when": "alway
 
 def stored_bytes(home, url):
     """All that is in the state folder, and in PostgreSQL's files of the home's tables and indexes, and in a dump."""
-    found = [path.read_bytes() for path in (home / ".isthmus").iterdir()]
+    # In another process: closing a file here would drop this one's SQLite locks on it.
+    found = [subprocess.run(["cat", *(home / ".isthmus").iterdir()], check=True, capture_output=True).stdout]
     if url:
         sql(url, "CHECKPOINT")
         ours = "SELECT pg_relation_filepath(oid) FROM pg_class WHERE oid >= 16384 AND relfilenode > 0"
