@@ -84,6 +84,15 @@ class NotConnected(Stopped):
         """Where the caller can connect. Without one, there is nothing to wait for."""
 
 
+class Unreachable(Stopped):
+    """A remote is down, so that other calls to it would fail too."""
+
+    def __init__(self, message: str, cause: str, *, ran: bool | None = None) -> None:
+        super().__init__("error", message, ran=ran)
+        self.cause = cause
+        """Unlike the message, it has nothing of any one call."""
+
+
 def unexpected(agent: str, task_id: str) -> Stopped:
     """For an exception whose text may hold anything, and so stays in the log."""
     text = f'"{agent}" failed unexpectedly. The gateway\'s log has the cause, under task {task_id}.'

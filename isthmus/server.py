@@ -17,6 +17,7 @@ from isthmus.gateway.identity.tokens import Tokens
 from isthmus.logs import start_logging
 from isthmus.open_files import allow_streams
 from isthmus.terminal import say
+from isthmus.wiring.notifications import served_at
 from isthmus.wiring.web import App
 
 
@@ -63,7 +64,7 @@ async def run_server(
     app = App(home)
     with listener:
         async with app.running() as parts:
-            parts.accounts.links.served_at = local_url(listener.getsockname()[:2])
+            await served_at(parts, local_url(listener.getsockname()[:2]))
             server = _Server(app, parts.gateway)
             signal.signal(signal.SIGINT, server.interrupt)
             signal.signal(signal.SIGTERM, server.stop)

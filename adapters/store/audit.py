@@ -27,6 +27,14 @@ def put_records(transaction: Transaction, records: list[Record]) -> None:
         transaction.put(_APPEND, record.at, msgspec.json.encode(record))
 
 
+async def sealed_after(transaction: Transaction, position: int) -> list[Sealed]:
+    """A batch of the records that follow `position`."""
+    rows = await transaction.rows(
+        f"SELECT position, hash, at, body FROM audit WHERE position > $1 ORDER BY position LIMIT {BATCH}", position
+    )
+    return [Sealed(Link(position, hashed), at, _bytes(body)) for position, hashed, at, body in rows]
+
+
 def _ends(rows: list[Row]) -> tuple[Link, Link]:
     ends = {name: Link(position, hashed) for name, position, hashed in rows}
     return ends.get("tail", START), ends.get("head", START)

@@ -1,5 +1,7 @@
 """What the audit trail is made of. A record never holds the text of a message."""
 
+import re
+from decimal import Decimal
 from typing import Literal, Protocol
 
 from msgspec import Struct, field
@@ -7,6 +9,7 @@ from msgspec import Struct, field
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.clock import now
 from isthmus.gateway.json import Json
+from isthmus.gateway.money import from_usd
 from isthmus.gateway.policy.resolution import Effective
 from isthmus.gateway.tasks.task import Task
 
@@ -27,9 +30,17 @@ RecordKind = Literal[
     "signed_in",
     "revoked",
     "budget_warning",
+    "remote_down",
+    "config_broken",
+    "config_mended",
     "forgotten",
     "pruned",
 ]
+_BUDGET = re.compile(
+    r"the budget of \$(?P<limit>[\d,]+\.\d+) an? (?P<period>hour|day|month) for (?P<whose>.{1,500}?) "
+    r"\((?P<source>[^()]{1,500})\), which starts again at (?P<resets_at>[\d:T-]+Z)"
+)
+"""How the meter names the budget that stopped a task. Those above that task pass its words on."""
 
 
 class Record(Struct, frozen=True, omit_defaults=True):
@@ -60,6 +71,8 @@ def starting(task: Task, card: Card, policy: Effective, **detail: Json) -> Recor
 def ending(task: Task, **detail: Json) -> Record:
     if task.usage.presumed or task.usage.unmetered:
         detail |= {"presumed": task.usage.presumed, "unmetered": task.usage.unmetered}
+    if task.status.stop_reason == "budget" and task.status.message:
+        detail |= _budget_in(task.status.message.text)
     return about(
         task,
         "ended",
@@ -69,6 +82,12 @@ def ending(task: Task, **detail: Json) -> Record:
         elapsed_ms=task.updated_at - task.created_at,
         **detail,
     )
+
+
+def _budget_in(reason: str) -> dict[str, Json]:
+    if (named := _BUDGET.search(reason)) is None:
+        return {}
+    return {"budget": named.groupdict() | {"limit": from_usd(Decimal(named["limit"].replace(",", "")))}}
 
 
 class Trail(Protocol):

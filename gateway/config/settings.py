@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from isthmus.gateway.config.limits import Limits
+from isthmus.gateway.config.notify import NotifyTarget
 from isthmus.gateway.config.providers import Provider
 from isthmus.gateway.config.values import (
     AnyCase,
@@ -164,6 +165,9 @@ class Settings(Section):
     mcp: McpSettings = Field(default_factory=McpSettings, description="Serving MCP.")
     a2a: A2ASettings = Field(default_factory=A2ASettings, description="Serving A2A.")
     webhooks: WebhookSettings = Field(default_factory=WebhookSettings, description="Push notifications.")
+    notify: Several[NotifyTarget] = Field(
+        default=(), description="Where operators are told of approvals, budgets, failures and broken files."
+    )
     auth: AuthSettings = Field(default_factory=AuthSettings, description="Who callers are.")
     providers: dict[Name, Provider] = Field(
         default={},
@@ -174,6 +178,14 @@ class Settings(Section):
     )
     log: LogSettings = Field(default_factory=LogSettings, description="The process's own log.")
     limits: Limits = Field(default_factory=Limits, description="Hard limits. Past one, a request is refused.")
+
+    @field_validator("notify")
+    @classmethod
+    def _are_distinct(cls, targets: tuple[NotifyTarget, ...]) -> tuple[NotifyTarget, ...]:
+        names = [target.url_env for target in targets]
+        if shared := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f'has {shared} twice. Give it one entry, with all of its "events".')
+        return targets
 
     @field_validator("public_url")
     @classmethod

@@ -1,4 +1,4 @@
-"""What only a server's own list shows to be wrong in a home: names of tools that it does not have."""
+"""What only a server's own list shows to be wrong in a home: tools and arguments that it does not have."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.config.problems import Key, Problem, Severity, quoted, suggestion
+from isthmus.gateway.home.argument_names import names_instead
 from isthmus.gateway.home.document import Document, parse
 from isthmus.gateway.home.listing import list_home
 from isthmus.gateway.home.text import Unreadable
 from isthmus.gateway.names import card_of, fits, tool_of
+from isthmus.gateway.policy.schema import Policy
 
 Served = Mapping[str, Sequence[Ability]]
 """Every tool of each server that has been reached, exposed or not, by the name of its card."""
@@ -53,7 +55,9 @@ def check_tools(
             # What one caller's account is offered need not be all that there is.
             certain = not any(catalog.cards[name].has_accounts for name in servers)
             severity: Severity = "error" if certain else "warning"
-            found.append(ToolProblem(_document(home, mention.file).problem(mention.key, fault, severity), servers))
+            found.append(ToolProblem(document_of(home, mention.file).problem(mention.key, fault, severity), servers))
+    for policy in catalog.policies:
+        found += _unknown_arguments(home, policy, catalog, served)
     return sorted(found, key=lambda each: (each.problem.file, each.problem.line or 0))
 
 
@@ -105,7 +109,30 @@ def _nearest(pattern: str, tools: Sequence[str], *, own: bool) -> str:
     return f" It has {listed}{' and more' if len(by_name) > 8 else ''}." if by_name else " It has no tools."
 
 
-def _document(home: Path, file: str) -> Document:
+def _unknown_arguments(home: Path, policy: Policy, catalog: Catalog, served: Served) -> Iterator[ToolProblem]:
+    """Says nothing if the policy also matches an agent whose arguments are not known."""
+    if not policy.match.arguments:
+        return
+    patterns = policy.match.agents or ("*",)
+    whole = [card for card in catalog.cards.values() if fits((card.name,), patterns)]
+    servers = {card.name for card in whole if card.has_tools}
+    servers.update(name for pattern in patterns for name in _servers(pattern, catalog))
+    schemas = [card.input_schema for card in whole if not card.has_tools]
+    if None in schemas or not all(name in served for name in servers):
+        return
+    for name in sorted(servers):
+        schemas += [tool.input_schema for tool in served[name] if fits((name, f"{name}.{tool.name}"), patterns)]
+    for argument in policy.match.arguments if schemas else ():
+        instead = [names_instead(schema, argument) for schema in schemas]
+        if None not in instead:
+            advice = suggestion(argument, [name for names in instead for name in names or ()])
+            message = f"nothing that this policy matches has an argument {quoted(argument)}.{advice}"
+            problem = document_of(home, policy.file).problem(("match", "arguments", argument), message, "warning")
+            yield ToolProblem(problem, tuple(sorted(servers)))
+
+
+def document_of(home: Path, file: str) -> Document:
+    """For the lines of a file, which a catalog does not keep."""
     try:
         return parse(file, (home / file).read_bytes())
     except (OSError, Unreadable):

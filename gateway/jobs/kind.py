@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -12,7 +12,7 @@ from msgspec import Struct
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.config.problems import Key
-from isthmus.gateway.errors import NotConnected
+from isthmus.gateway.errors import NotConnected, Unreachable
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.json import Json
@@ -38,9 +38,15 @@ class RemoteObserver(Protocol):
     def listed(self, card: Card, tools: Sequence[Ability]) -> None:
         """A server has given all of its tools, those that the card does not expose included."""
 
+    def down(self, card: Card, outage: Unreachable) -> None:
+        """A remote could not be asked what it offers. In a task, use `recording_outages`."""
+
 
 class Kind(ABC, Generic[C]):
     """Performs the tasks of one kind of card. One instance serves all of them in a process."""
+
+    observer: RemoteObserver | None = None
+    """The gateway sets it, before any task."""
 
     @abstractmethod
     async def perform(self, job: Job, card: C) -> Answer:
@@ -91,9 +97,14 @@ class Kind(ABC, Generic[C]):
         """Each agent or glob of agents in the card, by its place, to be checked against the tools that servers have."""
         return card.calls()
 
-    def report_to(self, observer: RemoteObserver) -> None:
-        """Called once, before any task."""
-        return
+    @contextmanager
+    def reporting_outages(self, card: C) -> Iterator[None]:
+        try:
+            yield
+        except Unreachable as outage:
+            if self.observer:
+                self.observer.down(card, outage)
+            raise
 
     async def probe(self, card: C) -> None:
         """For `isthmus check --live`: loads or reaches the agent without giving it a task. Raises `Stopped`."""

@@ -9,10 +9,13 @@ from dataclasses import dataclass
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
+from isthmus.gateway.audit.records import Record
+from isthmus.gateway.clock import SECOND, now
 from isthmus.gateway.config.problems import Problem
-from isthmus.gateway.errors import Stopped
+from isthmus.gateway.errors import Stopped, Unreachable
 from isthmus.gateway.home.tool_checks import ToolProblem, check_tools
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.jobs.outages import cause_of
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.runner.kinds import KindRegistry
 
@@ -31,14 +34,15 @@ class RemoteWatch:
     """The `RemoteObserver` of every kind. The console and `isthmus check --live` ask it how a remote is."""
 
     def __init__(self, services: Services, kinds: KindRegistry, *, announces: bool) -> None:
-        """One that `announces` logs what it finds, for a process that has nobody to ask it."""
+        """One that `announces` logs and records what it finds, for a process that has nobody to ask it."""
         self._services = services
         self._kinds = kinds
         self._announces = announces
         self._listings: dict[str, _Listing] = {}
         self._logged: set[Problem] = set()
+        self._recorded_at: dict[str, int] = {}
         for kind in kinds.values():
-            kind.report_to(self)
+            kind.observer = self
         services.home.on_reload(lambda _: self._announce_problems())
 
     async def failure(self, card: Card, caller: Caller | None) -> Stopped | None:
@@ -71,6 +75,13 @@ class RemoteWatch:
             self._listings[card.name] = listing
             self._announce_problems()
 
+    def down(self, card: Card, outage: Unreachable) -> None:
+        catalog = self._services.catalog
+        wanted = self._announces and catalog.settings.notify and self._is_current(card)
+        if wanted and now() - self._recorded_at.get(card.name, 0) > SECOND:
+            self._recorded_at[card.name] = now()
+            self._services.audit(Record("remote_down", agent=card.name, detail={"cause": cause_of(outage, catalog)}))
+
     def _is_current(self, card: Card) -> bool:
         current = self._services.catalog.card(card.name)
         return current is not None and current.digest == card.digest
@@ -82,8 +93,6 @@ class RemoteWatch:
             for name, listing in self._listings.items()
             if name in catalog.cards and catalog.cards[name].digest == listing.digest
         }
-        if not served:
-            return []
         return await asyncio.to_thread(
             check_tools, self._services.home.path, catalog, served, lambda card: self._kinds[card.kind].named(card)
         )

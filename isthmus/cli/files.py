@@ -28,7 +28,8 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to
 
 
 def check(
-    live: Annotated[bool, typer.Option("--live", help="Also load each agent, and reach each remote.")] = False,
+    live: Annotated[bool, typer.Option("--live", help="Also try each agent, remote and provider.")] = False,
+    trial: Annotated[bool, typer.Option("--notify", help="As --live, and send a trial notification.")] = False,
     as_json: JsonOption = False,
     home: HomeOption = None,
 ) -> None:
@@ -44,11 +45,15 @@ def check(
         loaded = load_home(path)
         catalog = loaded.catalog
         problems = list(catalog.warnings)
-        if live:
+        if trial and not catalog.settings.notify:
+            fail('There is nowhere to send a trial notification. Add "notify" to isthmus.yaml.')
+        if live or trial:
             from isthmus.live_checks import check_live
 
-            problems = execute(check_live(loaded))
+            problems = execute(check_live(loaded, trial=trial))
         summary = f"{path} is fine: {len(catalog.cards)} cards, {len(catalog.policies)} policies."
+        if trial:
+            summary += f" A trial notification reached {', '.join(each.url_env for each in catalog.settings.notify)}."
         unmetered = {card.name: f"{card.file}: {unseen(card)}" for card in catalog.cards.values() if card.unmetered}
     except HomeError as error:
         problems, summary = error.problems, ""

@@ -28,7 +28,7 @@ from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.scheduler import Scheduler
 from isthmus.gateway.service.directory import Directory
 from isthmus.gateway.storage.call_exchange import CallExchange
-from isthmus.wiring import a2a_server, maintenance, observing, store
+from isthmus.wiring import a2a_server, maintenance, notifications, observing, store
 from isthmus.wiring.accounts import Accounts
 from isthmus.wiring.files import state_folder
 from isthmus.wiring.kinds import Resources, installed_kinds
@@ -92,5 +92,6 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
             await accounts.reopen_links()
             for duty in (a2a_server.pushing, *maintenance.DUTIES):
                 await stack.enter_async_context(duty(parts))
+        await stack.enter_async_context(notifications.notifying(parts, resident=resident))
         await stack.enter_async_context(gateway.running())
         yield parts

@@ -7,7 +7,7 @@ import uuid
 from collections import namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-Post = namedtuple("Post", "headers body status at")
+Post = namedtuple("Post", "headers body status at raw")
 
 
 class Hook:
@@ -45,13 +45,14 @@ class Receiver(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        hook, body = self.server.hooks[self.path], json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        hook, raw = self.server.hooks[self.path], self.rfile.read(int(self.headers["Content-Length"]))
+        body = json.loads(raw)
         hook.arrivals += 1
         answer = hook.script.pop(0) if hook.script else hook.otherwise
         if isinstance(answer, threading.Event):
             answer = 200 if answer.wait(60) else 500
         status, headers = answer if isinstance(answer, tuple) else (answer, {})
-        hook.posts.append(Post(self.headers, body, status, time.time()))
+        hook.posts.append(Post(self.headers, body, status, time.time(), raw))
         self.send_response(status)
         for name, value in {"Content-Length": "0", **headers}.items():
             self.send_header(name, value)

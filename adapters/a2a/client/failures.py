@@ -8,6 +8,7 @@ from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.replies import RemoteError
 from isthmus.adapters.http.access import Refused
 from isthmus.adapters.http.failures import HttpError
+from isthmus.gateway.errors import Stopped, Unreachable
 
 _FIRST_DELAY = 0.25
 _LONGEST_DELAY = 5
@@ -34,6 +35,15 @@ def delay(failure: RequestFailure | None, failures: int) -> float:
     """Seconds to wait after `failures` in a row, spread out so that a crowd does not come back at once."""
     asked = failure.retry_after if isinstance(failure, RemoteError) else None
     return max(asked or 0, min(_FIRST_DELAY * 2.0 ** min(failures - 1, 10), _LONGEST_DELAY) * random.uniform(0.75, 1))
+
+
+def stopped(failure: RequestFailure | None, text: str, *, ran: bool | None = None) -> Stopped:
+    """`Unreachable`, if the agent is down rather than at odds with this request."""
+    if isinstance(failure, RemoteError) and failure.status in (502, 503, 504):
+        return Unreachable(text, f"It answered with HTTP {failure.status}.", ran=ran)
+    if isinstance(failure, HttpError) and not isinstance(failure, Refused) and (failure.unsent or passing(failure)):
+        return Unreachable(text, str(failure), ran=ran)
+    return Stopped("error", text, ran=ran)
 
 
 def explained(card: A2ACard, failure: RequestFailure) -> str:

@@ -11,7 +11,7 @@ from functools import partial
 from isthmus.adapters.a2a.client.card import A2ACard
 from isthmus.adapters.a2a.client.delivery import ATTEMPTS, LONGEST_WAIT, sent
 from isthmus.adapters.a2a.client.discovery import FETCH_SECONDS, Discovery
-from isthmus.adapters.a2a.client.failures import delay, explained, passing
+from isthmus.adapters.a2a.client.failures import delay, explained, passing, stopped
 from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import Link
 from isthmus.adapters.a2a.client.metering import Metering
@@ -25,11 +25,12 @@ from isthmus.adapters.http.access import Access
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.cache import Cache
-from isthmus.gateway.errors import Stopped
+from isthmus.gateway.errors import Stopped, Unreachable
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.jobs.outages import recording_outages
 from isthmus.gateway.json import Json
 from isthmus.gateway.tasks.task import Task
 
@@ -57,7 +58,8 @@ class A2AKind(Kind[A2ACard]):
     async def perform(self, job: Job, card: A2ACard) -> Answer:
         job.guard.own_secrets = partial(self._credentials.sent_tokens, card, job.info.task.caller)
         remote, discovery = await self._remote(card, job.info.task.caller)
-        return await Relay(job, remote, discovery, self._late_requests, self._metering).run()
+        with recording_outages(job):
+            return await Relay(job, remote, discovery, self._late_requests, self._metering).run()
 
     def missing(self, card: A2ACard) -> str | None:
         return self._credentials.missing(card)
@@ -73,12 +75,14 @@ class A2AKind(Kind[A2ACard]):
                 _, discovery = await self._remote(card, caller)
                 return await discovery.card(HEALTH_SECONDS)
         except TimeoutError:
-            raise Stopped("error", f'"{card.name}" did not send its Agent Card within {seconds:g} s.') from None
+            late = f"did not send its Agent Card within {seconds:g} s."
+            raise Unreachable(f'"{card.name}" {late}', f"It {late}") from None
         except REQUEST_FAILURES as failure:
-            raise Stopped("error", explained(card, failure)) from None
+            raise stopped(failure, explained(card, failure)) from None
 
     async def abilities(self, card: A2ACard, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
-        skills = (await self.describe(card, FETCH_SECONDS if patient else PATIENCE_SECONDS, caller)).skills
+        with self.reporting_outages(card):
+            skills = (await self.describe(card, FETCH_SECONDS if patient else PATIENCE_SECONDS, caller)).skills
         return [Ability(name=skill.id, title=skill.name, description=skill.description) for skill in skills]
 
     async def abandon(self, card: A2ACard, task: Task, steps: Mapping[str, Json]) -> None:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from isthmus.adapters.a2a.client.delivery import Delivery, Undelivered
 from isthmus.adapters.a2a.client.discovery import Discovery
-from isthmus.adapters.a2a.client.failures import explained
+from isthmus.adapters.a2a.client.failures import explained, stopped
 from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import STEP, Link
 from isthmus.adapters.a2a.client.metering import Metering
 from isthmus.adapters.a2a.client.mirror import Mirror
 from isthmus.adapters.a2a.client.references import References
-from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote
+from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote, RequestFailure
 from isthmus.adapters.a2a.client.tracker import Forgotten, Tracker
 from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.questions import Pending, Unclear, fitted, pending_in, worded
@@ -115,6 +115,7 @@ class Relay:
         card = self._card
         delivery = self._delivery(0)
         cause = f'The gateway was interrupted while it was sending the message to "{card.name}".'
+        failure: RequestFailure | None = None
         if found := await self._rejoin() or await self._find():
             return found
         if card.safe_to_repeat or not delivery.begun:
@@ -124,15 +125,15 @@ class Relay:
                 failure = undelivered.failure
                 cause = explained(card, failure)
                 if undelivered.certainly:
-                    raise Stopped("error", cause, ran=False) from None
+                    raise stopped(failure, cause, ran=False) from None
                 if (isinstance(failure, RemoteError) and failure.fault) or card.safe_to_repeat:
-                    raise Stopped("error", cause) from None
+                    raise stopped(failure, cause) from None
             else:
                 return await self._tracker(link).follow(first, stream)
             if found := await self._find():
                 return found
-        raise Stopped(
-            "error",
+        raise stopped(
+            failure,
             f"{cause} It may have acted on the message, so that was not sent again. "
             f"If repeating it is harmless, set safe_to_repeat in {card.file}.",
             ran=True,

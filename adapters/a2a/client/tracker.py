@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from isthmus.adapters.a2a.client.failures import delay, explained, passing
+from isthmus.adapters.a2a.client.failures import delay, explained, passing, stopped
 from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import STEP, Link
 from isthmus.adapters.a2a.client.mirror import Mirror
@@ -254,4 +254,4 @@ class Tracker:
             failure = self._complaint
         gave_up = passing(failure) and failure is not self._complaint
         limit = f" The gateway waits {self._remote.limits.remote_idle_seconds:g} s (limits.remote_idle_seconds)."
-        return Stopped("error", explained(card, failure) + (limit if gave_up else ""))
+        return stopped(failure, explained(card, failure) + (limit if gave_up else ""))

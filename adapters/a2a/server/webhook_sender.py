@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import random
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -14,9 +13,10 @@ from msgspec.structs import replace
 from isthmus.adapters.a2a.server.webhook_registry import unsealed
 from isthmus.adapters.a2a.wire.notifications import notification
 from isthmus.adapters.a2a.wire.requests import PushConfig
+from isthmus.adapters.http.back_off import back_off
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.failures import HttpError
-from isthmus.gateway.clock import HOUR, SECOND, now
+from isthmus.gateway.clock import SECOND, now
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.identity.vault import Vault
 from isthmus.gateway.jobs.services import Services
@@ -165,8 +165,3 @@ class WebhookSender:
                     raise _Undelivered(cause, permanent=gone, retry_after=response.retry_after)
         except HttpError as error:
             raise _Undelivered(str(error), permanent=error.permanent) from None
-
-
-def back_off(attempts: int) -> int:
-    """Doubles from a second to an hour. It is spread, so that a receiver that comes back is not hit all at once."""
-    return int(min(SECOND << (attempts - 1), HOUR) * random.uniform(0.8, 1.2))

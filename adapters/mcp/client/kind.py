@@ -16,18 +16,19 @@ from isthmus.adapters.mcp.client.arguments import arguments, find, is_plain_text
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.open_calls import OpenCalls
-from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, NeedsAccount, Question, Reply, Result
+from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Down, NeedsAccount, Question, Reply, Result
 from isthmus.adapters.mcp.client.questions import put
 from isthmus.adapters.mcp.client.remotes import OpenRemote, Remotes
 from isthmus.adapters.process.children import Children
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.agents.time_limit import limited
 from isthmus.gateway.config.problems import Key
-from isthmus.gateway.errors import Invalid, Stopped
+from isthmus.gateway.errors import Invalid, Stopped, Unreachable
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.jobs.job import Job
-from isthmus.gateway.jobs.kind import Answer, Kind, RemoteObserver
+from isthmus.gateway.jobs.kind import Answer, Kind
+from isthmus.gateway.jobs.outages import recording_outages
 from isthmus.gateway.json import Json
 from isthmus.gateway.names import fits
 from isthmus.gateway.tasks.parts import Message, said
@@ -46,7 +47,7 @@ class McpKind(Kind[McpCard]):
 
     def __init__(self, home: Home, credentials: Credentials, children: Children) -> None:
         self._credentials = credentials
-        self._remotes = Remotes(home, credentials, children)
+        self._remotes = Remotes(home, credentials, children, self._listed)
         self._open = OpenCalls()
 
     def missing(self, card: McpCard) -> str | None:
@@ -63,11 +64,12 @@ class McpKind(Kind[McpCard]):
             return await _about(found, patient=patient)
 
     async def abilities(self, card: McpCard, caller: Caller | None, *, patient: bool = False) -> list[Ability]:
-        return (await self.about(card, caller, patient=patient)).tools
+        with self.reporting_outages(card):
+            return (await self.about(card, caller, patient=patient)).tools
 
     async def reach(self, card: McpCard, caller: Caller | None) -> None:
         found = await self._remotes.find(card, caller)
-        with self._remotes.using(found) as remote:
+        with self._remotes.using(found) as remote, self.reporting_outages(card):
             try:
                 await remote.reach()
             except Broken as broken:
@@ -76,9 +78,6 @@ class McpKind(Kind[McpCard]):
     def named(self, card: McpCard) -> dict[Key, str]:
         lists = {"expose": card.expose or (), "safe_to_repeat": card.safe_to_repeat}
         return {(key, at): f"{card.name}.{tool}" for key, tools in lists.items() for at, tool in enumerate(tools)}
-
-    def report_to(self, observer: RemoteObserver) -> None:
-        self._remotes.observer = observer
 
     async def route(
         self, card: McpCard, caller: Caller, message: Message, allows: Callable[[str], bool]
@@ -97,6 +96,10 @@ class McpKind(Kind[McpCard]):
         return message
 
     async def perform(self, job: Job, card: McpCard) -> Answer:
+        with recording_outages(job):
+            return await self._call(job, card)
+
+    async def _call(self, job: Job, card: McpCard) -> Answer:
         job.guard.own_secrets = partial(self._credentials.sent_tokens, card, job.info.task.caller)
         if job.info.tool is None:
             await self._explain_unrouted(job, card)
@@ -128,6 +131,10 @@ class McpKind(Kind[McpCard]):
     async def close(self) -> None:
         await self._open.close()
         await self._remotes.close()
+
+    def _listed(self, card: McpCard, tools: list[Ability]) -> None:
+        if self.observer:
+            self.observer.listed(card, tools)
 
     async def _explain_unrouted(self, job: Job, card: McpCard) -> NoReturn:
         """The task was admitted as the whole card, so no tool's own policy has been applied to it."""
@@ -231,7 +238,7 @@ async def _about(found: OpenRemote, *, patient: bool) -> About:
 
 def _unavailable(found: OpenRemote, broken: Broken) -> Stopped:
     text = f'The MCP server of "{found.remote.card.name}" is not available. {broken}'
-    return found.access.lack or Stopped("error", text)
+    return found.access.lack or _stop(text, broken)
 
 
 def _routed(card: McpCard, about: About, message: Message, allows: Callable[[str], bool]) -> tuple[str, Message]:
@@ -253,9 +260,11 @@ async def _follow(job: Job, call: Call) -> Result | Asking:
 
 def _failure(job: Job, broken: Broken, *, ran: bool) -> Stopped:
     doubt = " The call may or may not have taken effect." if broken.curable and not broken.unsent else ""
-    return Stopped(
-        "error", f'The call to "{job.info.task.agent}" failed. {broken}{doubt}', ran=ran or not broken.unsent
-    )
+    return _stop(f'The call to "{job.info.task.agent}" failed. {broken}{doubt}', broken, ran=ran or not broken.unsent)
+
+
+def _stop(text: str, broken: Broken, *, ran: bool | None = None) -> Stopped:
+    return Unreachable(text, str(broken), ran=ran) if isinstance(broken, Down) else Stopped("error", text, ran=ran)
 
 
 async def _let_out(job: Job, outcome: Result | Asking) -> Result | Asking:

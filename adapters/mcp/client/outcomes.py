@@ -64,6 +64,13 @@ class Broken(Exception):
         """The connection was at fault, so the same call on a new one may succeed."""
 
 
+class Down(Broken):
+    """The server could not be started or connected to."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, unsent=True)
+
+
 class NeedsAccount(Broken):
     """The server turned the request away, and will take it once the caller has connected."""
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.card import McpCard
-from isthmus.adapters.mcp.client.outcomes import About, Broken
+from isthmus.adapters.mcp.client.outcomes import About, Broken, Down
 from isthmus.gateway.agents.offers import Ability, suspect_rule
 from isthmus.gateway.names import fits
 
@@ -69,13 +69,15 @@ class Remote:
         else:
             try:
                 if not self._start and time.monotonic() < self._failed_at + SOON and self._about is None:
-                    raise Broken(self._failure)
+                    raise Down(self._failure)
                 async with asyncio.timeout(max(0, (self._started_at - time.monotonic() if self._start else 0) + SOON)):
                     await self._connection()
             except (Broken, TimeoutError) as error:
                 if self._about is None:
                     self._missed = True
-                    raise Broken(str(error) or "It is still starting. Try again shortly.") from None
+                    if isinstance(error, Broken):
+                        raise
+                    raise Broken("It is still starting. Try again shortly.") from None
         assert self._about is not None
         return self._about
 
@@ -129,13 +131,14 @@ class Remote:
             longest = LONGEST_PAUSE if self.card.command else SHORT_PAUSE
             pause = min(2.0 ** min(self._failures - 3, 10), longest) if self._failures > 1 else 0
             if (left := self._failed_at + pause - time.monotonic()) > SHORT_PAUSE:
-                raise Broken(f"{self._failure} It keeps failing, so try again in {math.ceil(left)} s.", unsent=True)
+                raise Down(f"{self._failure} It keeps failing, so try again in {math.ceil(left)} s.")
             self._started_at = time.monotonic()
             self._start = asyncio.create_task(self._start_shared(left))
         await asyncio.wait([start := self._start])
-        started = "The gateway is closing it." if start.cancelled() else start.result()
-        if isinstance(started, str):
-            raise Broken(started, unsent=True)
+        if start.cancelled():
+            raise Broken("The gateway is closing it.", unsent=True)
+        if isinstance(started := start.result(), str):
+            raise Down(started)
         return started
 
     async def _start_shared(self, pause: float) -> Connection | str:

@@ -18,7 +18,6 @@ from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.background import BackgroundTasks
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.jobs.kind import RemoteObserver
 from isthmus.gateway.signals import Listeners
 
 IDLE_SECONDS = 300.0
@@ -40,8 +39,10 @@ class OpenRemote:
 class Remotes:
     """Opens each server at its first use, and closes it when it is no longer needed."""
 
-    def __init__(self, home: Home, credentials: Credentials, children: Children) -> None:
-        self.observer: RemoteObserver | None = None
+    def __init__(
+        self, home: Home, credentials: Credentials, children: Children, listed: Callable[[McpCard, list[Ability]], None]
+    ) -> None:
+        self._listed = listed
         self._children = children
         self._home = home
         self._credentials = credentials
@@ -86,10 +87,6 @@ class Remotes:
         for found in list(self._open.values()):
             self._close(found)
         await self._closing.finish()
-
-    def _listed(self, card: McpCard, tools: list[Ability]) -> None:
-        if self.observer:
-            self.observer.listed(card, tools)
 
     def _account_changed(self, caller: str, card: str) -> None:
         for found in list(self._open.values()):

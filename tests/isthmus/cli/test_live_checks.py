@@ -1,13 +1,15 @@
-"""What only a live remote shows: in `isthmus check --live`, in a gateway's log, and to the console."""
+"""What only a live remote or provider shows: in `isthmus check --live`, in a gateway's log, and to the console."""
 
 import json
 
 import pytest
 
 from isthmus.gateway.errors import NotConnected
+from isthmus.gateway.home.argument_names import names_instead
 from tests.support.core import core, until
-from tests.support.homes import isthmus, python_card, write_home
+from tests.support.homes import claude_card, isthmus, python_card, write_home
 from tests.support.mcp_remote import McpRemote
+from tests.support.postgres import free_port
 
 pytestmark = pytest.mark.anyio
 
@@ -26,7 +28,8 @@ def test_check_names_each_tool_that_its_server_lacks(tmp_path, bank):
     cards = {
         "bank": bank.card(),
         "narrow": f"kind: mcp\ndescription: Few.\nurl: {bank.url}\nexpose: [echo, mirorr]\nsafe_to_repeat: [ecko]\n",
-        "clerk": json.dumps(python_card("echo"))[:-1] + ',\n"tools": ["bank.echo",\n"bank.progres"]}',
+        "clerk": json.dumps(python_card("echo"))[:-1]
+        + ',\n"tools": ["bank.echo",\n"bank.progres", "bank.mir*", "bank.wrk*"]}',
     }
     policies = {
         "slips": holding("bank.ecoh", "bank.zz*", "*.wrok", "narrow.w*"),
@@ -39,6 +42,7 @@ def test_check_names_each_tool_that_its_server_lacks(tmp_path, bank):
     assert (done.returncode, done.stderr) == (2, "")
     assert done.stdout.splitlines() == [
         'cards/clerk.yaml:3: "bank.progres" is not a tool of the server of "bank". Did you mean "bank.progress"?',
+        'cards/clerk.yaml:3: "bank.wrk*" fits no tool of the server of "bank". Did you mean "bank.work"?',
         'cards/narrow.yaml:4: "narrow.mirorr" is not a tool of the server of "narrow". Did you mean "mirror"?',
         'cards/narrow.yaml:5: "narrow.ecko" is not a tool of the server of "narrow". Did you mean "echo"?',
         f'policies/slips.yaml:4: "bank.ecoh" is not a tool of the server of "bank", {moot} Did you mean "bank.echo"?',
@@ -85,3 +89,72 @@ async def test_a_server_that_has_gone_is_down_until_it_is_back(tmp_path, revisio
             bank.stop()
             bank.start()
             assert await remotes.failure(card, None) is None
+
+
+def test_check_warns_of_an_argument_that_no_matched_tool_has(tmp_path, bank):
+    def testing(agent, *names):
+        tests = "".join(f"    {name}: {{gt: 1}}\n" for name in names)
+        return f"approval: {{when: always}}\nmatch:\n  agents: ['{agent}']\n  arguments:\n{tests}"
+
+    policies = {
+        "one": testing("bank.big", "size", "szie", "times"),
+        "all": testing("bank", "times", "structured.anything"),
+        "free": testing("*", "whatever"),
+    }
+    home = write_home(tmp_path, {"bank": bank.card(), "echo": python_card("echo")}, policies)
+    done = isthmus(home, "check", "--live")
+    warning = "warning: nothing that this policy matches has an argument"
+    assert done.returncode == 0
+    assert done.stdout.splitlines()[:-1] == [
+        f'policies/one.yaml:6: {warning} "szie". Did you mean "size"?',
+        f'policies/one.yaml:7: {warning} "times".',
+    ]
+
+
+@pytest.mark.parametrize(
+    ("argument", "instead"),
+    [
+        *((name, None) for name in ("to.iban", "to.parent.parent.iban", "lines.price", "labels.x", r"a\.b", "a.b")),
+        ("to.ibn", ["to.iban", "to.parent"]),
+        ("lines.cost", ["lines.price"]),
+        ("to.iban.country", []),
+        ("To", ["to", "lines", "labels", "a.b"]),
+    ],
+)
+def test_an_argument_is_found_through_references_choices_and_lists(argument, instead):
+    payee = {"type": "object", "properties": {"iban": {"type": "string"}, "parent": {"$ref": "#/$defs/Payee"}}}
+    properties = {
+        "to": {"anyOf": [{"$ref": "#/$defs/Payee"}, {"type": "null"}]},
+        "lines": {"type": "array", "items": {"type": "object", "properties": {"price": {"type": "number"}}}},
+        "labels": {"type": "object", "additionalProperties": {"type": "string"}},
+        "a.b": {"type": "string"},
+    }
+    assert names_instead({"type": "object", "properties": properties, "$defs": {"Payee": payee}}, argument) == instead
+
+
+def test_check_reaches_each_provider_and_spends_nothing(tmp_path, model):
+    away = f"http://127.0.0.1:{free_port()}"
+    chat = {"kind": "model", "model": "gpt-4o-mini", "base_url": model.openai_url}
+    sound = {"a": claude_card(model), "b": claude_card(model), "c": claude_card(model, **chat)}
+    prices = {name: {"input": 1, "output": 1} for name in ("claude-nosuch", "gpt-4o-minni")}
+    home = write_home(tmp_path, sound, settings={"prices": prices})
+    done = isthmus(home, "check", "--live")
+    assert (done.returncode, done.stdout.count("\n"), len(model.counts)) == (0, 1, 1), done.stdout
+
+    faults = {
+        "d": ({"api_key_env": "WRONG"}, "did not accept the API key"),
+        "e": ({"base_url": away}, "could not be reached"),
+        "f": ({"model": "claude-nosuch"}, "cannot be used. The model's API answered HTTP 404"),
+        "g": (chat | {"api_key_env": "WRONG"}, "did not accept the API key"),
+        "h": (chat | {"base_url": away}, "Could not connect"),
+        "i": (chat | {"model": "gpt-4o-minni"}, 'warning: the provider of "gpt-4o-minni" may not serve it.'),
+        "j": ({"api_key_env": "UNSET"}, "warning: its provider was not tried: it needs an API key. Set UNSET"),
+    }
+    write_home(home, {name: claude_card(model, **keys) for name, (keys, _) in faults.items()})
+    done = isthmus(home, "check", "--live", env={"WRONG": "not-the-right-key"})
+    model.rejected.clear()
+    said = {line.partition(".yaml:4: ")[0]: line for line in done.stdout.splitlines()}
+    assert done.returncode == 2 and len(said) == len(faults), done.stdout
+    for name, (_, words) in faults.items():
+        assert words in said[f"cards/{name}"]
+    assert (model.requests, model.bill) == ([], 0) and "not-the-right-key" not in done.stdout + done.stderr

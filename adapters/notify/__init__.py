@@ -1,0 +1,1 @@
+"""Telling operators what needs them: by Standard Webhooks, or through Apprise."""
