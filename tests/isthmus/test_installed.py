@@ -87,6 +87,7 @@ async def every_review(server, command, token, code):
 @pytest.mark.anyio
 async def test_init_token_serve_and_the_same_review_every_way(command, tmp_path):
     call(command, "init", "home", cwd=tmp_path)
+    assert "0 failed" in call(command, "test", cwd=tmp_path / "home")
     with Server(tmp_path / "home", command=[command]) as server:
         token = call(command, "token", "create", "alice", cwd=tmp_path / "home").strip()
         for code in (SOURCE.read_text(), SAMPLE):
