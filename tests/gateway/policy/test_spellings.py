@@ -38,7 +38,7 @@ def number(dice):
         99.5,
         1e2,
     ]
-    return dice.choice([*spellings, True])
+    return dice.choice([*spellings, True, *[f"99.{'9' * 25}"] * 3])
 
 
 def flag(dice):
