@@ -4,7 +4,8 @@ import pytest
 
 from isthmus.gateway.identity.callers import Caller
 from tests.support.core import core, until
-from tests.support.homes import python_card
+from tests.support.homes import Server, eventually, python_card, write_home
+from tests.support.replicas import Client
 
 # Apprise imports a module that Python has deprecated.
 pytestmark = [pytest.mark.anyio, pytest.mark.filterwarnings("ignore:'imghdr' is deprecated")]
@@ -46,15 +47,14 @@ async def test_a_service_that_takes_markup_is_given_none_of_a_users(tmp_path, ch
     assert "pay" in post.body["message"] and "<b>pay" not in post.body["message"]
 
 
-async def test_a_failure_is_retried_and_logged_without_the_address(tmp_path, chat, caplog):
+def test_a_failure_is_retried_and_logged_without_the_address(tmp_path, chat):
     hook = chat()
     hook.script = [500]
-    caplog.set_level("DEBUG")
-    async with core(tmp_path, CARDS, (), SETTINGS) as gateway:
-        await gateway.run("failer")
-        await until(lambda: len(hook.posts) == 2)
-    assert "CHAT did not take a notification, which will be sent again. It answered with HTTP 500." in caplog.text
-    assert "hunter2" not in caplog.text and hook.url.rpartition("/")[2] not in caplog.text
+    with Server(write_home(tmp_path, CARDS, settings=SETTINGS | {"log": {"level": "debug"}})) as server:
+        Client(server.url, server.headers()).send("failer")
+        eventually(lambda: len(hook.posts) == 2, 60)
+    assert "CHAT did not take a notification, which will be sent again. It answered with HTTP 500." in server.log
+    assert "hunter2" not in server.log and hook.url.rpartition("/")[2] not in server.log
 
 
 async def test_people_hear_of_a_few_failures_and_of_every_approval(tmp_path, chat):
