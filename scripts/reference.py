@@ -77,11 +77,11 @@ A run is a task and all the tasks under it. The root's `run` limits govern it al
 
 | Key | For a child |
 |---|---|
-| `run` | Limited further only by policies whose `match.agents` selects it |
+| `run` | Limited further only by policies whose `match.agents`, `match.arguments` or `match.hints` selects it |
 | `run.unmetered` | `deny`, if its parent's or any matching policy's is |
 | `guard` | The strictest of its parent's and those same policies' |
 | `budgets`, `models` | Its parent's, and those of every policy that matches it |
-| `allow`, `deny`, `approval` | Those of every policy that matches it |
+| `allow`, `deny`, `approval` | Those of every policy that matches it, and its parent's `approval.self: false` |
 | `rate` | Not applied |
 
 An edit applies to runs under way. A running agent that its caller may no longer use ends with `stop_reason: denied` at
@@ -138,6 +138,8 @@ def rows(section: Schema, definitions: Schema, prefix: str = "", either: bool = 
             value, suffix = entries, ".NAME."
         if "enum" in value:
             kind = ", ".join(f"`{word}`" for word in value["enum"])
+        elif "not" in value:
+            kind = "a single value"
         else:
             kind = "list" if many else TYPES.get(value.get("type", ""), "mapping")
         default = f"`{json.dumps(field['default']).strip(chr(34))}`" if "default" in field else ""

@@ -16,6 +16,7 @@ from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.policy.ledger import Account, Balance, Charge, Payer, accounts_of, period_around
 from isthmus.gateway.policy.resolution import Budget
 from isthmus.gateway.policy.spend import BudgetUse, Spend, SpendReports
+from isthmus.gateway.service.policy_in_force import policy_in_force
 from isthmus.gateway.service.tasks import Request, TaskService, is_id
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import Position
@@ -59,7 +60,7 @@ class Oversight:
 
     async def cap(self, root: Task) -> tuple[int, str]:
         """The run's cost cap as it now stands, approvers' grants included, and where it comes from."""
-        rule = self._services.catalog.policy(root.caller, (root.agent,)).run.cost
+        rule = (await policy_in_force(self._services.catalog, self._store, root.caller, root.agent, root.id)).run.cost
         assert rule is not None, "a root always has a cap"
         amount = rule.value + sum(each.grant for each in granted(await self._store.steps(root.id), "cost"))
         if root.max_cost is not None and root.max_cost < amount:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from isthmus.gateway.agents.admission import call_of
 from isthmus.gateway.agents.catalog import Catalog
-from isthmus.gateway.jobs.frame import HINTS, NOT_SELF, rerouted
+from isthmus.gateway.jobs.frame import NOT_SELF
 from isthmus.gateway.policy.resolution import Effective
+from isthmus.gateway.service.policy_in_force import policy_in_force
 from isthmus.gateway.storage.tasks import TaskStore
 from isthmus.gateway.tasks.task import Task
 
@@ -53,13 +53,4 @@ class WaitingRequest:
         return self._root if task_id == self._root.id else await self._store.task(task_id)
 
     async def _policy(self, task_id: str, agent: str) -> Effective:
-        """The rules for one task of the run. Its log is read only if they depend on what it was called with."""
-        catalog, caller = self._catalog, self._root.caller
-        policy = catalog.policy(caller, (agent,))
-        if not policy.conditional:
-            return policy
-        task, steps = await self._task(task_id), await self._store.steps(task_id)
-        assert task is not None, "the tasks of a run that waits are all stored"
-        message = rerouted(steps) or (await self._store.views([task]))[0].history[0]
-        call = call_of(catalog.card(agent), message.parts, steps.get(HINTS))
-        return catalog.policy(caller, (agent,), (catalog.verdicts(caller, agent, call),))
+        return await policy_in_force(self._catalog, self._store, self._root.caller, agent, task_id)

@@ -110,6 +110,13 @@ async def test_a_conditional_budget_counts_only_the_calls_that_fit(tmp_path, sto
     assert (use.account.whose, use.balance.spent) == ("everyone, calling paid, where amount > 100", from_usd(0.1))
 
 
+async def test_the_cap_that_is_shown_is_the_one_that_the_arguments_bring(tmp_path):
+    async with core(tmp_path, CARDS, {"large": over(100, "order", run={"max_cost_usd": 0.01})}) as gateway:
+        small, large = [await gateway.run("order", Data({"amount": amount})) for amount in (1, 500)]
+        caps = [(await gateway.gateway.oversight.cap(view.task))[0] for view in (small, large)]
+    assert caps[0] > caps[1] == from_usd(0.01)
+
+
 async def test_a_glob_gives_a_card_the_tools_that_fit_and_no_others(tmp_path, model):
     cards = CARDS | {
         "bot": claude_card(model, tools=["bank.get_*", "bank.wire"]),

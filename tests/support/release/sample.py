@@ -122,6 +122,6 @@ def unanswered(server, wanted):
             response = http.request(method, re.sub(r"\{.*?\}", "0", path))
             return response.status_code, response.text
 
-        unknown = [answer("GET /no/such/path"), answer("PUT /approvals")]
-        assert [status for status, _ in unknown] == [404, 405]
+        unknown = [answer("GET /no/such/path"), answer("PUT /approvals"), answer("GET /console/no/such/page")]
+        assert [status for status, _ in unknown] == [404, 405, 404]
         return [route for route in wanted if answer(route) in unknown]
