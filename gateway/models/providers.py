@@ -50,8 +50,8 @@ class Access:
 
     def missing(self) -> str | None:
         """What this process lacks, as the rest of a sentence that begins with who needs it."""
-        api, variables = self.provider.api, self._key_variables
-        if self._needs_key and not self._key:
+        api, variables = self.provider.api, self.key_variables
+        if self.needs_key and not self._key:
             return f"needs an API key. Set {variables[0]} in the gateway's environment and restart it."
         for header, variable in self.provider.headers_env.items():
             if not os.environ.get(variable, "").strip():
@@ -80,17 +80,17 @@ class Access:
         return self.base_url or self.provider.base_url or (variable and os.environ.get(variable, "").strip()) or None
 
     @property
-    def _key_variables(self) -> tuple[str, ...]:
+    def key_variables(self) -> tuple[str, ...]:
         if named := self.key_variable or self.provider.api_key_env:
             return (named,)
         return () if self._third_party else _KEY_VARIABLES[self.provider.api]
 
     @property
     def _key(self) -> str:
-        return next(filter(None, (os.environ.get(name, "").strip() for name in self._key_variables)), "")
+        return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), "")
 
     @property
-    def _needs_key(self) -> bool:
+    def needs_key(self) -> bool:
         if self.key_variable or self.provider.api_key_env:
             return True
         if self.provider.api == "openai":
