@@ -35,6 +35,7 @@ def main(bundle: Path) -> None:
     def start() -> "subprocess.Popen[bytes]":
         return subprocess.Popen(command, env=environment, cwd=home, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
+    print(f"Isthmus runs with {python} on the home {home}", file=sys.stderr, flush=True)
     ready = _in_background(installation.prepare)
     try:
         if not wait([ready], None if sys.argv[1:] else config["patience_seconds"]).done:
@@ -44,7 +45,6 @@ def main(bundle: Path) -> None:
         sys.exit("The bundle's packages could not be installed; uv says why above. Check the network, and start again.")
     except (OSError, sqlite3.Error) as error:
         sys.exit(f"The bundle could not be set up in {folder}: {error}")
-    print(f"Isthmus runs with {python} on the home {home}", file=sys.stderr, flush=True)
     os.chdir(home)
     if os.name == "nt":
         # There, `exec` ends this process, which the application would take for the server's end.

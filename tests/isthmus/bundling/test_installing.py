@@ -93,14 +93,14 @@ async def test_it_serves_its_agents_and_an_update_keeps_tasks_and_spending(home,
     async def review(mode):
         async with Client(parameters, mode=mode) as client:
             assert {"code-review", "thesis-review", "greeter", "task_wait"} <= await tools_of(client)
-            assert "95/100" in (await answer(client, "code-review", CODE))["answer"]
+            assert "95/100" in (await answer(client, "code-review", CODE))["text"]
 
     # The application starts a server twice at once.
     await asyncio.gather(review("legacy"), review("auto"))
     model.script("Paid for.")
     async with Client(parameters) as client:
-        assert (await answer(client, "greeter", "hi"))["answer"] == "HELLO (unsigned)"
-        assert (await answer(client, "counter", "one two three"))["answer"].strip() == "3"
+        assert (await answer(client, "greeter", "hi"))["text"] == "HELLO (unsigned)"
+        assert (await answer(client, "counter", "one two three"))["text"].strip() == "3"
         paid = await answer(client, "ask", "hi")
     assert paid["cost_usd"] > 0
     assert files_in(folder) == before
@@ -116,8 +116,8 @@ async def test_it_serves_its_agents_and_an_update_keeps_tasks_and_spending(home,
     assert command_in(parameters, "spend", "--json") == spent
     async with Client(parameters) as client:
         assert "counter" not in await tools_of(client)
-        assert (await call(client, "task_wait", task_id=paid["task_id"]))["answer"] == "Paid for."
-        assert (await answer(client, "greeter", "hi"))["answer"] == "HELLO AGAIN from Ada"
+        assert (await call(client, "task_wait", task_id=paid["task_id"]))["text"] == "Paid for."
+        assert (await answer(client, "greeter", "hi"))["text"] == "HELLO AGAIN from Ada"
     assert (data_folder(sys.platform, {}, user) / "isthmus-team/home/cards/visits.log").read_text() == "one"
 
     other = as_the_manifest_says(installed(home, "other"), user)
@@ -144,7 +144,7 @@ async def test_a_first_start_that_outlasts_the_handshake_brings_its_tools_later(
             installing.rollback()
             await soon(lambda: "notifications/tools/list_changed" in heard)
             assert "code-review" in await tools_of(client)
-            assert "95/100" in (await answer(client, "code-review", CODE))["answer"]
+            assert "95/100" in (await answer(client, "code-review", CODE))["text"]
 
 
 def test_a_first_start_needs_no_network_once_the_application_has_run_uv_sync(home, user, tmp_path):

@@ -66,7 +66,7 @@ async def test_it_lists_tools_and_runs_a_review(relay, revision):
     async with Client(relay(), mode=REVISIONS[revision]) as client:
         assert "code-review" in [tool.name for tool in (await client.list_tools()).tools]
         review = await settled(client, await call(client, "code-review", message="console.log(1);"))
-        assert "95/100" in review["answer"]
+        assert "95/100" in review["text"]
 
 
 def test_the_live_view_passes_through(relay, server):
@@ -83,7 +83,7 @@ def test_long_text_and_large_numbers_arrive_unchanged(relay):
     request = modern_request("tools/call", {"name": "echo", "arguments": {"message": text}})[0] | {"id": 2**60 + 1}
     reply = json.loads(exchange(relay(), json.dumps(request, ensure_ascii=False)))
     assert reply["id"] == 2**60 + 1
-    assert "é😀\u2028 line\n" * 100 in reply["result"]["structuredContent"]["answer"]
+    assert "é😀\u2028 line\n" * 100 in reply["result"]["structuredContent"]["text"]
     assert "\ufffd" not in str(reply)
 
 
@@ -100,17 +100,17 @@ def test_a_line_that_is_no_message_is_refused(relay):
 
 
 @pytest.mark.parametrize("revision", REVISIONS)
-async def test_a_canceled_call_cancels_its_task(relay, revision, tmp_path):
-    async def states():
-        return [task["state"] for task in (await call(client, "task_list"))["tasks"] if task["agent"] == "waiter"]
-
-    async with Client(relay(), mode=REVISIONS[revision]) as client, asyncio.timeout(120):
-        waiting = asyncio.create_task(client.call_tool("waiter", {"message": str(tmp_path / "never")}))
-        while "working" not in await states():
-            await asyncio.sleep(0.05)
-        waiting.cancel()
-        while set(await states()) != {"canceled"}:
-            await asyncio.sleep(0.05)
+async def test_a_canceled_call_is_dropped_so_the_same_call_gets_its_task_back(relay, server, revision, tmp_path):
+    gate = tmp_path / "gate"
+    async with Client(relay(server.token(revision)), mode=REVISIONS[revision]) as client:
+        first = asyncio.create_task(call(client, "waiter", message=str(gate)))
+        await soon(gate.with_suffix(".started").exists)
+        first.cancel()
+        await asyncio.wait([first])
+        await call(client, "task_list")
+        asyncio.get_running_loop().call_later(1, gate.touch)
+        await settled(client, await call(client, "waiter", message=str(gate)))
+        assert len((await call(client, "task_list"))["tasks"]) == 1
 
 
 async def test_a_session_outlives_a_restart_and_a_stopped_gateway_is_explained(relay, server):
@@ -126,7 +126,7 @@ async def test_a_session_outlives_a_restart_and_a_stopped_gateway_is_explained(r
             assert "cannot be reached" in asked(relay(), "tools/list")["error"]["message"]
         finally:
             await asyncio.to_thread(server.start)
-        assert "after" in (await call(client, "echo", message="after"))["answer"]
+        assert "after" in (await call(client, "echo", message="after"))["text"]
         await soon(lambda: "notifications/tools/list_changed" in heard)
         with pytest.raises(MCPError):
             await client.read_resource("isthmus://nothing")

@@ -1,0 +1,352 @@
+"""What goes into a bundle, and what is said of the rest."""
+
+import json
+import os
+import re
+import sys
+import tomllib
+from importlib import metadata
+from pathlib import Path
+from typing import Literal
+
+import pytest
+
+from isthmus.bundling.archive import write_archive
+from isthmus.bundling.contents import Label, home_bundle, title_of
+from isthmus.bundling.files import CannotTravel
+from isthmus.bundling.home import pack_home
+from isthmus.gateway.agents.card import Card
+from isthmus.gateway.home.live import Home
+from isthmus.gateway.home.loader import load_catalog
+from isthmus.home import write_starters
+from isthmus.wiring.files import load_home
+from isthmus.wiring.kinds import card_classes
+from tests.support.bundles import bundled, contents
+from tests.support.homes import isthmus, write_home
+from tests.test_docs import ROOT, blocks, home_with_files_of, shell
+
+REVIEW = {"kind": "python", "description": "Reviews.", "entry": "isthmus.review:agent"}
+MODEL = {"kind": "claude", "description": "A model.", "model": "claude-sonnet-5-6"}
+REMOTE = {"kind": "a2a", "description": "A remote.", "url": "https://agents.example.com"}
+OWN = {"kind": "python", "description": "Our own.", "entry": "own.py:agent"}
+LOCAL = {"kind": "command", "description": "Only here.", "command": ["/opt/tool"]}
+AGENT = "async def agent(run):\n    return 'hi'\n"
+SHAPED = "ghp_" + "a1B2" * 9
+
+
+def server(*command, **keys):
+    return {"kind": "mcp", "description": "Tools.", "command": list(command), **keys}
+
+
+def home_of(folder, cards=(), files=(), **rest):
+    home = write_home(folder / "home", {"review": REVIEW, **dict(cards)}, **rest)
+    for name, content in {"cards/own.py": AGENT, **dict(files)}.items():
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return home
+
+
+def packed_of(home, *included):
+    return pack_home(load_home(home), [home / each for each in included])
+
+
+def notes_of(packed):
+    return "\n".join(map(str, packed.notes))
+
+
+def catalog_of(packed, folder):
+    for name, content in packed.files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return load_home(folder).catalog
+
+
+def fields_of(home):
+    return json.loads(home_bundle(Label("team"), packed_of(home))["manifest.json"])["user_config"]
+
+
+def test_no_secret_state_or_trace_of_this_machine_is_in_the_archive(tmp_path):
+    secrets = {"ANTHROPIC_API_KEY": "the-vendors-key", "CRM_TOKEN": "the-remotes-token", "OWN_SECRET": "the-agents-own"}
+    private = [".env", "cards/.env", ".git/config", ".venv/pyvenv.cfg", "cards/__pycache__/own.pyc"]
+    private += ["cards/data/" + name for name in (".env", "a.key", "credentials.json", "e/pyvenv.cfg", "e/lib.py")]
+    source = f"import os\nos.getenv('OWN_SECRET')\nFILES = ['data', '.env', '../.isthmus', '.', '..']\n{AGENT}"
+    files = dict.fromkeys(private, "TOKEN=a-private-value") | {"cards/own.py": source, "cards/data/a.txt": "public"}
+    cards = {"ask": MODEL | {"base_url": "http://127.0.0.1:9"}, "crm": REMOTE | {"token_env": "CRM_TOKEN"}, "own": OWN}
+    home = home_of(tmp_path, cards, files)
+    assert isthmus(home, "run", "review", "let remembered_by_the_store = 1;").returncode == 0
+    (home / "cards/data/state").symlink_to(home / ".isthmus")
+    index = {"UV_INDEX_URL": "https://mirror.example.com/simple", "PIP_INDEX_URL": "https://mirror.example.com/simple"}
+    bundled(home, tmp_path / "team.mcpb", env=secrets | index)
+
+    files = contents(tmp_path / "team.mcpb")
+    assert {name.removeprefix("home/cards/") for name in files if name.startswith("home/")} == {
+        *("review.yaml", "ask.yaml", "crm.yaml", "own.yaml", "own.py", "data/a.txt")
+    }
+    assert [name for name in files if re.search(r"(^|/)\.|__pycache__|\.lock$", name)] == []
+    whole = b"".join(files.values())
+    key = (home / ".isthmus/secret.key").read_text().strip()
+    traces = [*secrets.values(), key, "a-private-value", "remembered_by_the_store", "mirror.example"]
+    traces += [str(tmp_path), str(ROOT / "isthmus" / "bundling"), sys.executable]
+    assert [each for each in traces if each.encode() in whole] == []
+    assert b"://" not in files["pyproject.toml"]
+
+
+@pytest.mark.parametrize(
+    ("card", "files", "says"),
+    [
+        (OWN | {"entry": "HOME/cards/own.py:agent"}, {}, '"entry" has an absolute path'),
+        (OWN | {"entry": "../../out.py:agent"}, {"../out.py": AGENT}, "../out.py is outside the home"),
+        (OWN | {"interpreter": ".venv/bin/python"}, {}, "a Python of this machine"),
+        (OWN | {"entry": "absent.module:agent"}, {}, 'imports "absent"'),
+        (OWN | {"options": {"notes": {"file": "HOME/cards/own.py"}}}, {}, '"options.notes.file" has an absolute path'),
+        (OWN | {"options": {"api_key": "correct-horse"}}, {}, '"options.api_key" seems to be a secret'),
+        (OWN, {"cards/own.py": "import absent_package"}, "neither in the home nor installed"),
+        (OWN, {"cards/own.py": "def ("}, "not valid Python"),
+        (OWN, {"cards/own.py": "open('HOME/cards/review.yaml')"}, "has an absolute path"),
+        (OWN, {"cards/own.py": "open('../../x.md')", "../x.md": ""}, "outside the home"),
+        (OWN, {"cards/own.py": f"KEY = '{SHAPED}'"}, "holds a secret"),
+        (OWN, {"cards/own.py": "open('a.txt')", "cards/a.txt": SHAPED.encode("utf-16")}, "a.txt holds a secret"),
+        (OWN, {"cards/own.py": "KEY = 'correct-horse'", ".env": "export A_KEY='correct-horse'"}, "holds a secret"),
+        (OWN, {"cards/own.py": "import os\nos.environ.get('OWN_TOKEN', 'from-the-shell')"}, "holds a secret"),
+        (OWN, {"cards/own.py": "open('a:b.txt')", "cards/a:b.txt": ""}, "Windows does not allow"),
+        (LOCAL, {}, "absolute path"),
+        (server("our-tool"), {}, '"our-tool", is not in the home'),
+        (server("./tool"), {"cards/tool": b"\x7fELF"}, "compiled"),
+        (server("./tool"), {"cards/tool": "#!/opt/venv/bin/python\n"}, "interpreter is this machine's"),
+        (server("node", "s.js"), {"cards/s.js": "", "cards/node_modules/a.js": ""}, "node_modules"),
+        (server("npx", "files", "~/notes"), {}, "absolute path"),
+        (server("npx", "files", r"--root=C:\notes"), {}, "absolute path"),
+        (server("sh", "-c", "exec /opt/tool"), {}, "absolute path"),
+        (server("npx", "crm", "--token", "hunter2"), {}, "secret"),
+        (server("npx", "crm", env={"CRM_PASSWORD": "hunter2"}), {}, '"env.CRM_PASSWORD" seems to be a secret'),
+        (server("npx", "crm", env={"DB": "postgresql://me:hunter2@db/x"}), {}, "secret"),
+        (server("npx", "crm", env={"DATA": "/srv/data"}), {}, '"env.DATA" has an absolute path'),
+        (REMOTE | {"url": "https://example.com/a?api_key=hunter2"}, {}, '"url" seems to have a secret'),
+        (REMOTE | {"headers": {"X-Api-Key": "hunter2"}}, {}, "headers_env"),
+        (REMOTE | {"identify_caller": True}, {}, "this gateway's key"),
+        (REMOTE | {"metered": "serial"}, {}, "calls models through this gateway"),
+    ],
+)
+def test_a_card_that_cannot_travel_is_named_with_those_that_use_it(card, files, says, tmp_path, monkeypatch):
+    monkeypatch.setenv("OWN_TOKEN", "from-the-shell")
+    here = str(tmp_path / "home")
+    files = {name: each.replace("HOME", here) if isinstance(each, str) else each for name, each in files.items()}
+    cards = {
+        "stays": json.loads(json.dumps(card).replace("HOME", here)),
+        "user": MODEL | {"tools": ["stays"]},
+        "talk": {"kind": "conversation", "description": "Talks.", "members": ["user", "review"]},
+    }
+    packed = packed_of(home_of(tmp_path, cards, files))
+    stays, talk, user = map(str, packed.notes)
+    assert stays.startswith("cards/stays.yaml: left out: ") and says in stays
+    assert not re.search(f"hunter2|correct-horse|{SHAPED}", stays)
+    assert talk == 'cards/talk.yaml: left out: it uses "user", which is left out.'
+    assert user == 'cards/user.yaml: left out: it uses "stays", which is left out.'
+    assert list(packed.files) == ["cards/review.yaml"]
+
+
+@pytest.mark.parametrize("link", ["cards/own.py", "cards/own.yaml"])
+def test_a_link_is_followed_only_within_the_home(link, tmp_path):
+    home = home_of(tmp_path, {"own": OWN})
+    inside = (home / link).rename(home / "moved")
+    (home / link).symlink_to(inside)
+    assert packed_of(home).files[link] == inside.read_bytes()
+    inside.rename(tmp_path / "moved")
+    inside.symlink_to(tmp_path / "moved")
+    assert f"{link} is a link that leads out of the home" in notes_of(packed_of(home))
+
+
+def test_a_kind_from_another_distribution_stays(tmp_path):
+    class SqlCard(Card):
+        kind: Literal["sql"] = "sql"
+
+    home = home_of(tmp_path, {"sales": {"kind": "sql", "description": "Sales."}})
+    packed = pack_home(Home(home, load_catalog(home, {**card_classes(), "sql": SqlCard})), [])
+    assert 'cards/sales.yaml: left out: its kind, "sql", comes from another distribution' in notes_of(packed)
+
+
+def test_what_an_agent_uses_goes_with_it(tmp_path):
+    import certifi
+
+    source = """
+import psutil, json
+from team.steps import first
+try:
+    import absent_but_optional
+except ImportError:
+    pass
+PROMPT = open(f"texts/{name}.md"), Path(__file__).with_suffix(".txt"), Path(__file__).parent / "schemas"
+"""
+    wanted = {
+        "cards/own.py": source,
+        "cards/team/__init__.py": "",
+        "cards/team/steps/first.py": "from ..shared import x",
+        "cards/team/shared.py": "",
+        "cards/texts/a.md": "",
+        "cards/own.txt": "",
+        "cards/schemas/deep/a.json": "",
+        "prompts/system.md": "",
+        "desk/__init__.py": "",
+        "desk/agent.py": "from . import tools",
+        "desk/tools.py": "",
+        "cards/s.js": "require('./lib')",
+        "cards/lib.js": "",
+        "ca.pem": Path(certifi.where()).read_text(encoding="utf-8")[:20_000].rpartition("\n\n")[0] + "\n",
+    }
+    cards = {
+        "own": OWN | {"options": {"prompt": "prompts/system.md", "route": "/api/v1", "seed": 4}},
+        "desk": OWN | {"entry": "desk.agent:agent"},
+        "script": server("node", "s.js"),
+        "secrets": REMOTE | {"ca_file": "../ca.pem"},
+    }
+    home = home_of(tmp_path, cards, wanted | {"cards/computed.csv": "", "notes.md": ""})
+    (home / "cards/schemas/deep/again").symlink_to(home / "cards/schemas")
+    packed = packed_of(home)
+    assert {name for name in packed.files if not name.endswith(".yaml")} == wanted.keys()
+    assert "cards/computed.csv: left out, since no packed card names them" in notes_of(packed)
+    assert 'only where "node" is installed' in notes_of(packed)
+    assert "cards/computed.csv" in packed_of(home, "cards/computed.csv").files
+
+    project = tomllib.loads(home_bundle(Label("team"), packed)["pyproject.toml"].decode())
+    pins = dict(pin.split("==") for pin in project["tool"]["uv"]["constraint-dependencies"])
+    assert "psutil" in project["project"]["dependencies"]
+    assert pins == {name: metadata.version(name) for name in pins}
+    assert {"psutil", "pydantic-core", "httptools"} <= pins.keys()
+    assert not {"isthmus", "editables", "pytest", "asyncpg"} & pins.keys()
+
+
+def test_policies_keep_every_rule_for_the_cards_that_travel(tmp_path):
+    policies = {
+        "default": "run: {max_cost_usd: 0.50}  # as written\n",
+        "gone": {"match": {"agents": ["loc*"]}, "run": {"max_cost_usd": 0.1}},
+        "both": "match: {agents: [local, 'rev*']}\noverrides: [gone, default]\nrun: {max_cost_usd: 0.70}\n"
+        "budgets: [{per: caller, period: day, max_cost_usd: 2}]\napproval: {when: always, self: no}\nmodels: ['no']\n",
+        "interns": {"match": {"groups": ["interns"]}, "deny": True},
+    }
+    home = home_of(tmp_path, {"local": LOCAL}, policies=policies)
+    (home / "policies/default.yaml").rename(tmp_path / "shared.yaml")
+    (home / "policies/default.yaml").symlink_to(tmp_path / "shared.yaml")
+    packed = packed_of(home)
+    before = {policy.name: policy for policy in load_home(home).catalog.policies}
+    after = {policy.name: policy for policy in catalog_of(packed, tmp_path / "there").policies}
+    assert {name: policy.rules for name, policy in after.items()} == {
+        name: before[name].rules for name in ("default", "both", "interns")
+    }
+    assert (after["both"].match.agents, after["both"].overrides) == (("rev*",), ("default",))
+    assert packed.files["policies/default.yaml"] == policies["default"].encode()
+    for note in (
+        "policies/gone.yaml: left out, since every card",
+        "policies/both.yaml: packed with all its rules, but no longer naming what is left out: local, gone.",
+        "policies/both.yaml: warning: on a desktop an approval",
+        'policies/interns.yaml: warning: on a desktop the caller is "local"',
+    ):
+        assert note in notes_of(packed)
+
+
+def test_a_card_does_not_travel_without_its_screen(tmp_path):
+    policy = {"match": {"agents": ["ask"]}, "guard": {"screen_with": "local"}}
+    home = home_of(tmp_path, {"local": LOCAL, "ask": MODEL}, policies={"screen": policy})
+    assert 'cards/ask.yaml: left out: policies/screen.yaml has it screened by "local"' in notes_of(packed_of(home))
+    write_home(home, policies={"screen": {"guard": policy["guard"]}})
+    with pytest.raises(CannotTravel, match="no card that a user could call"):
+        packed_of(home)
+
+
+def test_only_a_desktops_settings_travel(tmp_path):
+    settings = """
+public_url: https://agents.example.com
+database: postgresql://db/isthmus
+a2a: {default_agent: local}
+auth: {local_groups: [staff], issuers: [{issuer: "https://id.example.com", audience: a}]}
+retention_days: 30
+mcp: {elicit: yes}
+providers: {aws: {api: bedrock, models: ["eu.*"]}}
+prices: {eu.own: {input: 0.10, output: 1}}
+"""
+    home = home_of(tmp_path, {"local": LOCAL, "ask": MODEL | {"model": "eu.own"}}, settings=settings)
+    packed = packed_of(home)
+    here, there = load_home(home).catalog.settings, catalog_of(packed, tmp_path / "there").settings
+    assert {key for key, value in here if getattr(there, key) != value} == {"public_url", "database", "a2a", "auth"}
+    assert (there.auth.local_groups, there.auth.issuers) == (("staff",), ())
+    assert "only for a server: public_url, database, auth.issuers." in notes_of(packed)
+    assert [each.title for each in packed.questions] == ["Amazon Bedrock API key", "Amazon Bedrock region"]
+    assert b"anthropic[bedrock]" in home_bundle(Label("team"), packed)["pyproject.toml"]
+
+
+def test_each_variable_is_asked_for_and_each_secret_is_sensitive(tmp_path):
+    oauth = {"issuer": "https://id.example.com/0a1b2c3d-0000-4000-8000-0a1b2c3d4e5f", "client_id": "c"}
+    cards = {
+        "ask": MODEL,
+        "crm": REMOTE | {"token_env": "CRM", "headers_env": {"X-Team": "TEAM"}},
+        "erp": REMOTE | {"oauth": oauth | {"client_secret_env": "ERP"}},
+        "git": server("npx", "git", pass_env=["GIT_TOKEN", "GIT_HOST", "DATABASE_URL", "PATH", "HOME"]),
+        "local": LOCAL | {"pass_env": ["UNASKED"]},
+    }
+    fields = fields_of(home_of(tmp_path, cards))
+    assert {name: (field["title"], field["sensitive"]) for name, field in fields.items()} == {
+        "ANTHROPIC_API_KEY": ("Anthropic API key", True),
+        "CRM": ("Access token for crm", True),
+        "TEAM": ("X-Team for crm", True),
+        "ERP": ("Client secret for erp", True),
+        "GIT_TOKEN": ("Git token", True),
+        "GIT_HOST": ("Git host", False),
+        "DATABASE_URL": ("Database URL", True),
+    }
+    assert not any(field["required"] for field in fields.values())
+    assert "type every $ twice" in fields["CRM"]["description"]
+
+
+def test_a_key_that_every_agent_needs_is_required(tmp_path):
+    talk = {"kind": "conversation", "description": "Talks.", "members": ["ask", "review"]}
+    cards = {"review": REVIEW | {"visibility": "internal"}, "ask": MODEL, "talk": talk}
+    assert fields_of(home_of(tmp_path, cards))["ANTHROPIC_API_KEY"]["required"]
+
+
+def test_the_same_input_gives_the_same_bytes(tmp_path):
+    for place, seed in (("one", "1"), ("two", "2")):
+        write_starters(tmp_path / place)
+        os.utime(tmp_path / place / "cards/analyst.yaml", (0, int(seed) * 10**9))
+        bundled(tmp_path / place, tmp_path / place / "team.mcpb", env={"PYTHONHASHSEED": seed, "TZ": f"UTC+{seed}"})
+    assert (tmp_path / "one/team.mcpb").read_bytes() == (tmp_path / "two/team.mcpb").read_bytes()
+
+
+def test_a_write_that_fails_leaves_the_old_file(tmp_path):
+    (tmp_path / "team.mcpb").write_text("old")
+    with pytest.raises(UnicodeError):
+        write_archive(tmp_path / "team.mcpb", {"a": b"written", "z\ud800": b""})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"team.mcpb": "old"}
+
+
+def test_versions_of_a_bundle_share_a_name_and_others_do_not():
+    def name(stem):
+        return Label(title_of(stem)).name
+
+    assert {name(stem) for stem in ("team", "Team", "team-v2", "team_1.4.0", "team 2027-01-31")} == {"isthmus-team"}
+    others = ["team-1", "team-2", "team 2", "チーム", "팀", "../team", "a" * 40, "a" * 41, "1.2"]
+    assert len({"isthmus-team", *map(name, others)}) == len(others) + 1
+    assert all(re.fullmatch("[a-z0-9-]{,48}", name(stem)) for stem in others)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "policy", "says"),
+    [
+        (["team.zip"], "", "must end in .mcpb"),
+        (["team.mcpb", "--version", "1"], "", "three numbers"),
+        (["team.mcpb", "--url", "https://me:pw@example.com"], "", "no password"),
+        (["team.mcpb", "--include", "absent"], "", "there is no absent"),
+        (["absent/team.mcpb"], "", "was not written"),
+        (["team.mcpb"], f"# {SHAPED}", "policies/p.yaml holds a secret"),
+        (["team.mcpb"], "nonsense: 1", "policies/p.yaml:2"),
+    ],
+)
+def test_a_refusal_says_why_and_writes_nothing(arguments, policy, says, tmp_path):
+    home = home_of(tmp_path, policies={"p": f"run: {{max_seconds: 5}}\n{policy}"})
+    done = isthmus(home, "bundle", tmp_path / arguments[0], *arguments[1:])
+    assert (done.returncode, says in done.stderr) == (2, True), done.stderr
+    assert os.listdir(tmp_path) == ["home"]
+
+
+def test_the_manuals_commands_run(tmp_path):
+    page = ROOT / "docs/bundles.md"
+    said = shell("".join(blocks(page, "sh")), home_with_files_of(page, tmp_path))
+    assert blocks(page, "text")[0] in said
