@@ -110,10 +110,9 @@ async def test_it_serves_its_agents_and_an_update_keeps_tasks_and_spending(home,
     for name in ("cards/counter.yaml", "policies/old.yaml"):
         (home / name).unlink()
     (home / "cards/prompts/hello.md").write_text("hello again")
-    spent = command_in(parameters, "spend", "--json")
-    assert str(paid["cost_usd"]) in spent
     parameters = as_the_manifest_says(installed(home, "team-1.1"), user, {"SIGNATURE": " from Ada"})
-    assert command_in(parameters, "spend", "--json") == spent
+    [standing] = json.loads(command_in(parameters, "spend", "--json"))["budgets"]
+    assert standing["spent_usd"] == paid["cost_usd"]
     async with Client(parameters) as client:
         assert "counter" not in await tools_of(client)
         assert (await call(client, "task_wait", task_id=paid["task_id"]))["text"] == "Paid for."

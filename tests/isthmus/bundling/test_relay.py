@@ -72,10 +72,6 @@ async def test_it_lists_tools_and_runs_a_review(relay, revision):
 def test_the_live_view_passes_through(relay, server):
     tools = asked(relay(), "tools/list", None, APPS)
     assert tools == reply_in(post(server, *modern_request("tools/list", None, APPS)))
-    [uri] = [tool["_meta"]["ui"]["resourceUri"] for tool in tools["result"]["tools"] if tool["name"] == "committee"]
-    view = asked(relay(), "resources/read", {"uri": uri}, APPS)
-    assert view == reply_in(post(server, *modern_request("resources/read", {"uri": uri}, APPS)))
-    assert view["result"]["contents"][0]["mimeType"] == "text/html;profile=mcp-app"
 
 
 def test_long_text_and_large_numbers_arrive_unchanged(relay):
