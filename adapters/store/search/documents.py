@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 from isthmus.adapters.store.search.terms import indexed
 from isthmus.gateway.guard.redaction import Redactor
@@ -14,8 +15,9 @@ from isthmus.gateway.tasks.task import TaskView
 IN_STEP = "_"
 """Begins a term that is only in the run's steps. No word has this character, so nobody can type it."""
 MOST_CHARACTERS = 2_000_000
+MOST_TERMS = 500_000
 MOST_BYTES = 300_000
-"""Of text that is read, and of terms that are kept: once for the root, and once for the steps."""
+"""Of text that is read, of terms made from it, and of those that are kept: for the root, and again for the steps."""
 ENDING = 20_000
 """Characters at the end of a long text that are read before the rest."""
 _MARGIN = 20_000
@@ -45,13 +47,12 @@ def _said(view: TaskView) -> list[Sequence[Part]]:
 def _terms(said: Iterable[Sequence[Part]], redactor: Redactor) -> dict[str, None]:
     terms: dict[str, None] = {}
     room = MOST_BYTES
-    for text in _redacted(said, redactor):
-        for term in indexed(text):
-            if term not in terms:
-                terms[term] = None
-                room -= len(term.encode()) + 1
-                if room <= 0:
-                    return terms
+    for term in islice(chain.from_iterable(map(indexed, _redacted(said, redactor))), MOST_TERMS):
+        if term not in terms:
+            terms[term] = None
+            room -= len(term.encode()) + 1
+            if room <= 0:
+                break
     return terms
 
 

@@ -23,10 +23,13 @@ from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.storage.webhooks import Webhook
 from isthmus.gateway.tasks.parts import Data, File
 from isthmus.wiring.erasure import erasure_of
+from tests.support.accounts import connect_at, link_in
 from tests.support.core import ADMIN, ALICE, core
-from tests.support.homes import Server, isthmus, python_card, write_home
+from tests.support.homes import Server, eventually, isthmus, python_card, write_home
 from tests.support.postgres import shared_server, sql
-from tests.support.replicas import Client, answer, rows, state, together
+from tests.support.protected_remote import ProtectedRemote
+from tests.support.release.stored import RELEASES, opened
+from tests.support.replicas import Client, answer, reason, rows, state, together
 
 pytestmark = pytest.mark.anyio
 
@@ -142,6 +145,37 @@ def test_a_run_that_a_replica_works_on_is_stopped_and_its_watcher_told(tmp_path,
             assert answer(bob.at(server).send("echo", "Still here", wait=True)) == "Still here"
             assert "Traceback" not in server.log
         assert not has(stored_bytes(home, store), "zebra")
+
+
+def test_an_account_at_a_remote_is_revoked_and_no_gateway_goes_on_using_it(tmp_path):
+    read = json.dumps({"tool": "read"})
+    with ProtectedRemote() as remote, Server(write_home(tmp_path, {"notes": remote.card()})) as server:
+        alice = Client(server.url, server.headers())
+        waiting = alice.send("notes", read, wait=True)
+        connect_at(server, "alice", link_in(reason(waiting)), remote, "ann")
+        assert "Notes of ann" in answer(eventually(lambda: ended(alice.get("notes", waiting))))
+        assert remote.provider.access
+        assert isthmus(tmp_path, "forget", "alice", "--yes").returncode == 0
+        assert not remote.provider.access
+        assert state(alice.send("notes", read, wait=True)) == "auth-required"
+
+
+def ended(task):
+    return task if state(task) in ("completed", "failed") else None
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_caller_is_erased_from_a_home_that_a_release_wrote(tmp_path, release, store):
+    with opened(release, tmp_path, store) as home:
+        stored = home.contents["tasks"]["claude-question"]
+        before = rows(home.path, store, "SELECT id, caller FROM tasks")
+        context = stored["shown"]["contextId"]
+        assert has(stored_bytes(home.path, store), context)
+        home.command("forget", stored["caller"], "--yes")
+        assert not has(stored_bytes(home.path, store), context)
+        others = {row for row in before if row[1] != stored["caller"]}
+        assert set(rows(home.path, store, "SELECT id, caller FROM tasks")) == others
+        assert home.report("audit", "verify")["ok"]
 
 
 async def test_the_file_that_a_home_has_moved_from_is_erased_too(tmp_path, postgres_url, monkeypatch):
