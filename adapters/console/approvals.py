@@ -7,6 +7,7 @@ from starlette.responses import Response
 
 from isthmus.adapters.console.downloads import part_download
 from isthmus.adapters.console.page_request import PageRequest
+from isthmus.gateway.clock import MINUTE, now
 from isthmus.gateway.errors import Invalid, Refusal, WrongState
 from isthmus.gateway.service.approvals import Pending, UnknownApproval
 from isthmus.gateway.service.paging import position
@@ -58,7 +59,15 @@ async def request_page(page: PageRequest, refusal: Refusal | None = None) -> Res
         raise UnknownApproval(approval_id)
     decided, approval = found
     people = [decided.caller, decided.decision.by]
-    return await page.render("decided", refusal, people=people, pending=pending, decided=decided, approval=approval)
+    return await page.render(
+        "decided",
+        refusal,
+        people=people,
+        pending=pending,
+        decided=decided,
+        approval=approval,
+        recent=now() - decided.at < MINUTE,
+    )
 
 
 async def decide(page: PageRequest) -> Response:

@@ -14,9 +14,8 @@ from isthmus.adapters.console.downloads import attachment, part_download
 from isthmus.adapters.console.page_request import PageRequest
 from isthmus.adapters.console.timeline import Turn, branches_of, transcript_of, turns_of
 from isthmus.gateway.errors import Invalid, Refusal, Unknown, WrongState
-from isthmus.gateway.service.tasks import Request
 from isthmus.gateway.storage.tasks import Query
-from isthmus.gateway.tasks.parts import Message, Text
+from isthmus.gateway.tasks.parts import Message
 from isthmus.gateway.tasks.states import State
 from isthmus.gateway.tasks.task import Task, TaskView
 
@@ -67,9 +66,7 @@ async def _view(page: PageRequest) -> TaskView:
 async def _load(page: PageRequest) -> _Run:
     oversight, viewer, view = page.gateway.oversight, page.viewer, await _view(page)
     root = await oversight.run(viewer, view.task.root_id) if view.task.parent_id else view
-    # A message that was taken in between the two reads would otherwise be in both.
-    taken = {message.id for message in view.history}
-    unread = [message for message in await page.review.unread(view.task) if message.id not in taken]
+    unread = await page.review.unread(view.task)
     return _Run(view, root, await oversight.tree(viewer, root.task.id), unread)
 
 
@@ -137,16 +134,7 @@ async def reply(page: PageRequest) -> Response:
         if not text.strip():
             raise Invalid("Write a message first.")
         question_id = "" if written_for == WORKING else written_for
-        request = Request(
-            agent=None,
-            message=Message("user", (Text(text),)),
-            task_id=root.id,
-            via="console",
-            by=page.viewer.name,
-            once=form.get("once"),
-            question_id=question_id,
-        )
-        await page.gateway.tasks.send(root.caller, request)
+        await page.gateway.oversight.reply(page.viewer, root.id, text, once=form.get("once"), question_id=question_id)
     except Refusal as refusal:
         return await _page(page, await _load(page), refusal)
     return page.redirect("runs", root.id, sent=int(root.state.running))

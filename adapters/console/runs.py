@@ -32,9 +32,11 @@ async def runs_page(page: PageRequest) -> Response:
         found, more = await _find(page, Query(state=state, changed_after=since, limit=MOST_COUNTED))
         return f"{len(found)}{'+' if more else ''}"
 
+    pending = await page.pending()
     return await page.render(
         "runs",
-        people=[task.caller for task in runs],
+        people=[task.caller for task in (*runs, *(request.task for request in pending))],
+        pending=pending,
         runs=runs,
         openings=await page.review.openings(runs),
         filters=filters,

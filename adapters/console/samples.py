@@ -98,8 +98,8 @@ def _bounded(count: int) -> int:
 
 
 def _number(schema: Schema, whole: bool, variant: int) -> float:
-    low: float = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf))
-    high: float = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
+    low: float = max(schema.get(key, -math.inf) for key in ("minimum", "exclusiveMinimum"))
+    high: float = min(schema.get(key, math.inf) for key in ("maximum", "exclusiveMaximum"))
     step: float = schema.get("multipleOf", 1)
     near = min(max(step, low), high) // step
     for count in (near + variant, near + variant + 1, near - 1):

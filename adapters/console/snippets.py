@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from isthmus.adapters.console.samples import NoSample, Sampler
 from isthmus.gateway.agents.card import Card
+from isthmus.gateway.agents.dialects import normalised
 from isthmus.gateway.agents.schemas import find_violation
 from isthmus.gateway.json import Json
 
@@ -23,8 +24,9 @@ async def sample_data(card: Card) -> Json:
     """Data that the card's `input_schema` accepts. None if it has no schema, or no such data can be made up."""
     if not card.input_schema:
         return None
+    schema = normalised(card.input_schema)
     try:
-        data = Sampler(card.input_schema).sample({"type": "object", **card.input_schema})
+        data = Sampler(schema).sample({"type": "object", **schema})
     except NoSample:
         return None
     return None if await find_violation(card.input_schema, data) else data

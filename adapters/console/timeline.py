@@ -11,7 +11,7 @@ from types import MappingProxyType
 from isthmus.adapters.console import wording
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import from_usd
-from isthmus.gateway.tasks.parts import ANSWER, File, Message, Part, digest, text_of
+from isthmus.gateway.tasks.parts import ANSWER, File, Message, Part, Text, digest, text_of
 from isthmus.gateway.tasks.task import Task, TaskView
 
 
@@ -62,7 +62,7 @@ def turns_of(
         elif message.is_turn:
             turns.append(Turn(str(metadata["speaker"]), message.parts, place, _labels(metadata), cost=_cost(metadata)))
         else:
-            turns.append(Turn(message.author or view.task.agent, message.parts, place, ["paused"], exact=True))
+            turns.append(_pause(message, view.task, place))
     turns += [sent(message, ("unread", position), False) for position, message in enumerate(unread)]
     if view.has(ANSWER):
         parts = view.artifacts[0].parts
@@ -72,6 +72,15 @@ def turns_of(
         else:
             turns.append(Turn(view.task.agent, parts, ("artifacts", 0), ["answer"]))
     return turns
+
+
+def _pause(message: Message, task: Task, place: tuple[str, int]) -> Turn:
+    """A request for approval ends by saying how to decide it at a terminal, which the page leaves out."""
+    turn = Turn(message.author or task.agent, message.parts, place, ["paused"], exact=True)
+    if approval_id := (message.metadata or {}).get("approval_id"):
+        text = message.text.replace(f": `isthmus approvals approve {approval_id}`, or the console.", ".")
+        turn.parts = message.parts if text == message.text else (Text(text),)
+    return turn
 
 
 def _was_read(view: TaskView, position: int) -> bool:

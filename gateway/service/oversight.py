@@ -73,13 +73,18 @@ class Oversight:
         root = await self._root(viewer, task_id)
         return await self._tasks.cancel(root.caller, root.id, by=viewer.name)
 
-    async def reply(self, viewer: Caller, task_id: str, text: str) -> TaskView:
-        """Answers the run's question, or joins its conversation. An admin may do so for its caller."""
+    async def reply(
+        self, viewer: Caller, task_id: str, text: str, *, once: str | None = None, question_id: str | None = None
+    ) -> TaskView:
+        """Answers the run's question, or joins its conversation. An admin may do so for its caller.
+
+        `once` and `question_id` are as in `Request`.
+        """
         viewer.refuse_if_read_only()
         root = await self._root(viewer, task_id)
         message = Message("user", (Text(text),))
         request = Request(agent=None, message=message, task_id=root.id, via="console", by=viewer.name)
-        return await self._tasks.send(root.caller, request)
+        return await self._tasks.send(root.caller, replace(request, once=once, question_id=question_id))
 
     async def spend(self, viewer: Caller, since: int = 0, until: int = FOR_EVER) -> list[Spend]:
         return await self._reports.spend(None if viewer.reads_all_spend else viewer.name, since, until)
