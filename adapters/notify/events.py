@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ from isthmus.gateway.json import Json
 from isthmus.gateway.money import usd
 from isthmus.gateway.names import card_of
 from isthmus.gateway.storage.notices import Notice
+
+log = logging.getLogger(__name__)
 
 OUTAGES_AN_HOUR = 3
 """How often one remote is reported, if it keeps coming back and going down."""
@@ -47,10 +50,13 @@ def sift(
     for sealed in records:
         try:
             record = _record(sealed.body)
-        except msgspec.DecodeError:
-            continue  # It has been tampered with, which `isthmus audit verify` reports.
-        memory.time = record.at
-        for event in reader.events(record):
+            memory.time = record.at
+            events = list(reader.events(record))
+        except (msgspec.DecodeError, KeyError, TypeError):
+            # If it were read again and again, the target would never hear of anything after it.
+            log.error("Audit record %d cannot be read. Run `isthmus audit verify`.", sealed.link.position)
+            continue
+        for event in events:
             if target.wants(event.type) and (not for_people or _bearable(event, memory)):
                 notice_id = f"msg_{short_hash(f'{sealed.link.hash} {event.type}', 32)}"
                 notices.append(Notice(id=notice_id, type=event.type, at=record.at, path=event.path, data=event.data))

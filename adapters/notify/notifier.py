@@ -7,8 +7,8 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
-from isthmus.adapters.notify.sender import Sender
 from isthmus.gateway.audit.records import Record
 from isthmus.gateway.background import cancel_and_wait
 from isthmus.gateway.clock import now
@@ -17,6 +17,9 @@ from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.jobs.services import Services
 from isthmus.gateway.signals import set_within
 from isthmus.gateway.storage.notices import Outbox
+
+if TYPE_CHECKING:
+    from isthmus.adapters.notify.sender import Sender
 
 log = logging.getLogger(__name__)
 

@@ -38,7 +38,7 @@ RecordKind = Literal[
 ]
 _BUDGET = re.compile(
     r"the budget of \$(?P<limit>[\d,]+\.\d+) an? (?P<period>hour|day|month) for (?P<whose>.{1,500}?) "
-    r"\((?P<source>[^()]{1,500})\), which starts again at (?P<resets_at>[\d:T-]+Z)"
+    r"\((?P<source>policies/.{1,500}?)\), which starts again at (?P<resets_at>[\d:T-]+Z)"
 )
 """How the meter names the budget that stopped a task. Those above that task pass its words on."""
 

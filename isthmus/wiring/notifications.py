@@ -1,23 +1,28 @@
-"""Sending what `notify` asks for."""
+"""Sending what `notify` asks for. What only a target needs is imported once there is one."""
 
 from __future__ import annotations
 
 from contextlib import AbstractAsyncContextManager, suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
-from isthmus.adapters.notify.letters import Letters
 from isthmus.adapters.notify.notifier import Notifier
-from isthmus.adapters.notify.sender import Sender
 from isthmus.adapters.store.facts import fact, note
 from isthmus.adapters.store.notices import NoticeRows
 from isthmus.gateway.config.notify import NotifyTarget
 from isthmus.gateway.errors import Unavailable
 from isthmus.wiring.parts import Parts
 
+if TYPE_CHECKING:
+    from isthmus.adapters.notify.letters import Letters
+    from isthmus.adapters.notify.sender import Sender
+
 USUAL_URL = "http://127.0.0.1:8700"
 
 
 def letters(parts: Parts) -> Letters:
+    from isthmus.adapters.notify.letters import Letters
+
     return Letters(parts.gateway, partial(_base_url, parts))
 
 
@@ -25,6 +30,8 @@ def notifying(parts: Parts, *, resident: bool) -> AbstractAsyncContextManager[No
     services, outbox = parts.gateway.services, NoticeRows(parts.database)
 
     def sender(target: NotifyTarget) -> Sender:
+        from isthmus.adapters.notify.sender import Sender
+
         return Sender(target, services, outbox, parts.outbound, letters(parts))
 
     return Notifier(services, outbox, sender, resident=resident).running()

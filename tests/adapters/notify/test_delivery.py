@@ -8,6 +8,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from isthmus.adapters.notify import notifier, sender
 from isthmus.adapters.store import notices
+from isthmus.gateway.audit.records import Record
 from isthmus.gateway.config.problems import HomeError
 from isthmus.wiring.files import load_home
 from tests.support.core import core, until
@@ -133,6 +134,13 @@ async def test_what_a_process_cannot_sign_waits_for_one_that_can(tmp_path, hook,
     monkeypatch.setenv("HOOK_SECRET", hook.secret)
     async with core(tmp_path):
         assert await until(lambda: failures(hook)) == [failed.task.id]
+
+
+async def test_a_record_that_cannot_be_read_holds_up_nothing(tmp_path, hook, caplog):
+    async with core(tmp_path, CARDS, (), SETTINGS) as gateway:
+        await gateway.gateway.services.trail.append([Record("ended")])
+        await gateway.run("failer")
+    assert types_of(hook) == ["run.failed"] and "Audit record 1 cannot be read" in caplog.text
 
 
 async def test_nothing_is_at_work_or_listening_without_a_target(tmp_path):

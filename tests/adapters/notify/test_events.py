@@ -63,7 +63,7 @@ async def test_text_is_sent_only_where_asked_for_redacted_and_never_stored(tmp_p
 async def test_a_budget_warns_once_and_is_spent_once_for_each_caller(tmp_path, store, hook):
     cards = {"paid": python_card("echo", price_per_call_usd=0.4)}
     budget = "budgets:\n  - {per: caller, period: month, max_cost_usd: 1, warn_at: 0.5}\n"
-    async with core(tmp_path, cards, {"money": budget}, SETTINGS) as gateway:
+    async with core(tmp_path, cards, {"money (2)": budget}, SETTINGS) as gateway:
         for caller in (ALICE, type(ALICE)("bo (sales)")):
             reasons = [outcome(await gateway.run("paid", caller=caller))[1] for _ in range(12)]
             assert reasons == ["done"] * 2 + ["budget"] * 10

@@ -3,7 +3,12 @@
 import threading
 from collections import defaultdict
 
+import pytest
+from mcp import Client as McpClient
+
+from tests.support.core import until
 from tests.support.homes import Server, eventually, isthmus, python_card, write_home
+from tests.support.mcp_clients import stdio_parameters
 from tests.support.notifications import TARGET, taken, types_of
 from tests.support.replicas import Client, rows, together
 
@@ -71,3 +76,11 @@ def test_a_server_sends_what_a_command_without_the_address_caused(tmp_path, hook
     assert "HOOK" not in done.stderr and hook.posts == []
     with Server(home):
         assert eventually(lambda: types_of(hook)) == ["run.failed"]
+
+
+@pytest.mark.anyio
+async def test_a_desktops_own_process_sends_what_it_caused(tmp_path, hook):
+    async with McpClient(stdio_parameters("--home", write_home(tmp_path, CARDS, HELD, SETTINGS))) as client:
+        await client.call_tool("failer", {"message": "Hello"})
+        [failed] = await until(lambda: taken(hook, "run.failed"))
+    assert failed["data"]["caller"] == "local"
