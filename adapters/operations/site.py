@@ -14,11 +14,13 @@ from isthmus.adapters.http.bodies import SlicedResponse
 from isthmus.adapters.http.site import Site, caller_of
 from isthmus.adapters.operations import approvals, audit, spend, tasks, tokens
 from isthmus.adapters.operations.operation import Download, Operation, Routed, Stores
+from isthmus.adapters.operations.receipts import CreateReceipt
 from isthmus.gateway.errors import Forbidden, Invalid
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.grants import ACCESS_PREFIX
 from isthmus.gateway.json import encode_aside, loads
 from isthmus.gateway.offload import offload
+from isthmus.gateway.receipts.issuing import Receipts
 
 R = TypeVar("R", bound=Routed)
 Kind = type[Operation[Any]] | type[Download[Any]]
@@ -46,7 +48,7 @@ _ON_STORES: list[Kind] = [
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-def operations_site(gateway: Gateway, stores: Stores) -> Site:
+def operations_site(gateway: Gateway, stores: Stores, receipts: Receipts) -> Site:
     def route(kind: Kind, source: object) -> Route:
         async def answer(request: Request) -> Response:
             # Its person agreed to calls of agents and reading of tasks, and to nothing more.
@@ -61,7 +63,8 @@ def operations_site(gateway: Gateway, stores: Stores) -> Site:
 
         return Route(kind.path, answer, methods=[kind.method])
 
-    return Site([*(route(kind, gateway) for kind in _ON_GATEWAY), *(route(kind, stores) for kind in _ON_STORES)])
+    routes = [*(route(kind, gateway) for kind in _ON_GATEWAY), *(route(kind, stores) for kind in _ON_STORES)]
+    return Site([*routes, route(CreateReceipt, receipts)])
 
 
 async def _read(request: Request, kind: type[R], depth: int) -> R:

@@ -15,6 +15,7 @@ from isthmus.cli import (
     install,
     mcp,
     policies,
+    receipts,
     run,
     serve,
     spend,
@@ -65,6 +66,7 @@ def main() -> None:
         approvals,
         spend,
         audit,
+        receipts,
         data,
     ):
         module.register(app)

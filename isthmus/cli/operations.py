@@ -85,9 +85,15 @@ def perform(operation: Operation[Source], url: str | None, opening: Opening[Sour
 
 
 def print_download(download: Download[Source], url: str | None, opening: Opening[Source]) -> None:
+    download_to(sys.stdout.buffer.write, download, url, opening)
+
+
+def download_to(
+    take: Callable[[bytes], object], download: Download[Source], url: str | None, opening: Opening[Source]
+) -> None:
     async def write(chunks: AsyncIterator[bytes]) -> None:
         async for chunk in chunks:
-            sys.stdout.buffer.write(chunk)
+            take(chunk)
 
     async def work() -> None:
         if url is not None:

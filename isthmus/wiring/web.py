@@ -17,6 +17,7 @@ from isthmus.wiring import a2a_server, health, mcp_server, observing
 from isthmus.wiring.core import assembled
 from isthmus.wiring.identity import Identity
 from isthmus.wiring.parts import Parts
+from isthmus.wiring.receipts import receipts
 
 
 class App:
@@ -40,7 +41,7 @@ class App:
                 console_site(parts.gateway, identity.sessions),
                 observing.site(parts),
                 health.site(parts),
-                operations_site(parts.gateway, identity.stores),
+                operations_site(parts.gateway, identity.stores, receipts(parts)),
                 parts.models.site(),
             ]
             for site in sites:
