@@ -15,6 +15,7 @@ from a2a.types import Message, Part, Role, SendMessageRequest
 from google.protobuf.json_format import MessageToDict
 from mcp import Client, StdioServerParameters
 
+from tests.support.app_host import with_apps
 from tests.support.homes import Server, python_card, write_home
 from tests.support.mcp_clients import connected
 from tests.support.outside import lacking, slow_install, wanted
@@ -100,6 +101,8 @@ async def test_init_token_serve_and_the_same_review_every_way(command, tmp_path)
         pasted = json.loads(call("sh", "-c", re.search(r"curl .*", server.log)[0]))
         assert "/100" in review_in(pasted)[0]
         assert httpx2.get(f"{server.url}/console/static/console.css").status_code == 200
+        async with with_apps(server, "http", "2026") as client:
+            assert "ui/initialize" in (await client.read_resource("ui://isthmus/task.html")).contents[0].text
         message = {"role": "user", "parts": [{"type": "text", "text": "Hello"}]}
         keyless = httpx2.post(
             f"{server.url}/a2a/analyst/tasks/send", json={"message": message}, headers=server.headers()

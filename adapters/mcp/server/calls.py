@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from mcp.shared.exceptions import MCPError
 from mcp_types import INVALID_PARAMS, CallToolRequestParams
@@ -21,6 +23,7 @@ from isthmus.adapters.mcp.server.results import (
     list_result,
     page_result,
     task_result,
+    with_advice,
 )
 from isthmus.adapters.mcp.server.tools import CONNECT_TOOL, TASK_TOOLS, check_json, declared, offer_named, properties_of
 from isthmus.gateway.agents.offers import message_parts
@@ -36,9 +39,15 @@ from isthmus.gateway.tasks.events import Event, Status
 from isthmus.gateway.tasks.parts import Message, Part, Text
 from isthmus.gateway.tasks.task import TaskView
 
+if TYPE_CHECKING:
+    from isthmus.adapters.mcp.server.view.tools import ViewTools
+
 _HEARTBEAT_SECONDS = 10
 _BEFORE_A_TASK_SECONDS = 0.5
 """Work that ends this soon is answered at once, even to a client that would poll."""
+_FINDING_SECONDS = 4
+"""How long a live view gets to find the task of a call that is open."""
+_WATCHED = "The user is watching this task in a live view, where they can also answer it. Do not repeat its turns."
 _MOST_LISTED = 30
 _LISTED_CHARACTERS = 10_000
 
@@ -50,6 +59,12 @@ class Calls:
         self._gateway = gateway
         self._tasks = gateway.tasks
         self._holds = Holds(gateway)
+
+    @cached_property
+    def _view_tools(self) -> ViewTools:
+        from isthmus.adapters.mcp.server.view.tools import ViewTools
+
+        return ViewTools(self._gateway)
 
     async def call(self, exchange: Exchange, params: CallToolRequestParams) -> Result:
         name, arguments = params.name, params.arguments or {}
@@ -63,6 +78,8 @@ class Calls:
                 properties = TASK_TOOLS[name]["inputSchema"]["properties"]
                 given = await limited(arguments, declared, name, properties, arguments)
                 return await self._drive(exchange, name, given)
+            if name.startswith("task_view_") and exchange.shows_apps and self._view_tools.has(name):
+                return await self._view_tools.call(exchange, name, arguments)
             return await self._start(exchange, name, arguments)
         except (Refusal, Stopped) as refusal:
             return error_result(refusal)
@@ -82,7 +99,24 @@ class Calls:
             via=exchange.via,
         )
         async with self._holds.started(caller, (name, arguments), request) as view:
+            if exchange.shows_apps and not offer.direct:
+                return await self._outcome_with_view(exchange, view, name, arguments)
             return await self._outcome(exchange, view, as_task=exchange.takes_tasks)
+
+    async def _outcome_with_view(
+        self, exchange: Exchange, view: TaskView, name: str, arguments: dict[str, Json]
+    ) -> Result:
+        """If no view finds the task, the call returns early, since its result is the only other way to name it.
+
+        The host may show views only after a result, the view may have reached another replica, or two calls be equal.
+        """
+        with self._view_tools.open_calls.holding(exchange.caller.name, name, arguments, view.task.id) as call:
+            seconds = min(self._gateway.settings.mcp.wait_seconds, exchange.elapsed + _FINDING_SECONDS)
+            await self._follow(exchange, view, seconds)
+            if view.task.state.running and not call.found:
+                return await offload(view.parts, task_result, view, exchange.version)
+            result = await self._outcome(exchange, view, as_task=exchange.takes_tasks)
+            return with_advice(result, _WATCHED) if call.found else result
 
     async def _drive(self, exchange: Exchange, name: str, given: dict[str, Json]) -> Result:
         caller, version = exchange.caller, exchange.version

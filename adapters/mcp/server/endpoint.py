@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import secrets
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -21,6 +22,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from isthmus.adapters.http.bodies import json_response
 from isthmus.adapters.http.site import caller_of
+from isthmus.adapters.mcp.server.apps import APPS_SESSION, SESSION_HEADER, opens_with_apps
 from isthmus.adapters.mcp.server.exchange import Context
 from isthmus.adapters.mcp.server.server import GatewayServer
 from isthmus.gateway.errors import TooLarge
@@ -37,6 +39,7 @@ class Endpoint:
         self._transport = StreamableHTTPSessionManager(
             server, stateless=not sessions, max_request_body_size=sys.maxsize
         )
+        self._sessions = sessions
         self._posts = 0
         server.middleware.append(_while_connected)
 
@@ -69,6 +72,8 @@ class Endpoint:
             # The SDK keeps a session for the user that opened it.
             scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller_of(request).name, scopes=[]))
             scope[_CONNECTED] = connected = anyio.CancelScope()
+            if not self._sessions and opens_with_apps(body):
+                send = _naming_apps_session(send)
         self._posts += (posted := request.method == "POST")
         try:
             return await self._transport.handle_request(scope, again, send)
@@ -76,6 +81,17 @@ class Endpoint:
             self._posts -= posted
             if connected:
                 connected.cancel()
+
+
+def _naming_apps_session(send: Send) -> Send:
+    header = (SESSION_HEADER.encode(), f"{APPS_SESSION}{secrets.token_hex(16)}".encode())
+
+    async def named(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            message = {**message, "headers": [*message["headers"], header]}
+        await send(message)
+
+    return named
 
 
 async def _while_connected(ctx: Context, call_next: CallNext) -> HandlerResult:

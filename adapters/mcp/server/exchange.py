@@ -11,6 +11,7 @@ from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from isthmus.adapters.http.traceparent import first_traceparent
+from isthmus.adapters.mcp.server.apps import APPS_SESSION, SESSION_HEADER, declares_apps
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.identity.callers import Caller
 
@@ -50,6 +51,13 @@ class Exchange:
     def takes_tasks(self) -> bool:
         declared = self.context.session.client_capabilities
         return self.modern and declared is not None and TASKS_EXTENSION in (declared.extensions or ())
+
+    @property
+    def shows_apps(self) -> bool:
+        declared, request = self.context.session.client_capabilities, self.context.request
+        if declared is not None:
+            return declares_apps(declared.extensions)
+        return request is not None and request.headers.get(SESSION_HEADER, "").startswith(APPS_SESSION)
 
     @property
     def shows_forms(self) -> bool:

@@ -34,7 +34,7 @@ def question_key(view: TaskView) -> str:
 
 def form(view: TaskView) -> dict[str, Json]:
     """The params of `elicitation/create`."""
-    schema = _own_schema(view) or _FREE_TEXT
+    schema = own_schema(view) or _FREE_TEXT
     return {"mode": "form", "message": f"{view.task.agent} asks: {view.note}", "requestedSchema": schema}
 
 
@@ -48,16 +48,12 @@ def answer_in(view: TaskView, response: Json) -> tuple[Part, ...]:
         return ()
     if not isinstance(content := response.get("content") or {}, dict):
         return ()
-    if (
-        _own_schema(view) is None
-        and content.keys() <= {"answer"}
-        and isinstance(text := content.get("answer", ""), str)
-    ):
+    if own_schema(view) is None and content.keys() <= {"answer"} and isinstance(text := content.get("answer", ""), str):
         return (Text(text),) if text.strip() else ()
     return (Data(content),)
 
 
-def _own_schema(view: TaskView) -> Json:
+def own_schema(view: TaskView) -> Json:
     """The fields that the question asks for in a data part `{"schema": ...}`, if a form can show them."""
     data = data_of(status_of(view).parts)
     if not (isinstance(data, dict) and isinstance(schema := data.get("schema"), dict)):

@@ -134,6 +134,14 @@ def error_result(error: Exception) -> Result:
     return _result([_text(str(error))], shown, failed=True)
 
 
+def with_advice(result: Result, advice: str) -> Result:
+    """A task's result with one more thing for the model to know, if the task has not ended."""
+    shown = result.get("structuredContent")
+    if shown is None or State(shown["state"]).finished:
+        return result
+    return _result([*result["content"], _text(advice)], shown | {"next": f"{shown['next']} {advice}"})
+
+
 def _text(text: str) -> Result:
     return {"type": "text", "text": text}
 

@@ -16,6 +16,7 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.inbound import MCP_NAME_HEADER, decode_header_value
 from pydantic import Field, ValidationError
 
+from isthmus.adapters.mcp.server.apps import VIEW_URI
 from isthmus.adapters.mcp.server.calls import Calls
 from isthmus.adapters.mcp.server.changes import Changes
 from isthmus.adapters.mcp.server.exchange import TASKS_EXTENSION, Context, Exchange
@@ -124,15 +125,29 @@ class GatewayServer(Server[Any]):
         return await handler(exchange, params)
 
     async def _list_tools(self, exchange: Exchange, _: object) -> dict[str, Json]:
-        return {"tools": await tools_for(self._gateway, exchange.caller), **_UNCACHED}
+        tools = await tools_for(self._gateway, exchange.caller, with_view=exchange.shows_apps)
+        if exchange.shows_apps:
+            from isthmus.adapters.mcp.server.view.tools import TOOLS
+
+            tools += TOOLS.values()
+        return {"tools": tools, **_UNCACHED}
 
     async def _list_resources(self, exchange: Exchange, params: types.PaginatedRequestParams) -> dict[str, Json]:
-        return await list_resources(self._gateway.tasks, exchange.caller, params.cursor) | _UNCACHED
+        listed = await list_resources(self._gateway.tasks, exchange.caller, params.cursor)
+        if exchange.shows_apps and not params.cursor:
+            from isthmus.adapters.mcp.server.view.page import LISTED
+
+            listed["resources"].insert(0, LISTED)
+        return listed | _UNCACHED
 
     async def _list_templates(self, exchange: Exchange, _: object) -> dict[str, Json]:
         return {"resourceTemplates": [TEMPLATE], **_UNCACHED}
 
     async def _read_resource(self, exchange: Exchange, params: types.ReadResourceRequestParams) -> dict[str, Json]:
+        if params.uri == VIEW_URI and exchange.shows_apps:
+            from isthmus.adapters.mcp.server.view.page import contents
+
+            return {"contents": [contents()], **_UNCACHED}
         return await read_resource(self._gateway.tasks, exchange.caller, params.uri, modern=exchange.modern) | _UNCACHED
 
 
