@@ -94,7 +94,7 @@ class Chat:
         await page.expose_function("note", lambda kind, params: chat.told[kind].append(params))
         await page.goto("https://host.test/")
         await page.add_script_tag(content=host_script())
-        context = {"theme": "light", "toolInfo": {"tool": wire(listed)}, **context}
+        context = {"theme": "light", "viewState": None, "toolInfo": {"tool": wire(listed)}, **context}
         await page.evaluate("given => mount(...given)", [capabilities, context])
         return chat
 

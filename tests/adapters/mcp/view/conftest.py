@@ -33,6 +33,7 @@ def cards(model_server):
         **gateway_cards(),
         **models,
         "judge": claude_card(model_server, "Judge.", visibility="internal"),
+        "booker": python_card("booker", file=Path(__file__).with_name("form_agent.py")),
         "guarded": python_card("echo"),
         **{name: python_card("fixed", file=MEMBERS, options={"says": name * 20_000}) for name in ("tide", "flow")},
         "windy": team("tide", "flow", max_turns=4),

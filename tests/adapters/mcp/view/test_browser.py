@@ -191,6 +191,35 @@ async def test_questions_and_a_form_by_keyboard_and_the_model_hears_of_the_end(b
     await chat.close()
 
 
+async def test_each_kind_of_field_gives_its_own_type(browser, client):
+    chat = await Chat.open(browser, client, "booker")
+    task_id = (await (await chat.call(message="Book.")))["structuredContent"]["task_id"]
+    field = chat.view.get_by_label
+    await field("<b>Name</b>").fill("42")
+    await field("insured").check()
+    await field("cabin").select_option(label="Business")
+    for price in ("0.5", "2.5"):
+        await field("price").fill(price)
+        await button(chat, "Answer").click()
+    await shows(chat, "#state", "Completed")
+    booked = {"name": "42", "price": 2.5, "insured": True, "cabin": "j", "meals": ["tea"]}
+    assert (await call(client, "task_wait", task_id=task_id))["data"] == booked
+    await chat.close()
+
+
+async def test_a_stopped_call_says_what_becomes_of_its_task(browser, client, tmp_path):
+    chat = await Chat.open(browser, client, "waiter")
+    calling = await chat.call(message=str(tmp_path / "gate"))
+    await shows(chat, "#activity", "waiting")
+    calling.cancel()
+    await chat.host("sendToolCancelled", {})
+    await shows(chat, "#notice", "is canceled in a minute")
+    (tmp_path / "gate").touch()
+    await shows(chat, "#outcome", "released")
+    assert chat.told["state"] == [{"state": {"taskId": chat.made("task_view_poll")[0]["task_id"]}}]
+    await chat.close()
+
+
 async def test_a_models_answer_is_shown_as_it_is_typed_and_teardown_stops_the_polling(browser, client, model):
     chunks = ["The first words are here, and ", "the rest is to come."]
     model.script(Say(chunks=chunks, hold=(rest := threading.Event())))

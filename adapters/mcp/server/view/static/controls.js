@@ -50,9 +50,8 @@ function showQuestion(question) {
   if (!question) return;
   // The next keys that the user presses were meant for the last question.
   if ($("answer").contains(document.activeElement)) $("scroller").focus({ preventScroll: true });
-  const signIn = controls.task.state === "auth-required";
-  const title = signIn ? "Sign in as it asks, then say so here. Never type a password or key." : "The task waits for your answer.";
-  setText($("answer-title"), title);
+  const signIn = "Sign in as it asks, then say so here. Never type a password or key.";
+  setText($("answer-title"), controls.task.state === "auth-required" ? signIn : "The task waits for your answer.");
   controls.readFields = question.schema ? showFields($("answer-fields"), question.schema) : null;
   $("answer-text").hidden = Boolean(question.schema);
 }

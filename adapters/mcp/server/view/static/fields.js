@@ -27,7 +27,8 @@ function inputFor(shape) {
   input.type = numeric ? "number" : ({ email: "email", uri: "url", date: "date" }[shape.format] ?? "text");
   input.value = shape.default ?? "";
   const step = shape.type === "number" ? "any" : undefined;
-  const limits = { step, min: shape.minimum, max: shape.maximum, minlength: shape.minLength, maxlength: shape.maxLength };
+  const { minimum: min, maximum: max, minLength, maxLength } = shape;
+  const limits = { step, min, max, minLength, maxLength };
   for (const [name, limit] of Object.entries(limits)) if (limit !== undefined) input.setAttribute(name, limit);
   return [input, () => (input.value === "" ? undefined : numeric ? input.valueAsNumber : input.value)];
 }

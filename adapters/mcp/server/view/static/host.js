@@ -72,7 +72,9 @@ async function askHost(method, params) {
 
 function adopt(changes) {
   const root = document.documentElement;
-  const { theme, styles, containerDimensions: size = {}, safeAreaInsets: insets } = Object.assign(host.context, changes);
+  Object.assign(host.context, changes);
+  const { theme, styles, containerDimensions, safeAreaInsets } = host.context;
+  const size = containerDimensions ?? {};
   if (theme) root.dataset.theme = theme;
   root.style.cssText = "";
   // `styles.css.fonts` is left out, since it would load from the network.
@@ -81,7 +83,8 @@ function adopt(changes) {
   }
   if (size.height) root.style.setProperty("--height", "100vh");
   root.style.setProperty("--max-height", size.height ? "none" : `${Math.min(size.maxHeight || TALLEST, TALLEST)}px`);
-  if (insets) root.style.setProperty("--insets", `${insets.top}px ${insets.right}px ${insets.bottom}px ${insets.left}px`);
+  const insets = ["top", "right", "bottom", "left"].map((side) => `${safeAreaInsets?.[side] ?? 0}px`);
+  root.style.setProperty("--insets", insets.join(" "));
 }
 
 async function connect() {

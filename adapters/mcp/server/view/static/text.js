@@ -85,6 +85,6 @@ function blockOf(tag, lines) {
 function words(text, omitted = 0) {
   const shown = element("div", "words");
   for (const [tag, lines] of blocksOf(text)) shown.append(blockOf(tag, lines));
-  if (omitted) shown.append(element("p", "aside", `${omitted.toLocaleString("en")} more characters are not shown here.`));
+  if (omitted) shown.append(element("p", "aside", `${omitted.toLocaleString("en")} more characters are not shown.`));
   return shown;
 }
