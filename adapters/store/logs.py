@@ -5,7 +5,6 @@ from __future__ import annotations
 import msgspec
 
 from isthmus.adapters.store.database import Database, Row
-from isthmus.gateway.clock import FOR_EVER
 from isthmus.gateway.json import Json, decode
 from isthmus.gateway.offload import HUGE, offload_sized
 from isthmus.gateway.storage.tasks import Query
@@ -143,7 +142,7 @@ def conditions(query: Query, *earlier: object) -> tuple[str, list[object]]:
         ("context_id =", query.context_id),
         ("state =" if by_state else "state || '' =", query.state and query.state.value),
         ("updated_at >=", query.changed_after),
-        ("updated_at <", query.changed_before and max(min(query.changed_before, FOR_EVER), 0)),
+        ("updated_at <", query.changed_before),
     ):
         if value is not None:
             tests.append(f"{test} {placeholder(value)}")

@@ -37,7 +37,6 @@ class Oversight:
         """A page of root tasks, and the `before` of the next page if there is one."""
         if not viewer.reads_all_runs and query.caller not in (None, viewer.name):
             return [], None
-        query = replace(query, search_steps=viewer.reads_all_runs, secrets=held_secrets(self._services.catalog))
         return await self._tasks.page(viewer, query if viewer.reads_all_runs else replace(query, caller=viewer.name))
 
     async def run(self, viewer: Caller, task_id: str) -> TaskView:

@@ -34,7 +34,10 @@ def forget(
     yes: Annotated[bool, typer.Option("--yes", help="Erase. Without this, it only says what it would.")] = False,
     home: HomeOption = None,
 ) -> None:
-    """Erase what a caller said and was told. It cannot be undone. Totals of spend stay."""
+    """Erase what a caller said and was told.
+
+    It cannot be undone. Totals of spend stay.
+    """
     from isthmus.wiring.erasure import erasure_of
 
     async def work() -> None:

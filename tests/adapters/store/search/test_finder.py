@@ -7,7 +7,7 @@ import pytest
 
 from isthmus.adapters.store.retention import prune
 from isthmus.adapters.store.search import documents, finder, indexer
-from isthmus.gateway.clock import now
+from isthmus.gateway.clock import FOR_EVER, now
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.storage.tasks import Query
@@ -135,7 +135,7 @@ async def test_filters_and_pages_give_the_same_however_many_hits_there_are(tmp_p
         starts = list(product(("echo", "asker"), (ALICE, BOB), ("zebra", "okapi", "zebra", "zebra")))
         ran = [((await gateway.run(card, word, caller=who)).task, word) for card, who, word in starts]
         hits = sorted((task for task, word in ran if word == "zebra"), key=lambda task: (task.updated_at, task.id))
-        for caller, card, until_at in product((None, "bob"), (None, "echo"), (None, hits[4].updated_at, 10**30)):
+        for caller, card, until_at in product((None, "bob"), (None, "echo"), (None, hits[4].updated_at, FOR_EVER)):
             expected = [
                 task.id
                 for task in reversed(hits)
