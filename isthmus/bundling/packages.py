@@ -53,8 +53,7 @@ def distributions_for(module: Sequence[str]) -> set[str]:
 def project_file(extras: Collection[str], distributions: Collection[str]) -> bytes:
     """A `pyproject.toml`. It has versions and no lock, since a lock names the index that this machine uses."""
     required = sorted({*own_requirements(extras), *distributions})
-    # No index has a version with a local part, such as 2.1+cpu.
-    pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in sorted(_closure(required))]
+    pins = [pin for name in sorted(_closure(required)) for pin in _pins(name)]
     return (
         "[project]\n"
         'name = "isthmus-bundle"\n'
@@ -79,6 +78,18 @@ def own_requirements(extras: Collection[str] = ()) -> list[str]:
     # A checkout's metadata is only as new as its last install, and also names what makes it editable.
     project = tomllib.loads((PACKAGE.parent / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     return [*project["dependencies"], *(line for extra in extras for line in project["optional-dependencies"][extra])]
+
+
+def _pins(name: str) -> list[str]:
+    # No index has a version with a local part, such as 2.1+cpu.
+    pin = f"{name}=={metadata.version(name).partition('+')[0]}"
+    if name != "cryptography":
+        return [pin]
+    # From 49 on it has no wheel for Intel Macs, and building it takes a Rust compiler.
+    return [
+        f"{pin}; sys_platform != 'darwin' or platform_machine != 'x86_64'",
+        f"{name}<49; sys_platform == 'darwin' and platform_machine == 'x86_64'",
+    ]
 
 
 def _closure(requirements: Iterable[str]) -> set[str]:

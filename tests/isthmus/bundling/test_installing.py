@@ -14,6 +14,7 @@ from mcp import Client
 
 from isthmus.bundling.launcher.installation import data_folder
 from isthmus.bundling.launcher.start import with_answers
+from isthmus.bundling.packages import project_file
 from isthmus.home import write_starters
 from tests.support.bundles import as_the_manifest_says, bundled, contents, desktop_environment, output_of, unpacked
 from tests.support.homes import claude_card, write_home
@@ -172,6 +173,15 @@ def test_an_installed_wheel_packs_the_same_program_as_the_checkout(home, tmp_pat
     pins = [each["pyproject.toml"].partition(b"constraint-dependencies")[2] for each in (wheel, checkout)]
     assert pins[0] == pins[1] != b""
     assert b"extra" not in wheel["pyproject.toml"]
+
+
+@pytest.mark.parametrize("platform", ["aarch64-apple-darwin", "x86_64-apple-darwin", "x86_64-pc-windows-msvc"])
+def test_its_packages_need_no_compiler_on_a_desktop(platform, tmp_path):
+    if not wanted():
+        lacking("a package index, to resolve from")
+    (tmp_path / "pyproject.toml").write_bytes(project_file((), ()))
+    options = ["--python", sys.executable, "--python-platform", platform, "--only-binary", ":all:"]
+    assert "apsw==" in output_of(sys.executable, "-m", "uv", "pip", "compile", *options, "pyproject.toml", cwd=tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -208,7 +208,8 @@ PROMPT = open(f"texts/{name}.md"), Path(__file__).with_suffix(".txt"), Path(__fi
     assert "cards/computed.csv" in packed_of(home, "cards/computed.csv").files
 
     project = tomllib.loads(home_bundle(Label("team"), packed)["pyproject.toml"].decode())
-    pins = dict(pin.split("==") for pin in project["tool"]["uv"]["constraint-dependencies"])
+    lines = "\n".join(project["tool"]["uv"]["constraint-dependencies"])
+    pins = dict(re.findall(r"^([\w-]+)==([^;\s]+)", lines, re.MULTILINE))
     assert "psutil" in project["project"]["dependencies"]
     assert pins == {name: metadata.version(name) for name in pins}
     assert {"psutil", "pydantic-core", "httptools"} <= pins.keys()

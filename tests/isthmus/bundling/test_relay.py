@@ -3,12 +3,14 @@
 import asyncio
 import json
 import subprocess
+from contextlib import closing, suppress
 
 import pytest
 from mcp import Client, MCPError
 
 from isthmus.home import write_starters
 from tests.support.bundles import as_the_manifest_says, bundled, contents, unpacked
+from tests.support.certificates import private_authority
 from tests.support.homes import Server, python_card, write_home
 from tests.support.mcp_clients import REVISIONS, call, modern_request, post, reply_in, settled, soon
 from tests.support.outside import slow_install
@@ -72,6 +74,10 @@ async def test_it_lists_tools_and_runs_a_review(relay, revision):
 def test_the_live_view_passes_through(relay, server):
     tools = asked(relay(), "tools/list", None, APPS)
     assert tools == reply_in(post(server, *modern_request("tools/list", None, APPS)))
+    [uri] = [tool["_meta"]["ui"]["resourceUri"] for tool in tools["result"]["tools"] if tool["name"] == "committee"]
+    view = asked(relay(), "resources/read", {"uri": uri}, APPS)
+    assert view == reply_in(post(server, *modern_request("resources/read", {"uri": uri}, APPS)))
+    assert view["result"]["contents"][0]["mimeType"] == "text/html;profile=mcp-app"
 
 
 def test_long_text_and_large_numbers_arrive_unchanged(relay):
@@ -89,6 +95,25 @@ def test_long_text_and_large_numbers_arrive_unchanged(relay):
 def test_a_bad_token_is_explained(relay, token, says):
     message = asked(relay(token), "tools/list")["error"]["message"]
     assert says in message and "settings" in message
+
+
+async def test_https_is_trusted_only_with_the_companys_authority(server, tmp_path):
+    async def copy(reader, writer):
+        with closing(writer), suppress(OSError):
+            while chunk := await reader.read(65536):
+                writer.write(chunk)
+
+    async def proxy(reader, writer):
+        inner_reader, inner_writer = await asyncio.open_connection("127.0.0.1", server.port)
+        await asyncio.gather(copy(reader, inner_writer), copy(inner_reader, writer))
+
+    authority, context = private_authority(tmp_path, "127.0.0.1")
+    async with await asyncio.start_server(proxy, "127.0.0.1", 0, ssl=context) as front:
+        bundled(tmp_path, tmp_path / "a.mcpb", "--url", f"https://127.0.0.1:{front.sockets[0].getsockname()[1]}")
+        parameters = as_the_manifest_says(unpacked(tmp_path / "a.mcpb", tmp_path / "a"), tmp_path, {"token": "none"})
+        assert "certificate" in (await asyncio.to_thread(asked, parameters, "tools/list"))["error"]["message"]
+        parameters.env |= {"NODE_EXTRA_CA_CERTS": str(authority), "ISTHMUS_TOKEN": server.token()}
+        assert (await asyncio.to_thread(asked, parameters, "tools/list"))["result"]["tools"]
 
 
 def test_a_line_that_is_no_message_is_refused(relay):
