@@ -1,9 +1,7 @@
 """What goes into a bundle, and what is said of the rest."""
 
 import json
-import os
 import re
-import sys
 import tomllib
 from importlib import metadata
 from pathlib import Path
@@ -11,39 +9,16 @@ from typing import Literal
 
 import pytest
 
-from isthmus.bundling.archive import write_archive
-from isthmus.bundling.contents import Label, home_bundle, title_of
+from isthmus.bundling.contents import Label, home_bundle
 from isthmus.bundling.files import CannotTravel
 from isthmus.bundling.home import pack_home
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.home.loader import load_catalog
-from isthmus.home import write_starters
 from isthmus.wiring.files import load_home
 from isthmus.wiring.kinds import card_classes
-from tests.support.bundles import bundled, contents
-from tests.support.homes import isthmus, write_home
-from tests.test_docs import ROOT, blocks, home_with_files_of, shell
-
-REVIEW = {"kind": "python", "description": "Reviews.", "entry": "isthmus.review:agent"}
-MODEL = {"kind": "claude", "description": "A model.", "model": "claude-sonnet-5-6"}
-REMOTE = {"kind": "a2a", "description": "A remote.", "url": "https://agents.example.com"}
-OWN = {"kind": "python", "description": "Our own.", "entry": "own.py:agent"}
-LOCAL = {"kind": "command", "description": "Only here.", "command": ["/opt/tool"]}
-AGENT = "async def agent(run):\n    return 'hi'\n"
-SHAPED = "ghp_" + "a1B2" * 9
-
-
-def server(*command, **keys):
-    return {"kind": "mcp", "description": "Tools.", "command": list(command), **keys}
-
-
-def home_of(folder, cards=(), files=(), **rest):
-    home = write_home(folder / "home", {"review": REVIEW, **dict(cards)}, **rest)
-    for name, content in {"cards/own.py": AGENT, **dict(files)}.items():
-        (home / name).parent.mkdir(parents=True, exist_ok=True)
-        (home / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return home
+from tests.support.bundled_homes import AGENT, LOCAL, MODEL, OWN, REMOTE, REVIEW, SHAPED, home_of, server
+from tests.support.homes import write_home
 
 
 def packed_of(home, *included):
@@ -63,32 +38,6 @@ def catalog_of(packed, folder):
 
 def fields_of(home):
     return json.loads(home_bundle(Label("team"), packed_of(home))["manifest.json"])["user_config"]
-
-
-def test_no_secret_state_or_trace_of_this_machine_is_in_the_archive(tmp_path):
-    secrets = {"ANTHROPIC_API_KEY": "the-vendors-key", "CRM_TOKEN": "the-remotes-token", "OWN_SECRET": "the-agents-own"}
-    private = [".env", "cards/.env", ".git/config", ".venv/pyvenv.cfg", "cards/__pycache__/own.pyc"]
-    private += ["cards/data/" + name for name in (".env", "a.key", "credentials.json", "e/pyvenv.cfg", "e/lib.py")]
-    source = f"import os\nos.getenv('OWN_SECRET')\nFILES = ['data', '.env', '../.isthmus', '.', '..']\n{AGENT}"
-    files = dict.fromkeys(private, "TOKEN=a-private-value") | {"cards/own.py": source, "cards/data/a.txt": "public"}
-    cards = {"ask": MODEL | {"base_url": "http://127.0.0.1:9"}, "crm": REMOTE | {"token_env": "CRM_TOKEN"}, "own": OWN}
-    home = home_of(tmp_path, cards, files)
-    assert isthmus(home, "run", "review", "let remembered_by_the_store = 1;").returncode == 0
-    (home / "cards/data/state").symlink_to(home / ".isthmus")
-    index = {"UV_INDEX_URL": "https://mirror.example.com/simple", "PIP_INDEX_URL": "https://mirror.example.com/simple"}
-    bundled(home, tmp_path / "team.mcpb", env=secrets | index)
-
-    files = contents(tmp_path / "team.mcpb")
-    assert {name.removeprefix("home/cards/") for name in files if name.startswith("home/")} == {
-        *("review.yaml", "ask.yaml", "crm.yaml", "own.yaml", "own.py", "data/a.txt")
-    }
-    assert [name for name in files if re.search(r"(^|/)\.|__pycache__|\.lock$", name)] == []
-    whole = b"".join(files.values())
-    key = (home / ".isthmus/secret.key").read_text().strip()
-    traces = [*secrets.values(), key, "a-private-value", "remembered_by_the_store", "mirror.example"]
-    traces += [str(tmp_path), str(ROOT / "isthmus" / "bundling"), sys.executable]
-    assert [each for each in traces if each.encode() in whole] == []
-    assert b"://" not in files["pyproject.toml"]
 
 
 @pytest.mark.parametrize(
@@ -301,53 +250,3 @@ def test_a_key_that_every_agent_needs_is_required(tmp_path):
     talk = {"kind": "conversation", "description": "Talks.", "members": ["ask", "review"]}
     cards = {"review": REVIEW | {"visibility": "internal"}, "ask": MODEL, "talk": talk}
     assert fields_of(home_of(tmp_path, cards))["ANTHROPIC_API_KEY"]["required"]
-
-
-def test_the_same_input_gives_the_same_bytes(tmp_path):
-    for place, seed in (("one", "1"), ("two", "2")):
-        write_starters(tmp_path / place)
-        os.utime(tmp_path / place / "cards/analyst.yaml", (0, int(seed) * 10**9))
-        bundled(tmp_path / place, tmp_path / place / "team.mcpb", env={"PYTHONHASHSEED": seed, "TZ": f"UTC+{seed}"})
-    assert (tmp_path / "one/team.mcpb").read_bytes() == (tmp_path / "two/team.mcpb").read_bytes()
-
-
-def test_a_write_that_fails_leaves_the_old_file(tmp_path):
-    (tmp_path / "team.mcpb").write_text("old")
-    with pytest.raises(UnicodeError):
-        write_archive(tmp_path / "team.mcpb", {"a": b"written", "z\ud800": b""})
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"team.mcpb": "old"}
-
-
-def test_versions_of_a_bundle_share_a_name_and_others_do_not():
-    def name(stem):
-        return Label(title_of(stem)).name
-
-    assert {name(stem) for stem in ("team", "Team", "team-v2", "team_1.4.0", "team 2027-01-31")} == {"isthmus-team"}
-    others = ["team-1", "team-2", "team 2", "チーム", "팀", "../team", "a" * 40, "a" * 41, "1.2"]
-    assert len({"isthmus-team", *map(name, others)}) == len(others) + 1
-    assert all(re.fullmatch("[a-z0-9-]{,48}", name(stem)) for stem in others)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "policy", "says"),
-    [
-        (["team.zip"], "", "must end in .mcpb"),
-        (["team.mcpb", "--version", "1"], "", "three numbers"),
-        (["team.mcpb", "--url", "https://me:pw@example.com"], "", "no password"),
-        (["team.mcpb", "--include", "absent"], "", "there is no absent"),
-        (["absent/team.mcpb"], "", "was not written"),
-        (["team.mcpb"], f"# {SHAPED}", "policies/p.yaml holds a secret"),
-        (["team.mcpb"], "nonsense: 1", "policies/p.yaml:2"),
-    ],
-)
-def test_a_refusal_says_why_and_writes_nothing(arguments, policy, says, tmp_path):
-    home = home_of(tmp_path, policies={"p": f"run: {{max_seconds: 5}}\n{policy}"})
-    done = isthmus(home, "bundle", tmp_path / arguments[0], *arguments[1:])
-    assert (done.returncode, says in done.stderr) == (2, True), done.stderr
-    assert os.listdir(tmp_path) == ["home"]
-
-
-def test_the_manuals_commands_run(tmp_path):
-    page = ROOT / "docs/bundles.md"
-    said = shell("".join(blocks(page, "sh")), home_with_files_of(page, tmp_path))
-    assert blocks(page, "text")[0] in said
