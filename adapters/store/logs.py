@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from isthmus.adapters.store.database import Database, Row
+from isthmus.adapters.store.event_pieces import read_pieces
 from isthmus.gateway.json import Json, decode
 from isthmus.gateway.offload import HUGE, offload_sized
 from isthmus.gateway.storage.tasks import Query
@@ -17,7 +18,12 @@ _event = msgspec.json.Decoder(Event).decode
 
 _EVENTS = f"SELECT task_id, seq, at, CASE WHEN length(body) <= {HUGE} THEN body END FROM events"
 """A huge body is left out, to be read off the event loop."""
-_BODY = "SELECT body FROM events WHERE task_id = $1 AND seq = $2"
+_SIZES = """
+    SELECT task_id, sum(size) FROM (
+        SELECT task_id, length(body) AS size FROM events WHERE task_id = ANY($1) AND step = 0
+        UNION ALL SELECT task_id, length(body) FROM event_pieces WHERE task_id = ANY($1) AND step = 0
+    ) AS bodies GROUP BY task_id
+"""
 _DECODING_DISCOUNT = 20
 """How many times quicker a byte is decoded than screened."""
 
@@ -70,17 +76,17 @@ class TaskLogs:
         """Decodes rows of `_EVENTS`. It fetches the bodies that were left out, unless they have just been pruned."""
         whole = []
         for task_id, seq, at, body in rows:
-            found = [(body,)] if body is not None else await self._database.scan(_BODY, task_id, seq)
-            whole += [(task_id, seq, at, row[0]) for row in found]
+            if pieces := [body] if body is not None else await read_pieces(self._database, task_id, seq):
+                whole.append((task_id, seq, at, pieces))
 
         def decoded() -> list[tuple[str, Entry]]:
-            return [(task_id, Entry(seq, at, _decode_event(body))) for task_id, seq, at, body in whole]
+            return [(task_id, Entry(seq, at, _decode_event(b"".join(each)))) for task_id, seq, at, each in whole]
 
-        return await offload_sized(sum(len(row[3]) for row in whole) // _DECODING_DISCOUNT, decoded)
+        size = sum(len(piece) for row in whole for piece in row[3])
+        return await offload_sized(size // _DECODING_DISCOUNT, decoded)
 
     async def log_sizes(self, task_ids: list[str]) -> dict[str, int]:
-        sql = "SELECT task_id, sum(length(body)) FROM events WHERE task_id = ANY($1) AND step = 0 GROUP BY task_id"
-        return {task_id: int(size) for task_id, size in await self._database.rows(sql, task_ids)}
+        return {task_id: int(size) for task_id, size in await self._database.rows(_SIZES, task_ids)}
 
     async def steps(self, task_id: str) -> dict[str, Json]:
         rows = await self._database.rows(f"{_EVENTS} WHERE task_id = $1 AND step = 1 ORDER BY seq", task_id)

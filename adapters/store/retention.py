@@ -60,6 +60,7 @@ async def delete_runs(transaction: Transaction, found: list[Row]) -> tuple[list[
     children = await transaction.rows("SELECT id FROM tasks WHERE root_id = ANY($1)", roots)
     tasks = [*roots, *(row[0] for row in children)]
     transaction.put("DELETE FROM events WHERE task_id = ANY($1)", tasks)
+    transaction.put("DELETE FROM event_pieces WHERE root_id = ANY($1)", roots)
     transaction.put("DELETE FROM tasks WHERE id = ANY($1)", tasks)
     transaction.put("DELETE FROM webhooks WHERE task_id = ANY($1)", roots)
     transaction.put("DELETE FROM search_terms WHERE root_id = ANY($1)", roots)

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from isthmus.adapters.store import ledger
 from isthmus.adapters.store.changes import apply, encode_entries, put_keys, put_rows
 from isthmus.adapters.store.database import Bulk, Keyed, NoRoom, Row, Transaction
+from isthmus.adapters.store.event_pieces import PIECE, Pieces
 from isthmus.adapters.store.logs import FINISHED, decode_task
 from isthmus.adapters.store.rates import admit
 from isthmus.adapters.store.search.logs import SearchableLogs
@@ -96,10 +97,15 @@ class TaskRows(SearchableLogs):
         )
 
     async def commit(self, lease: Lease, number: int, change: Change) -> None:
-        bodies = await encode_entries(change)
+        whole = await encode_entries(change)
+        size, caller = sum(map(len, whole)), next((task.caller.name for task in change.tasks.values()), "")
+        locks = [lease.root_id, *([ledger.LEDGER] if change.settled or change.narrowed else [])]
 
-        async def work(transaction: Transaction) -> None:
-            if await check_fence(transaction, lease) >= number:
+        async def is_due(transaction: Transaction) -> bool:
+            return await check_fence(transaction, lease) < number
+
+        async def work(bodies: list[bytes], transaction: Transaction) -> None:
+            if not await is_due(transaction):
                 return
             if await apply(transaction, lease.root_id, change, bodies) and not change.ownership:
                 transaction.put(
@@ -107,22 +113,30 @@ class TaskRows(SearchableLogs):
                     *(lease.root_id, number, int(not change.progressed)),
                 )
 
-        locks = [lease.root_id, *([ledger.LEDGER] if change.settled or change.narrowed else [])]
-        size, caller = sum(map(len, bodies)), next((task.caller.name for task in change.tasks.values()), "")
-        write = partial(self._database.write, work, *locks, reads=(_FENCES, lease.root_id), caller=caller, size=size)
+        pieces = Pieces(self._database, lease, number, is_due)
+
+        async def write() -> None:
+            bodies = await pieces.store(change, whole, caller) if size > PIECE else whole
+            reads, left = (_FENCES, lease.root_id), sum(map(len, bodies))
+            await self._database.write(partial(work, bodies), *locks, reads=reads, caller=caller, size=left)
+
         try:
             await write()
         except NoRoom:
             if size < BULKY:
                 raise
-            await self._write_or_refuse(lease, write, size)
+            await self._write_or_refuse(lease, write, pieces, size)
 
-    async def _write_or_refuse(self, lease: Lease, write: Callable[[], Awaitable[None]], size: int) -> None:
+    async def _write_or_refuse(
+        self, lease: Lease, write: Callable[[], Awaitable[None]], pieces: Pieces, size: int
+    ) -> None:
         """A disk that takes nothing is waited for. One that takes a small write, and still not this one, is not."""
         sql = "UPDATE runs SET due_at = due_at + 1 WHERE root_id = $1"
         await self._database.execute(sql, lease.root_id, lock=lease.root_id)
         with suppress(NoRoom):
             return await write()
+        with suppress(NoRoom):
+            await pieces.discard()
         text = f"Its work could not be stored: the disk of the gateway's database has no room for {size / 1e6:.1f} MB."
         raise Stopped("error", text)
 

@@ -13,7 +13,7 @@ LONGEST_CAUSE = 500
 
 
 def cause_of(outage: Unreachable, catalog: Catalog) -> str:
-    """Fit for the audit trail, from which nothing can be taken out again."""
+    """Fit for the audit trail, which is kept long and read by others."""
     cause = Redactor(held_secrets(catalog)).text(outage.cause)[0][:LONGEST_CAUSE]
     return cause.encode(errors="backslashreplace").decode()
 

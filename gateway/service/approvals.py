@@ -99,7 +99,7 @@ class Approvals:
         if approved and pending.barred:
             raise Forbidden(pending.barred)
         approval = pending.approval
-        # The note goes into the audit trail, from which nothing can be taken out again.
+        # The note goes into the audit trail, which is kept long and read by others.
         note = Redactor().text(note)[0] if note else None
         decision = Decision(approved, approver.name, note, _granted(approval, grant) if approved else 0)
 

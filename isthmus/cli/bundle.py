@@ -43,7 +43,7 @@ def bundle(
     include: IncludeOption = None,
     home: HomeOption = None,
 ) -> None:
-    """Pack the home, or a relay to a gateway, as one file that Claude Desktop installs."""
+    """Pack the home, or a relay, for Claude Desktop."""
     from isthmus.bundling.archive import write_archive
     from isthmus.bundling.contents import Label, title_of
 

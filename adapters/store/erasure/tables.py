@@ -3,6 +3,7 @@
 ERASED = frozenset(
     {
         "audit",
+        "event_pieces",
         "events",
         "holds",
         "inbox",

@@ -1,8 +1,5 @@
 BEGIN;
 CREATE TABLE migrations (version BIGINT PRIMARY KEY);
-INSERT INTO migrations VALUES (1);
-INSERT INTO migrations VALUES (2);
-INSERT INTO migrations VALUES (3);
 CREATE TABLE audit (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     at BIGINT NOT NULL,
@@ -10,13 +7,6 @@ CREATE TABLE audit (
     position BIGINT,
     hash TEXT
 );
-INSERT INTO audit VALUES (1, 1798378210047, CAST('{"kind":"started","caller":"alice","agent":"echo","task_id":"01a2b7b1-c2fe-7b65-aced-be06c3586956","root_id":"01a2b7b1-c2fe-7b65-aced-be06c3586956","detail":{"owner":null,"card":"bb55bc889e91486d","policies":["default@b8c75d4e3c5d32ac"],"via":""},"at":1798378210047}' AS BLOB), 1, '6585f450e0e5a8a3bef4780485a548c7e3a2fdbe0bd58084b7f353bf4f3ab1ea');
-INSERT INTO audit VALUES (2, 1798378210050, CAST('{"kind":"charged","caller":"alice","agent":"echo","task_id":"01a2b7b1-c2fe-7b65-aced-be06c3586956","root_id":"01a2b7b1-c2fe-7b65-aced-be06c3586956","detail":{"model":"","cost":10000000,"presumed":false,"input_tokens":0,"output_tokens":0},"at":1798378210050}' AS BLOB), 2, 'befe56c98036f61fbc350cc2f64a34c5bd6cf9b12e62c584afb8921e6f6d775a');
-INSERT INTO audit VALUES (3, 1798378210058, CAST('{"kind":"ended","caller":"alice","agent":"echo","task_id":"01a2b7b1-c2fe-7b65-aced-be06c3586956","root_id":"01a2b7b1-c2fe-7b65-aced-be06c3586956","detail":{"state":"completed","stop_reason":"done","cost":10000000,"elapsed_ms":12},"at":1798378210058}' AS BLOB), 3, '41039dbe59641a8914b871dc28edaad378cf3d2f15bdca0e26bcf1561d6a2fe3');
-INSERT INTO audit VALUES (4, 1798378210060, CAST('{"kind":"started","caller":"alice","agent":"boss","task_id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","root_id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","detail":{"owner":null,"card":"1159dbbcd9a1e2fe","policies":["default@b8c75d4e3c5d32ac"],"via":""},"at":1798378210060}' AS BLOB), 4, '3a751b01106f846cf1a1992c59b118a0b45059cce531c895346c55bb780b1b64');
-INSERT INTO audit VALUES (5, 1798378210063, CAST('{"kind":"started","caller":"alice","agent":"asker","task_id":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684","root_id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","detail":{"owner":null,"card":"8d126a2ddd2bc9e8","policies":["default@b8c75d4e3c5d32ac"]},"at":1798378210063}' AS BLOB), 5, '86222a0e6e43f457f6e8728995e75e7c09696c82fdb163d0e55785b882974802');
-INSERT INTO audit VALUES (6, 1798378210065, CAST('{"kind":"charged","caller":"alice","agent":"asker","task_id":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684","root_id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","detail":{"model":"","cost":20000000,"presumed":false,"input_tokens":0,"output_tokens":0},"at":1798378210065}' AS BLOB), 6, 'a36bbd41f28421d927d5c1950c76c9216937cf43995fee73d84ae4674ff64075');
-INSERT INTO audit VALUES (7, 1798378210070, CAST('{"kind":"paused","caller":"alice","agent":"asker","task_id":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684","root_id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","detail":{"waiting_for":"answer","approval":null},"at":1798378210070}' AS BLOB), 7, 'a8b927065adcfa20e1e14f7fcbb967e26792db048e039e712c5a2270612cf220');
 CREATE INDEX audit_unsealed ON audit (id) WHERE position IS NULL;
 CREATE INDEX audit_chain ON audit (position) WHERE position IS NOT NULL;
 CREATE TABLE audit_ends (
@@ -24,7 +14,6 @@ CREATE TABLE audit_ends (
     position BIGINT NOT NULL,
     hash TEXT NOT NULL
 );
-INSERT INTO audit_ends VALUES ('head', 7, 'a8b927065adcfa20e1e14f7fcbb967e26792db048e039e712c5a2270612cf220');
 CREATE TABLE facts (
     name TEXT PRIMARY KEY,
     value TEXT NOT NULL
@@ -43,8 +32,6 @@ CREATE TABLE charges (
     output_tokens BIGINT NOT NULL,
     state TEXT NOT NULL  -- reserved, settled or presumed
 );
-INSERT INTO charges VALUES ('01a2b7b1-c301-7d72-aba4-90928c0c0688', '01a2b7b1-c2fe-7b65-aced-be06c3586956', 1798378210049, 'alice', 'echo', '', CAST('{"caller":"alice","groups":[],"path":["echo"]}' AS BLOB), CAST('["01a2b7b1-c2fe-7b65-aced-be06c3586956"]' AS BLOB), 10000000, 0, 0, 'settled');
-INSERT INTO charges VALUES ('01a2b7b1-c30f-7daa-a676-a8f96ca8e7d1', '01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', 1798378210063, 'alice', 'asker', '', CAST('{"caller":"alice","groups":[],"path":["boss","asker"]}' AS BLOB), CAST('["01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","01a2b7b1-c30e-7c0f-a47d-6d43f2bff684"]' AS BLOB), 20000000, 0, 0, 'settled');
 CREATE INDEX charges_reserved ON charges (root_id) WHERE state = 'reserved';
 CREATE INDEX charges_by_time ON charges (at);
 CREATE INDEX charges_of_caller ON charges (caller, at);
@@ -55,8 +42,7 @@ CREATE TABLE accounts (
     body BLOB NOT NULL,
     spent BIGINT NOT NULL,
     reserved BIGINT NOT NULL
-);
-INSERT INTO accounts VALUES ('6227c8eacb15d9d643ecf8f4bddf0236', 'caller:alice', 1798761600000, CAST('{"selector":{"agents":null,"callers":null,"groups":null},"subject":"caller:alice","starts_at":1796083200000,"ends_at":1798761600000}' AS BLOB), 30000000, 0);
+, thresholds BLOB);
 CREATE INDEX accounts_of_subject ON accounts (subject, ends_at);
 CREATE TABLE notes (
     caller TEXT NOT NULL,
@@ -100,9 +86,6 @@ CREATE TABLE tasks (
     seq BIGINT NOT NULL,
     body BLOB NOT NULL
 );
-INSERT INTO tasks VALUES ('01a2b7b1-c2fe-7b65-aced-be06c3586956', NULL, 'alice', 'echo', '01a2b7b1-c2fe-7fb2-a1c0-e06f03485da6', 'completed', 1798378210058, 5, CAST('{"id":"01a2b7b1-c2fe-7b65-aced-be06c3586956","root_id":"01a2b7b1-c2fe-7b65-aced-be06c3586956","context_id":"01a2b7b1-c2fe-7fb2-a1c0-e06f03485da6","agent":"echo","card":"bb55bc889e91486d","caller":{"name":"alice"},"status":{"type":"status","state":"completed","usage":{"cost":10000000},"stop_reason":"done"},"created_at":1798378210046,"updated_at":1798378210058,"alias":"mine","usage":{"cost":10000000},"worked":9,"ran":true,"passed":["0f9bb3bb743eae5d23d355cf1655576a"],"seq":5}' AS BLOB));
-INSERT INTO tasks VALUES ('01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', NULL, 'alice', 'boss', '01a2b7b1-c30c-7403-a9fc-66f275e1fb7b', 'input-required', 1798378210070, 5, CAST('{"id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","root_id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","context_id":"01a2b7b1-c30c-7403-a9fc-66f275e1fb7b","agent":"boss","card":"1159dbbcd9a1e2fe","caller":{"name":"alice"},"status":{"type":"status","state":"input-required","message":{"role":"agent","parts":[{"type":"text","text":"What is your name?"}],"id":"01a2b7b1-c311-7a00-a8cc-4c2de3e8fd59","metadata":{"agent":"asker"}},"usage":{"cost":20000000},"waiting":{"task_id":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684","key":"ask#1"}},"created_at":1798378210060,"updated_at":1798378210070,"usage":{"cost":20000000},"worked":8,"ran":true,"passed":["631de803a191256a17aacd05fb93ac2a"],"seq":5}' AS BLOB));
-INSERT INTO tasks VALUES ('01a2b7b1-c30e-7c0f-a47d-6d43f2bff684', '01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', 'alice', 'asker', '01a2b7b1-c30e-7b1d-ab35-48e2ba6b123c', 'input-required', 1798378210070, 5, CAST('{"id":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684","root_id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","context_id":"01a2b7b1-c30e-7b1d-ab35-48e2ba6b123c","agent":"asker","card":"8d126a2ddd2bc9e8","caller":{"name":"alice"},"status":{"type":"status","state":"input-required","message":{"role":"agent","parts":[{"type":"text","text":"What is your name?"}],"id":"01a2b7b1-c311-7a00-a8cc-4c2de3e8fd59","metadata":{"agent":"asker"}},"usage":{"cost":20000000},"waiting":{"task_id":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684","key":"ask#1"}},"created_at":1798378210062,"updated_at":1798378210070,"parent_id":"01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0","usage":{"cost":20000000},"worked":7,"ran":true,"passed":["797b064fad04be6c8e2ffd8a4c1445d3"],"seq":5}' AS BLOB));
 CREATE INDEX tasks_of_run ON tasks (root_id) WHERE root_id IS NOT NULL;
 CREATE INDEX tasks_of_context ON tasks (context_id, caller, updated_at, id);
 CREATE INDEX tasks_of_caller ON tasks (caller, updated_at, id) WHERE root_id IS NULL;
@@ -117,21 +100,6 @@ CREATE TABLE events (
     body BLOB NOT NULL,
     PRIMARY KEY (task_id, seq)
 );
-INSERT INTO events VALUES ('01a2b7b1-c2fe-7b65-aced-be06c3586956', 1, 1798378210047, 0, CAST('{"type":"received","message":{"role":"user","parts":[{"type":"text","text":"Keep this."}],"id":"01a2b7b1-c2fe-7e99-a51d-5339ba5aa7a8"}}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c2fe-7b65-aced-be06c3586956', 2, 1798378210047, 0, CAST('{"type":"status","state":"working"}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c2fe-7b65-aced-be06c3586956', 3, 1798378210050, 1, CAST('{"type":"step","key":"~paid","value":true}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c2fe-7b65-aced-be06c3586956', 4, 1798378210058, 0, CAST('{"type":"output","artifact":{"id":"answer","parts":[{"type":"text","text":"Keep this."}],"name":"answer"}}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c2fe-7b65-aced-be06c3586956', 5, 1798378210058, 0, CAST('{"type":"status","state":"completed","usage":{"cost":10000000},"stop_reason":"done"}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', 1, 1798378210060, 0, CAST('{"type":"received","message":{"role":"user","parts":[{"type":"text","text":"Hello"}],"id":"01a2b7b1-c30c-794d-af27-47b5767f9953"}}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', 2, 1798378210060, 0, CAST('{"type":"status","state":"working"}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30e-7c0f-a47d-6d43f2bff684', 1, 1798378210062, 0, CAST('{"type":"received","message":{"role":"user","parts":[{"type":"text","text":"Hello"}],"id":"01a2b7b1-c30e-78bf-ac67-9d0e970eea1f"}}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30e-7c0f-a47d-6d43f2bff684', 2, 1798378210062, 0, CAST('{"type":"status","state":"working"}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', 3, 1798378210063, 1, CAST('{"type":"step","key":"call:asker#1","value":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684"}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30e-7c0f-a47d-6d43f2bff684', 3, 1798378210065, 1, CAST('{"type":"step","key":"~paid","value":true}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30e-7c0f-a47d-6d43f2bff684', 4, 1798378210065, 0, CAST('{"type":"status","state":"working","message":{"role":"agent","parts":[{"type":"text","text":"Thinking of a question."}],"id":"01a2b7b1-c311-7508-a0d2-15c5a8edfd86"},"usage":{"cost":20000000}}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', 4, 1798378210065, 0, CAST('{"type":"status","state":"working","message":{"role":"agent","parts":[{"type":"text","text":"Thinking of a question."}],"id":"01a2b7b1-c311-7508-a0d2-15c5a8edfd86","metadata":{"agent":"asker"}},"usage":{"cost":20000000}}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', 5, 1798378210070, 0, CAST('{"type":"status","state":"input-required","message":{"role":"agent","parts":[{"type":"text","text":"What is your name?"}],"id":"01a2b7b1-c311-7a00-a8cc-4c2de3e8fd59","metadata":{"agent":"asker"}},"usage":{"cost":20000000},"waiting":{"task_id":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684","key":"ask#1"}}' AS BLOB));
-INSERT INTO events VALUES ('01a2b7b1-c30e-7c0f-a47d-6d43f2bff684', 5, 1798378210070, 0, CAST('{"type":"status","state":"input-required","message":{"role":"agent","parts":[{"type":"text","text":"What is your name?"}],"id":"01a2b7b1-c311-7a00-a8cc-4c2de3e8fd59","metadata":{"agent":"asker"}},"usage":{"cost":20000000},"waiting":{"task_id":"01a2b7b1-c30e-7c0f-a47d-6d43f2bff684","key":"ask#1"}}' AS BLOB));
 CREATE TABLE runs (
     root_id TEXT PRIMARY KEY,
     caller TEXT NOT NULL,
@@ -147,7 +115,6 @@ CREATE TABLE runs (
     held_until BIGINT,
     listening BIGINT NOT NULL
 );
-INSERT INTO runs VALUES ('01a2b7b1-c30c-74ee-a741-f3fc70d9c6c0', 'alice', 'boss', 2, 0, NULL, 10438378210070, 1, NULL, 0, NULL, NULL, 0);
 CREATE INDEX runs_due ON runs (due_at);
 CREATE INDEX runs_held ON runs (held_until) WHERE held_until IS NOT NULL;
 CREATE INDEX runs_of_caller ON runs (caller, paused);
@@ -163,7 +130,6 @@ CREATE TABLE task_keys (
     task_id TEXT NOT NULL,
     expires_at BIGINT  -- NULL for an alias, which lasts as long as its task
 );
-INSERT INTO task_keys VALUES ('d55da583528e04286d4a30785ddf25a2', '01a2b7b1-c2fe-7b65-aced-be06c3586956', NULL);
 CREATE INDEX task_keys_by_expiry ON task_keys (expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX task_keys_aliases ON task_keys (task_id) WHERE expires_at IS NULL;
 CREATE TABLE cards (
@@ -171,9 +137,6 @@ CREATE TABLE cards (
     body BLOB NOT NULL,
     used_at BIGINT NOT NULL  -- renewed every hour in which a task begins with it
 );
-INSERT INTO cards VALUES ('bb55bc889e91486d', CAST('{"name":"echo","description":"Echoes.","version":"1.0.0","visibility":"private","skills":[],"price_per_call_usd":"0.01","file":"cards/echo.yaml","tools":[],"kind":"python","entry":"tests.support.agents:echo","options":{}}' AS BLOB), 1798378210046);
-INSERT INTO cards VALUES ('1159dbbcd9a1e2fe', CAST('{"name":"boss","description":"Calls.","version":"1.0.0","visibility":"private","skills":[],"file":"cards/boss.yaml","tools":["asker"],"kind":"python","entry":"tests.support.agents:delegator","options":{"to":"asker"}}' AS BLOB), 1798378210060);
-INSERT INTO cards VALUES ('8d126a2ddd2bc9e8', CAST('{"name":"asker","description":"Asks.","version":"1.0.0","visibility":"private","skills":[],"price_per_call_usd":"0.02","file":"cards/asker.yaml","tools":[],"kind":"python","entry":"tests.support.agents:asker","options":{}}' AS BLOB), 1798378210062);
 CREATE TABLE requests (
     rate TEXT NOT NULL,
     number BIGINT NOT NULL,
@@ -195,7 +158,6 @@ CREATE TABLE tokens (
     revoked_at BIGINT,
     used_at BIGINT
 );
-INSERT INTO tokens VALUES ('tok_0faca21355fd', '2e8eec1fb5223632584258da23f26725c136f4950f9bebcfad308cfe24a176b7', CAST('{"name":"alice"}' AS BLOB), 1798378210044, NULL, NULL, NULL);
 CREATE TABLE webhooks (
     task_id TEXT NOT NULL,
     id TEXT NOT NULL,
@@ -232,6 +194,37 @@ CREATE TABLE unmetered (
     agent TEXT NOT NULL
 );
 CREATE INDEX unmetered_by_time ON unmetered (at);
+CREATE INDEX audit_decisions ON audit (id) WHERE substr(body, 1, 17) = CAST('{"kind":"decided"' AS BLOB);
+CREATE TABLE event_pieces (
+    task_id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    position BIGINT NOT NULL,
+    root_id TEXT NOT NULL,
+    step BIGINT NOT NULL,
+    body BLOB NOT NULL,
+    PRIMARY KEY (task_id, name, position)
+);
+CREATE INDEX event_pieces_by_root ON event_pieces (root_id);
+CREATE TABLE notify_targets (
+    name TEXT PRIMARY KEY,
+    position BIGINT NOT NULL,
+    memory BLOB NOT NULL,  -- what it has been told lately, so that a flood gives one notice
+    claim TEXT,  -- the process that is sending to it
+    free_at BIGINT NOT NULL,  -- when that claim, or a rest after a failure, ends
+    gone TEXT,  -- the digest of an address that answered 410
+    retired_at BIGINT  -- when it was found to be no longer in the settings
+);
+CREATE TABLE notices (
+    target TEXT NOT NULL,
+    id TEXT NOT NULL,
+    turn BIGINT NOT NULL,  -- the order in which they are sent
+    body BLOB NOT NULL,
+    queued_at BIGINT NOT NULL,
+    due_at BIGINT NOT NULL,
+    attempts BIGINT NOT NULL,
+    PRIMARY KEY (target, id)
+);
+CREATE INDEX notices_in_turn ON notices (target, turn);
 CREATE TABLE sealed (
     owner TEXT NOT NULL,  -- a caller, or '' for the gateway itself
     name TEXT NOT NULL,
@@ -246,4 +239,71 @@ CREATE TABLE public_keys (
     generation BIGINT NOT NULL,
     body BLOB NOT NULL
 );
+CREATE TABLE search_terms (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    root_id TEXT NOT NULL UNIQUE,
+    entries BIGINT NOT NULL,  -- how many the run's logs had, so that an older reading never replaces a newer
+    terms TEXT NOT NULL
+);
+CREATE TABLE search_queue (
+    root_id TEXT NOT NULL,
+    seq BIGINT NOT NULL,
+    PRIMARY KEY (root_id, seq)
+);
+CREATE TABLE search_backfill (
+    through TEXT PRIMARY KEY
+);
+CREATE VIRTUAL TABLE search_index USING fts5(
+    terms, content = search_terms, content_rowid = id, detail = none, columnsize = 0, tokenize = "ascii tokenchars '._@'"
+);
+CREATE TRIGGER search_terms_inserted AFTER INSERT ON search_terms BEGIN
+    INSERT INTO search_index (rowid, terms) VALUES (new.id, new.terms);
+END;
+CREATE TRIGGER search_terms_updated AFTER UPDATE ON search_terms WHEN old.terms <> new.terms BEGIN
+    INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', old.id, old.terms);
+    INSERT INTO search_index (rowid, terms) VALUES (new.id, new.terms);
+END;
+CREATE TRIGGER search_terms_deleted AFTER DELETE ON search_terms BEGIN
+    INSERT INTO search_index (search_index, rowid, terms) VALUES ('delete', old.id, old.terms);
+END;
+INSERT INTO migrations VALUES (1);
+INSERT INTO migrations VALUES (2);
+INSERT INTO migrations VALUES (3);
+INSERT INTO audit VALUES (1, 1798514788590, CAST('{"kind":"started","caller":"alice","agent":"echo","task_id":"01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37","root_id":"01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37","detail":{"owner":null,"card":"bb55bc889e91486d","policies":["default@b8c75d4e3c5d32ac"],"via":""},"at":1798514788590}' AS BLOB), 1, 'ce92cd8c8d284a92694bf892239df23b5c6e11c93890c4a49d2dd3e8e502f2da');
+INSERT INTO audit VALUES (2, 1798514788594, CAST('{"kind":"charged","caller":"alice","agent":"echo","task_id":"01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37","root_id":"01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37","detail":{"model":"","cost":10000000,"presumed":false,"input_tokens":0,"output_tokens":0},"at":1798514788594}' AS BLOB), 2, 'dd00851a41e72f87b892a780feff29649789667593eff6fa446edbc48944f988');
+INSERT INTO audit VALUES (3, 1798514788606, CAST('{"kind":"ended","caller":"alice","agent":"echo","task_id":"01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37","root_id":"01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37","detail":{"state":"completed","stop_reason":"done","cost":10000000,"elapsed_ms":17},"at":1798514788606}' AS BLOB), 3, '40823b25a1e63d02522f5d957fc8cf7430f5fb75a92c9ab67deaf251f674dede');
+INSERT INTO audit VALUES (4, 1798514788610, CAST('{"kind":"started","caller":"alice","agent":"boss","task_id":"01a2bfd5-c901-7732-a60e-5b151620621a","root_id":"01a2bfd5-c901-7732-a60e-5b151620621a","detail":{"owner":null,"card":"1159dbbcd9a1e2fe","policies":["default@b8c75d4e3c5d32ac"],"via":""},"at":1798514788610}' AS BLOB), 4, '14a904cafd56268175c9b48e0bf5c939e8499513535382944c486c2a9fe6b3fd');
+INSERT INTO audit VALUES (5, 1798514788613, CAST('{"kind":"started","caller":"alice","agent":"asker","task_id":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76","root_id":"01a2bfd5-c901-7732-a60e-5b151620621a","detail":{"owner":null,"card":"8d126a2ddd2bc9e8","policies":["default@b8c75d4e3c5d32ac"]},"at":1798514788613}' AS BLOB), 5, '0f934eb5555cd5ccc327ec2fda71a0ace8aa938e7e3d6ec3574a0986113ef531');
+INSERT INTO audit VALUES (6, 1798514788616, CAST('{"kind":"charged","caller":"alice","agent":"asker","task_id":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76","root_id":"01a2bfd5-c901-7732-a60e-5b151620621a","detail":{"model":"","cost":20000000,"presumed":false,"input_tokens":0,"output_tokens":0},"at":1798514788616}' AS BLOB), 6, 'f9b6085e14a4131554e45779e908c7c766ef437be7745d06db89916240165406');
+INSERT INTO audit VALUES (7, 1798514788625, CAST('{"kind":"paused","caller":"alice","agent":"asker","task_id":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76","root_id":"01a2bfd5-c901-7732-a60e-5b151620621a","detail":{"waiting_for":"answer","approval":null},"at":1798514788625}' AS BLOB), 7, '3817e77a9f0a0cbcee37f275dd90dce155eaa53d1c540774eda4d96fdab5f57b');
+INSERT INTO audit_ends VALUES ('head', 7, '3817e77a9f0a0cbcee37f275dd90dce155eaa53d1c540774eda4d96fdab5f57b');
+INSERT INTO charges VALUES ('01a2bfd5-c8f0-71e5-aeb8-75cb02e95612', '01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', 1798514788592, 'alice', 'echo', '', CAST('{"caller":"alice","groups":[],"path":["echo"]}' AS BLOB), CAST('["01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37"]' AS BLOB), 10000000, 0, 0, 'settled');
+INSERT INTO charges VALUES ('01a2bfd5-c906-7ae1-ae32-6848642cc8ae', '01a2bfd5-c901-7732-a60e-5b151620621a', 1798514788614, 'alice', 'asker', '', CAST('{"caller":"alice","groups":[],"path":["boss","asker"]}' AS BLOB), CAST('["01a2bfd5-c901-7732-a60e-5b151620621a","01a2bfd5-c905-7bfb-a53d-3df99f2f1b76"]' AS BLOB), 20000000, 0, 0, 'settled');
+INSERT INTO accounts VALUES ('6227c8eacb15d9d643ecf8f4bddf0236', 'caller:alice', 1798761600000, CAST('{"selector":{"agents":null,"callers":null,"groups":null},"subject":"caller:alice","starts_at":1796083200000,"ends_at":1798761600000}' AS BLOB), 30000000, 0, NULL);
+INSERT INTO tasks VALUES ('01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', NULL, 'alice', 'echo', '01a2bfd5-c8ed-765c-aa5b-393af067e4d5', 'completed', 1798514788606, 5, CAST('{"id":"01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37","root_id":"01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37","context_id":"01a2bfd5-c8ed-765c-aa5b-393af067e4d5","agent":"echo","card":"bb55bc889e91486d","caller":{"name":"alice"},"status":{"type":"status","state":"completed","usage":{"cost":10000000},"stop_reason":"done"},"created_at":1798514788589,"updated_at":1798514788606,"alias":"mine","usage":{"cost":10000000},"worked":14,"ran":true,"passed":["730b73233165d520cb74d28bd66a9d36"],"seq":5}' AS BLOB));
+INSERT INTO tasks VALUES ('01a2bfd5-c901-7732-a60e-5b151620621a', NULL, 'alice', 'boss', '01a2bfd5-c901-7507-acb0-f30a7afa08f6', 'input-required', 1798514788625, 5, CAST('{"id":"01a2bfd5-c901-7732-a60e-5b151620621a","root_id":"01a2bfd5-c901-7732-a60e-5b151620621a","context_id":"01a2bfd5-c901-7507-acb0-f30a7afa08f6","agent":"boss","card":"1159dbbcd9a1e2fe","caller":{"name":"alice"},"status":{"type":"status","state":"input-required","message":{"role":"agent","parts":[{"type":"text","text":"What is your name?"}],"id":"01a2bfd5-c908-7340-a3f4-43ed9924a4cd","metadata":{"agent":"asker"}},"usage":{"cost":20000000},"waiting":{"task_id":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76","key":"ask#1"}},"created_at":1798514788609,"updated_at":1798514788625,"usage":{"cost":20000000},"worked":14,"ran":true,"passed":["4749f6fbaa7e7838e25d6bfdf63c8d2d"],"seq":5}' AS BLOB));
+INSERT INTO tasks VALUES ('01a2bfd5-c905-7bfb-a53d-3df99f2f1b76', '01a2bfd5-c901-7732-a60e-5b151620621a', 'alice', 'asker', '01a2bfd5-c905-720e-a662-ec15991af845', 'input-required', 1798514788625, 5, CAST('{"id":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76","root_id":"01a2bfd5-c901-7732-a60e-5b151620621a","context_id":"01a2bfd5-c905-720e-a662-ec15991af845","agent":"asker","card":"8d126a2ddd2bc9e8","caller":{"name":"alice"},"status":{"type":"status","state":"input-required","message":{"role":"agent","parts":[{"type":"text","text":"What is your name?"}],"id":"01a2bfd5-c908-7340-a3f4-43ed9924a4cd","metadata":{"agent":"asker"}},"usage":{"cost":20000000},"waiting":{"task_id":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76","key":"ask#1"}},"created_at":1798514788613,"updated_at":1798514788625,"parent_id":"01a2bfd5-c901-7732-a60e-5b151620621a","usage":{"cost":20000000},"worked":12,"ran":true,"passed":["9502661c5500b3f0701f3f840fd0eee9"],"seq":5}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', 1, 1798514788590, 0, CAST('{"type":"received","message":{"role":"user","parts":[{"type":"text","text":"Keep this."}],"id":"01a2bfd5-c8ec-772b-a03d-ae9b6ccc0d1e"}}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', 2, 1798514788590, 0, CAST('{"type":"status","state":"working"}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', 3, 1798514788594, 1, CAST('{"type":"step","key":"~paid","value":true}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', 4, 1798514788606, 0, CAST('{"type":"output","artifact":{"id":"answer","parts":[{"type":"text","text":"Keep this."}],"name":"answer"}}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', 5, 1798514788606, 0, CAST('{"type":"status","state":"completed","usage":{"cost":10000000},"stop_reason":"done"}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c901-7732-a60e-5b151620621a', 1, 1798514788610, 0, CAST('{"type":"received","message":{"role":"user","parts":[{"type":"text","text":"Hello"}],"id":"01a2bfd5-c900-7432-aaf9-4342682ec74d"}}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c901-7732-a60e-5b151620621a', 2, 1798514788610, 0, CAST('{"type":"status","state":"working"}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c905-7bfb-a53d-3df99f2f1b76', 1, 1798514788613, 0, CAST('{"type":"received","message":{"role":"user","parts":[{"type":"text","text":"Hello"}],"id":"01a2bfd5-c904-72a7-a92f-2cb495bce873"}}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c905-7bfb-a53d-3df99f2f1b76', 2, 1798514788613, 0, CAST('{"type":"status","state":"working"}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c901-7732-a60e-5b151620621a', 3, 1798514788613, 1, CAST('{"type":"step","key":"call:asker#1","value":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76"}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c905-7bfb-a53d-3df99f2f1b76', 3, 1798514788616, 1, CAST('{"type":"step","key":"~paid","value":true}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c905-7bfb-a53d-3df99f2f1b76', 4, 1798514788616, 0, CAST('{"type":"status","state":"working","message":{"role":"agent","parts":[{"type":"text","text":"Thinking of a question."}],"id":"01a2bfd5-c908-77aa-affc-fa776e9d7ddf"},"usage":{"cost":20000000}}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c901-7732-a60e-5b151620621a', 4, 1798514788616, 0, CAST('{"type":"status","state":"working","message":{"role":"agent","parts":[{"type":"text","text":"Thinking of a question."}],"id":"01a2bfd5-c908-77aa-affc-fa776e9d7ddf","metadata":{"agent":"asker"}},"usage":{"cost":20000000}}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c901-7732-a60e-5b151620621a', 5, 1798514788625, 0, CAST('{"type":"status","state":"input-required","message":{"role":"agent","parts":[{"type":"text","text":"What is your name?"}],"id":"01a2bfd5-c908-7340-a3f4-43ed9924a4cd","metadata":{"agent":"asker"}},"usage":{"cost":20000000},"waiting":{"task_id":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76","key":"ask#1"}}' AS BLOB));
+INSERT INTO events VALUES ('01a2bfd5-c905-7bfb-a53d-3df99f2f1b76', 5, 1798514788625, 0, CAST('{"type":"status","state":"input-required","message":{"role":"agent","parts":[{"type":"text","text":"What is your name?"}],"id":"01a2bfd5-c908-7340-a3f4-43ed9924a4cd","metadata":{"agent":"asker"}},"usage":{"cost":20000000},"waiting":{"task_id":"01a2bfd5-c905-7bfb-a53d-3df99f2f1b76","key":"ask#1"}}' AS BLOB));
+INSERT INTO runs VALUES ('01a2bfd5-c901-7732-a60e-5b151620621a', 'alice', 'boss', 2, 0, NULL, 10438514788625, 1, NULL, 0, NULL, NULL, 0);
+INSERT INTO task_keys VALUES ('d55da583528e04286d4a30785ddf25a2', '01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', NULL);
+INSERT INTO cards VALUES ('bb55bc889e91486d', CAST('{"name":"echo","description":"Echoes.","version":"1.0.0","visibility":"private","skills":[],"price_per_call_usd":"0.01","file":"cards/echo.yaml","tools":[],"kind":"python","entry":"tests.support.agents:echo","options":{}}' AS BLOB), 1798514788589);
+INSERT INTO cards VALUES ('1159dbbcd9a1e2fe', CAST('{"name":"boss","description":"Calls.","version":"1.0.0","visibility":"private","skills":[],"file":"cards/boss.yaml","tools":["asker"],"kind":"python","entry":"tests.support.agents:delegator","options":{"to":"asker"}}' AS BLOB), 1798514788609);
+INSERT INTO cards VALUES ('8d126a2ddd2bc9e8', CAST('{"name":"asker","description":"Asks.","version":"1.0.0","visibility":"private","skills":[],"price_per_call_usd":"0.02","file":"cards/asker.yaml","tools":[],"kind":"python","entry":"tests.support.agents:asker","options":{}}' AS BLOB), 1798514788612);
+INSERT INTO tokens VALUES ('tok_6f0d51a0ff24', 'beb5ad7b90d5c89b7817a7dd1039e9ce3403e34748f4924df0fafd63788a40a9', CAST('{"name":"alice"}' AS BLOB), 1798514788586, NULL, NULL, NULL);
+INSERT INTO search_queue VALUES ('01a2bfd5-c8ed-7053-a78e-b7d4f14a4e37', 5);
+INSERT INTO search_queue VALUES ('01a2bfd5-c901-7732-a60e-5b151620621a', 5);
 COMMIT;
