@@ -13,11 +13,13 @@ from starlette.routing import Route
 from isthmus.adapters.http.bodies import SlicedResponse
 from isthmus.adapters.http.site import Site, caller_of
 from isthmus.adapters.operations import approvals, audit, spend, tasks, tokens
+from isthmus.adapters.operations.keys import ListKeys, RotateKey, WithdrawKey
 from isthmus.adapters.operations.operation import Download, Operation, Routed, Stores
 from isthmus.adapters.operations.receipts import CreateReceipt
 from isthmus.gateway.errors import Forbidden, Invalid
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.grants import ACCESS_PREFIX
+from isthmus.gateway.identity.signing import SigningKeys
 from isthmus.gateway.json import encode_aside, loads
 from isthmus.gateway.offload import offload
 from isthmus.gateway.receipts.issuing import Receipts
@@ -45,15 +47,16 @@ _ON_STORES: list[Kind] = [
     tokens.ListGrants,
     tokens.Revoke,
 ]
+_ON_KEYS: list[Kind] = [ListKeys, RotateKey, WithdrawKey]
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-def operations_site(gateway: Gateway, stores: Stores, receipts: Receipts) -> Site:
+def operations_site(gateway: Gateway, stores: Stores, receipts: Receipts, keys: SigningKeys) -> Site:
     def route(kind: Kind, source: object) -> Route:
         async def answer(request: Request) -> Response:
             # Its person agreed to calls of agents and reading of tasks, and to nothing more.
-            if source is stores and ACCESS_PREFIX in request.headers["authorization"]:
-                raise Forbidden("An OAuth client's token opens neither tokens nor the audit trail. Use your own.")
+            if source in (stores, keys) and ACCESS_PREFIX in request.headers["authorization"]:
+                raise Forbidden("An OAuth client's token opens neither tokens, keys nor the audit trail. Use your own.")
             asked = await _read(request, kind, gateway.settings.limits.json_depth)
             if isinstance(asked, Download):
                 return await _streamed(asked.chunks(source, caller_of(request)), asked.media_type)
@@ -64,7 +67,7 @@ def operations_site(gateway: Gateway, stores: Stores, receipts: Receipts) -> Sit
         return Route(kind.path, answer, methods=[kind.method])
 
     routes = [*(route(kind, gateway) for kind in _ON_GATEWAY), *(route(kind, stores) for kind in _ON_STORES)]
-    return Site([*routes, route(CreateReceipt, receipts)])
+    return Site([*routes, *(route(kind, keys) for kind in _ON_KEYS), route(CreateReceipt, receipts)])
 
 
 async def _read(request: Request, kind: type[R], depth: int) -> R:

@@ -13,6 +13,7 @@ from isthmus.cli import (
     data,
     files,
     install,
+    keys,
     mcp,
     policies,
     receipts,
@@ -67,6 +68,7 @@ def main() -> None:
         spend,
         audit,
         receipts,
+        keys,
         data,
     ):
         module.register(app)

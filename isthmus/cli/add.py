@@ -43,11 +43,16 @@ def a2a(
     endpoint: Annotated[
         str | None, typer.Option(metavar="URL", help="Where to send requests, if its Agent Card is wrong or missing.")
     ] = None,
+    card_keys: Annotated[
+        str | None, typer.Option(metavar="FILE|URL", help="A JWKS. Its Agent Card must be signed with one of them.")
+    ] = None,
     home: HomeOption = None,
 ) -> None:
     """Write a card for a remote A2A agent."""
     base, marker, _ = url.partition("/.well-known/")
     keys = {"kind": "a2a", "url": base, "card_url": card_url or (url if marker else None), "endpoint": endpoint}
+    if card_keys is not None:
+        keys["card_keys"] = card_keys if "://" in card_keys else str(Path(card_keys).expanduser().absolute())
     _add(home, name, description, {**keys, "token_env": token_env, "headers_env": _headers(header_env)}, " MESSAGE")
 
 

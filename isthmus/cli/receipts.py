@@ -113,22 +113,18 @@ def _content(path: Path) -> bytes:
 
 async def _keys_at(source: str) -> tuple[list[Jwk], str]:
     """Keys that cannot be had end the command with 2, since that says nothing of the receipt."""
-    from isthmus.adapters.http.client import Outbound
     from isthmus.adapters.http.failures import HttpError
     from isthmus.adapters.http.key_sets import find_keys, is_url, read_keys
     from isthmus.following.remote import gateway_address
     from isthmus.gateway.errors import Invalid
 
-    outbound = Outbound()
     try:
         if is_url(source):
-            return await find_keys(outbound, gateway_address(source))
-        return await read_keys(Path(source)), source
+            return await find_keys(gateway_address(source))
+        return read_keys(Path(source)), source
     except (Invalid, HttpError) as error:
         advice = "--keys takes a gateway's address, such as https://agents.example.com, a JWKS URL or a JWKS file."
         raise Invalid(f"The keys at {source} could not be read. {error} {advice}") from None
-    finally:
-        await outbound.close()
 
 
 def register(app: typer.Typer) -> None:

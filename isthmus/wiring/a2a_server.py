@@ -21,7 +21,7 @@ def site(parts: Parts) -> Site:
     from isthmus.adapters.http.site import Site
 
     gateway = parts.gateway
-    profiles = Profiles(gateway)
+    profiles = Profiles(gateway, parts.accounts.keys)
     registry = WebhookRegistry(gateway.services, WebhookRows(parts.database), parts.vault, parts.outbound)
     return Site(a2a_routes(gateway, Operations(gateway, profiles, registry), profiles), profiles.running)
 

@@ -41,7 +41,7 @@ class App:
                 console_site(parts.gateway, identity.sessions),
                 observing.site(parts),
                 health.site(parts),
-                operations_site(parts.gateway, identity.stores, receipts(parts)),
+                operations_site(parts.gateway, identity.stores, receipts(parts), parts.accounts.keys),
                 parts.models.site(),
             ]
             for site in sites:

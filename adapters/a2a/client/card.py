@@ -1,12 +1,17 @@
 """The card of a remote A2A agent."""
 
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
 
-from isthmus.gateway.agents.card import CardWithOwnModels
+from isthmus.adapters.http.key_sets import is_url, read_keys
+from isthmus.gateway.agents.card import CardWithOwnModels, Roster
 from isthmus.gateway.agents.credential import CardWithCredential
-from isthmus.gateway.config.values import AnyCase, Flag, Url
+from isthmus.gateway.config.problems import Finding, quoted
+from isthmus.gateway.config.values import AnyCase, Flag, Name, Url
+from isthmus.gateway.errors import Invalid
 
 
 class A2ACard(CardWithOwnModels, CardWithCredential):
@@ -28,6 +33,29 @@ class A2ACard(CardWithOwnModels, CardWithCredential):
         description="Its agent calls models through the gateway. `serial`: it is sent one task at a time. "
         "`tagged`: it returns each task's `baggage` header on that task's calls.",
     )
+    card_keys: Name | None = Field(
+        default=None,
+        description="The keys that must have signed its Agent Card: a JWKS file, relative to the card, or a URL.",
+    )
+
+    @property
+    def keys_path(self) -> Path | None:
+        """None unless `card_keys` names a file."""
+        if self.card_keys is None or is_url(self.card_keys):
+            return None
+        return self.directory / Path(self.card_keys).expanduser()
+
+    def check(self, roster: Roster) -> Iterator[Finding]:
+        yield from super().check(roster)
+        try:
+            if self.keys_path:
+                read_keys(self.keys_path)
+            elif self.card_keys:
+                TypeAdapter(Url).validate_python(self.card_keys)
+        except Invalid as invalid:
+            yield ("card_keys",), f"{quoted(self.card_keys)} cannot be read as a JWKS file. {invalid}", "error"
+        except ValidationError:
+            yield ("card_keys",), "must be a URL with a host, and with no spaces, user name or password.", "error"
 
     @property
     def metering(self) -> Literal["serial", "tagged"] | None:

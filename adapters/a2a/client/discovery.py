@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from isthmus.adapters.a2a.client.failures import passing
+from isthmus.adapters.a2a.client.pinning import Untrusted, vouched_for
 from isthmus.adapters.a2a.client.remote import Remote
 from isthmus.adapters.a2a.wire.calling import Interface
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard, card_urls, confined, is_beneath, read_card
@@ -84,7 +85,11 @@ class Discovery:
 
     def _fetched(self, fetching: asyncio.Task[RemoteCard]) -> None:
         self._fetching = None
-        if not fetching.cancelled() and fetching.exception() is None:
+        if fetching.cancelled():
+            return
+        if isinstance(fetching.exception(), Untrusted):
+            self._found = self.proven = None
+        elif fetching.exception() is None:
             if fetching.result() != self._found:
                 self.proven = None
             self._found, self._found_at = fetching.result(), time.monotonic()
@@ -111,9 +116,12 @@ class Discovery:
                 continue
             if status == 200:
                 try:
-                    found = read_card(loads(body, self._remote.limits.json_depth), card.url)
+                    served = loads(body, self._remote.limits.json_depth)
+                    found = read_card(served, card.url)
                 except Invalid:
                     continue  # Many sites answer every path with their front page.
+                if card.card_keys:
+                    found = await vouched_for(card, served)
                 if card.card_url or card.endpoint or is_beneath(url, card.url):
                     return found
                 own = confined(found, card.url)
@@ -126,6 +134,8 @@ class Discovery:
                 raise error
             if status == 500 or 300 <= status < 400:
                 refusal = refusal or error
+        if card.card_keys:
+            raise refusal or Untrusted(card, "it has no Agent Card to check. Correct its url or card_url.")
         if card.endpoint:
             return read_card({"name": card.name}, card.endpoint)
         raise refusal or Stopped(

@@ -6,28 +6,43 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
-from isthmus.adapters.a2a.wire.cards import Profile, Skill
+from msgspec.structs import replace
+
+from isthmus.adapters.a2a.wire.card_signatures import signatures_of
+from isthmus.adapters.a2a.wire.cards import CardSignatures, Profile, Skill
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.background import Shared
-from isthmus.gateway.errors import Stopped
+from isthmus.gateway.cache import Cache
+from isthmus.gateway.errors import Stopped, Unavailable
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.identity.signing import SigningKeys
 from isthmus.gateway.json import Json
+from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.parts import json_text
 from isthmus.gateway.version import VERSION
+
+if TYPE_CHECKING:
+    from joserfc.jwk import ECKey
 
 log = logging.getLogger(__name__)
 
 PATIENCE = 3.0
 """Seconds that a card waits for a remote to list its skills."""
+MOST_SIGNED = 1024
+"""Cards whose signatures are remembered."""
 
 
 class Profiles:
     """`agent` is None for the gateway as a whole, and `base` is the gateway's URL. Raises `UnknownAgent`."""
 
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, keys: SigningKeys) -> None:
+        self._keys = keys
+        self._key: ECKey | None = None
+        self._signed: Cache[tuple[str | None, Profile], CardSignatures] = Cache(MOST_SIGNED)
         self._gateway = gateway
         self._directory = gateway.directory
         self._asking: Shared[list[Ability]] = Shared()
@@ -38,6 +53,22 @@ class Profiles:
         return await self.extended(visitor if usable else None, agent, base)
 
     async def extended(self, caller: Caller | None, agent: str | None, base: str) -> Profile:
+        profile = await self._unsigned(caller, agent, base)
+        key = await self._signing_key()
+        if (signatures := self._signed.get((key.kid, profile))) is None:
+            signatures = self._signed.keep((key.kid, profile), await offload(profile, signatures_of, profile, key))
+        return replace(profile, signatures=signatures)
+
+    async def _signing_key(self) -> ECKey:
+        """A card needs nothing else of the store, so while that is down the last key will do."""
+        try:
+            self._key = await self._keys.current()
+        except Unavailable:
+            if self._key is None:
+                raise
+        return self._key
+
+    async def _unsigned(self, caller: Caller | None, agent: str | None, base: str) -> Profile:
         if agent is None:
             return self._gateway_profile(caller, base)
         card = self._directory.card(caller, agent)

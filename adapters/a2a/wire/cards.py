@@ -7,10 +7,10 @@ from isthmus.adapters.a2a.wire.fields import present
 from isthmus.adapters.a2a.wire.requests import OLDER
 from isthmus.adapters.a2a.wire.versions import supported_version
 from isthmus.gateway.agents.card import ANYTHING
+from isthmus.gateway.identity.signatures import Signature
 
 CARD_FILES = ("agent-card.json", "agent.json")
 """The names under `.well-known/`, newest first."""
-"""Text and data are spelled out for the clients that compare modes as plain strings."""
 
 
 class Skill(Struct, frozen=True):
@@ -21,6 +21,13 @@ class Skill(Struct, frozen=True):
     description: str
     tags: tuple[str, ...] = ()
     examples: tuple[str, ...] = ()
+
+
+class CardSignatures(Struct, frozen=True):
+    """The signatures of each of an agent's two cards."""
+
+    pure: tuple[Signature, ...] = ()
+    merged: tuple[Signature, ...] = ()
 
 
 class Profile(Struct, frozen=True):
@@ -36,6 +43,7 @@ class Profile(Struct, frozen=True):
     input_modes: tuple[str, ...] = ANYTHING
     output_modes: tuple[str, ...] = ANYTHING
     owner: str | None = None
+    signatures: CardSignatures = CardSignatures()
 
 
 def card_for(profile: Profile, file_name: str, version: str | None) -> Object:
@@ -45,7 +53,9 @@ def card_for(profile: Profile, file_name: str, version: str | None) -> Object:
     For the extended card, pass the call's `codec.protocol_version` as the version.
     """
     pure = file_name == CARD_FILES[0] and supported_version(version or "") not in (None, *OLDER)
-    return pure_card(profile) if pure else merged_card(profile)
+    card = pure_card(profile) if pure else merged_card(profile)
+    signatures = profile.signatures.pure if pure else profile.signatures.merged
+    return card | present(signatures=[signature._asdict() for signature in signatures] or None)
 
 
 def pure_card(profile: Profile) -> Object:
