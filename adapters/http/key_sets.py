@@ -1,39 +1,19 @@
-"""Reading another party's public keys, from where the operator said that they are."""
+"""Fetching another party's public keys, from where the operator said that they are."""
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from pathlib import Path
 
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.failures import HttpError
 from isthmus.gateway.errors import Invalid
-from isthmus.gateway.identity.signatures import Jwk, keys_in
+from isthmus.gateway.identity.key_files import keys_of
+from isthmus.gateway.identity.signatures import Jwk
 
 JWKS_PATH = "/.well-known/jwks.json"
 _MOST_BYTES = 1024 * 1024
 _SECONDS = 10
-
-
-def is_url(source: str) -> bool:
-    return source.lower().startswith(("http://", "https://"))
-
-
-def _keys_of(content: bytes) -> list[Jwk]:
-    """Raises `Invalid`. The content may be in any of JSON's encodings, with or without a BOM."""
-    try:
-        return keys_in(json.loads(content))
-    except (ValueError, RecursionError):
-        raise Invalid("It is not JSON.") from None
-
-
-def read_keys(path: Path) -> list[Jwk]:
-    """Raises `Invalid`."""
-    try:
-        return _keys_of(path.read_bytes())
-    except OSError as error:
-        raise Invalid(f"{error.strerror}.") from None
 
 
 async def find_keys(url: str, ca_file: Path | None = None) -> tuple[list[Jwk], str]:
@@ -60,4 +40,4 @@ async def _fetch(outbound: Outbound, url: str, ca_file: Path | None) -> list[Jwk
         if response.status != 200:
             failing = response.status >= 500 or response.status == 429
             raise (HttpError if failing else Invalid)(f"It answered with HTTP {response.status}.")
-        return _keys_of(await response.read())
+        return keys_of(await response.read())

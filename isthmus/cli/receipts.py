@@ -114,9 +114,10 @@ def _content(path: Path) -> bytes:
 async def _keys_at(source: str) -> tuple[list[Jwk], str]:
     """Keys that cannot be had end the command with 2, since that says nothing of the receipt."""
     from isthmus.adapters.http.failures import HttpError
-    from isthmus.adapters.http.key_sets import find_keys, is_url, read_keys
+    from isthmus.adapters.http.key_sets import find_keys
     from isthmus.following.remote import gateway_address
     from isthmus.gateway.errors import Invalid
+    from isthmus.gateway.identity.key_files import is_url, read_keys
 
     try:
         if is_url(source):

@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from isthmus.adapters.http.key_sets import is_url, read_keys
 from isthmus.gateway.agents.card import CardWithOwnModels, Roster
 from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.config.problems import Finding, quoted
 from isthmus.gateway.config.values import AnyCase, Flag, Name, Url
 from isthmus.gateway.errors import Invalid
+from isthmus.gateway.identity.key_files import is_url, read_keys
 
 
 class A2ACard(CardWithOwnModels, CardWithCredential):

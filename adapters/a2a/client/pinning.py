@@ -9,8 +9,9 @@ from isthmus.adapters.a2a.wire.card_signatures import signed_part
 from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard, read_card
 from isthmus.adapters.http.failures import HttpError
-from isthmus.adapters.http.key_sets import find_keys, read_keys
+from isthmus.adapters.http.key_sets import find_keys
 from isthmus.gateway.errors import Invalid, Stopped
+from isthmus.gateway.identity.key_files import read_keys
 from isthmus.gateway.identity.signatures import Jwk
 from isthmus.gateway.offload import offload
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import sys
 from uuid import uuid4
 
 import httpx2
@@ -10,11 +11,16 @@ import pytest
 
 from isthmus.gateway.receipts import document
 from isthmus.gateway.receipts.disclosure import check_revealed
+from tests.support.conversations import fixed, talk
 from tests.support.homes import Server, eventually, isthmus, python_card, write_home
+from tests.support.replicas import Client
 
 CARDS = {
     "echo": python_card("echo"),
     "asker": python_card("asker"),
+    "writer": fixed("Sell everything."),
+    "signed": talk("writer", max_turns=1, sign_off=True),
+    "program": {"kind": "command", "description": "A program.", "command": [sys.executable, "-c", "print(1)"]},
     "front": python_card("delegator", tools=["inner"], options={"to": "inner"}),
     "inner": python_card("echo", visibility="internal", price_per_call_usd=0.25),
 }
@@ -176,6 +182,25 @@ def test_a_caller_gets_hashes_of_the_steps_and_no_salt_to_guess_them_with(server
     full["tasks"][1]["transcript"]["content"]["messages"][0]["parts"][0]["text"] = "Goodbye"
     with pytest.raises(document.Unverified, match="differ on task"):
         check_revealed(own, full)
+
+
+def test_a_result_that_was_refused_its_sign_off_is_not_shown_to_the_caller(server):
+    task = send(server, "signed", {"text": "Well?"})["id"]
+    admin = server.headers(*ADMIN)
+    [waiting] = httpx2.get(f"{server.url}/approvals", headers=admin).json()["approvals"]
+    httpx2.post(f"{server.url}/approvals/{waiting['id']}/refuse", headers=admin, json={})
+    eventually(lambda: fetch(server, task).is_success)
+    own = fetch(server, task)
+    assert own.json()["approvals"][0]["decision"]["approved"] is False
+    assert "Sell everything" not in own.text and "Sell everything" in fetch(server, task, ADMIN).text
+
+
+def test_an_unmetered_run_is_marked_and_its_receipt_outlasts_it(server):
+    task = Client(server.url, server.headers("carol")).send("program", wait=True)["id"]
+    kept = fetch(server, task, ["carol"])
+    assert kept.json()["usage"]["unmetered"] is True
+    assert isthmus(server.home, "forget", "carol", "--yes").returncode == 0
+    assert fetch(server, task, ADMIN).status_code == 404 and verifies(server, kept.content)
 
 
 def test_a_secret_is_redacted_and_can_be_proved_on_the_home(server):
