@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 from uuid import uuid4
 
@@ -72,15 +73,19 @@ def start(page, agent, message):
     page.wait_for_url("**/runs/*")
 
 
-def double_click(page, target, gap):
-    """Two clicks on one spot, whatever is there by the second. `gap` is in milliseconds."""
-    target.click(trial=True)
+def double_click(page, target, slow=False):
+    """Two clicks on one spot. If `slow`, the second meets the next page, once any button there takes clicks."""
+    expect(target).to_have_css("pointer-events", "auto")
+    target.scroll_into_view_if_needed()
     box = target.bounding_box()
     page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-    for count in (1, 2):
-        page.mouse.down(click_count=count)
-        page.mouse.up(click_count=count)
-        page.wait_for_timeout(gap if count == 1 else 200)
+    with page.expect_navigation() if slow else nullcontext():
+        page.mouse.down()
+        page.mouse.up()
+    page.wait_for_timeout(700 if slow else 50)
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.wait_for_timeout(500)
 
 
 def records(server, kind):
@@ -131,15 +136,17 @@ def downloaded(page, name):
 
 
 @pytest.mark.parametrize(
-    ("choice", "gap", "script"), [("Approve", 0, True), ("Refuse", 150, False), ("Approve", 900, False)]
+    ("choice", "slow", "script"), [("Approve", False, True), ("Refuse", True, True), ("Approve", True, False)]
 )
-def test_a_double_click_decides_only_the_request_that_was_read(sign_in, server, call, choice, gap, script):
-    for number in range(2):
+def test_a_double_click_decides_only_the_request_that_was_read(sign_in, server, call, choice, slow, script):
+    for number in range(3):
         call("alice", "pay", f"Pay invoice {number}")
     page, before = sign_in("rita", "/console/approvals", script), len(records(server, "decided"))
     read = page.locator("[name=approval]").first.input_value()
-    double_click(page, button(page, choice).first, gap)
+    double_click(page, button(page, choice).first, slow)
+    expect(page.locator("#decided")).to_be_visible()
     assert [record["detail"]["approval"] for record in records(server, "decided")[before:]] == [read]
+    expect(page.locator("[name=decision]")).to_have_count(0)
     expect(page.get_by_role("alert")).to_have_count(0)
 
 
@@ -147,7 +154,7 @@ def test_a_runs_next_request_never_takes_the_place_of_the_one_that_was_read(sign
     task = call("alice", "payer", "Rent")
     decider, watcher = (sign_in("admin", f"/console/runs/{task['id']}") for _ in range(2))
     watcher.get_by_label("Note").fill("Half a note")
-    double_click(decider, button(decider, "Approve"), 700)
+    double_click(decider, button(decider, "Approve"), slow=True)
     for page in (decider, watcher):
         expect(page.locator("#another")).to_be_visible()
         expect(page.get_by_text("payment 2")).to_have_count(0)
@@ -179,7 +186,7 @@ def test_a_double_click_starts_one_run_and_back_starts_no_other(sign_in, server,
     page.route(
         "**/agents/priced", lambda route: route.fulfill(response=route.fetch(max_redirects=0), status=204), times=1
     )
-    double_click(page, button(page, "Start run"), 150)
+    double_click(page, button(page, "Start run"))
     page.wait_for_url("**/runs/*")
     assert runs_saying(server, text) == 1
     page.go_back()
@@ -608,7 +615,7 @@ def test_a_person_revokes_one_client_and_the_audit_trail_has_it_all(sign_in, ser
     with Visitor(server.url, server.tokens["bob"]) as bob:
         bob.submit("/oauth/disconnect", grant=grant)
     assert revoked.visit("/console").status_code == 200
-    double_click(page, button(page, "Revoke <b>Phone</b>"), 700)
+    double_click(page, button(page, "Revoke <b>Phone</b>"), slow=True)
     assert (kept.visit("/console").status_code, revoked.visit("/console").status_code) == (200, 401)
     page.goto("/console")
     button(page, "Sign out").click()
