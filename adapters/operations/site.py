@@ -13,7 +13,7 @@ from starlette.routing import Route
 from isthmus.adapters.http.bodies import SlicedResponse
 from isthmus.adapters.http.site import Site, caller_of
 from isthmus.adapters.operations import approvals, audit, spend, tasks, tokens
-from isthmus.adapters.operations.keys import ListKeys, RotateKey, WithdrawKey
+from isthmus.adapters.operations.keys import KeyStores, ListKeys, RotateKey, WithdrawKey
 from isthmus.adapters.operations.operation import Download, Operation, Routed, Stores
 from isthmus.adapters.operations.receipts import CreateReceipt
 from isthmus.gateway.errors import Forbidden, Invalid
@@ -51,11 +51,13 @@ _ON_KEYS: list[Kind] = [ListKeys, RotateKey, WithdrawKey]
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-def operations_site(gateway: Gateway, stores: Stores, receipts: Receipts, keys: SigningKeys) -> Site:
+def operations_site(gateway: Gateway, stores: Stores, receipts: Receipts, signing: SigningKeys) -> Site:
+    keys = KeyStores(signing, stores.trail)
+
     def route(kind: Kind, source: object) -> Route:
         async def answer(request: Request) -> Response:
             # Its person agreed to calls of agents and reading of tasks, and to nothing more.
-            if source in (stores, keys) and ACCESS_PREFIX in request.headers["authorization"]:
+            if isinstance(source, Stores | KeyStores) and ACCESS_PREFIX in request.headers["authorization"]:
                 raise Forbidden("An OAuth client's token opens neither tokens, keys nor the audit trail. Use your own.")
             asked = await _read(request, kind, gateway.settings.limits.json_depth)
             if isinstance(asked, Download):

@@ -33,6 +33,8 @@ RecordKind = Literal[
     "remote_down",
     "config_broken",
     "config_mended",
+    "key_rotated",
+    "key_withdrawn",
     "forgotten",
     "pruned",
 ]

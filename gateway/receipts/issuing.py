@@ -6,6 +6,8 @@ import hashlib
 import secrets
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import asdict
+
 from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.clock import iso, now
 from isthmus.gateway.errors import Forbidden, Invalid, Unknown, UnknownTask, WrongState
@@ -158,16 +160,13 @@ def _usage(usage: Usage) -> dict[str, Json]:
 
 
 def _charge(charge: Charge) -> dict[str, Json]:
-    return {
-        "id": charge.id,
+    """Every field of the ledger's, but for the payer, whose groups and budgets are the operator's own business."""
+    return {name: value for name, value in asdict(charge).items() if name not in ("payer", "tasks", "amount")} | {
         "at": iso(charge.at),
         "task_id": charge.tasks[-1],
         "agent": charge.payer.path[-1],
         "model": charge.model or None,
         "cost_usd": _usd(charge.amount),
-        "input_tokens": charge.input_tokens,
-        "output_tokens": charge.output_tokens,
-        "presumed": charge.presumed,
     }
 
 

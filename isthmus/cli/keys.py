@@ -14,12 +14,14 @@ from isthmus.cli.operations import Opening, UrlOption, perform
 from isthmus.terminal import print_json, print_records, say
 
 if TYPE_CHECKING:
-    from isthmus.gateway.identity.signing import SigningKeys
+    from isthmus.adapters.operations.keys import KeyStores
 
 
-def _keys_of(home: Path | None) -> Opening[SigningKeys]:
+def _keys_of(home: Path | None) -> Opening[KeyStores]:
     @asynccontextmanager
-    async def opening() -> AsyncIterator[SigningKeys]:
+    async def opening() -> AsyncIterator[KeyStores]:
+        from isthmus.adapters.operations.keys import KeyStores
+        from isthmus.adapters.store.audit import AuditRows
         from isthmus.adapters.store.public_keys import PublicKeyRows
         from isthmus.gateway.identity.signing import SigningKeys
         from isthmus.gateway.identity.vault import Vault
@@ -28,7 +30,8 @@ def _keys_of(home: Path | None) -> Opening[SigningKeys]:
 
         loaded = load(home, settings_only=True)
         async with opened(loaded) as database:
-            yield SigningKeys(PublicKeyRows(database), Vault.of(state_folder(loaded.path)))
+            keys = SigningKeys(PublicKeyRows(database), Vault.of(state_folder(loaded.path)))
+            yield KeyStores(keys, AuditRows(database))
 
     return opening
 

@@ -2,6 +2,7 @@
 
 import json
 
+import httpx2
 import pytest
 
 from tests.support.homes import Server, claude_card, isthmus, python_card, write_home
@@ -40,6 +41,13 @@ def said(server, *arguments):
     done = isthmus(server.home, *arguments, env=server.env)
     assert done.returncode == 0, done.stderr
     return done.stdout + done.stderr
+
+
+def test_in_a_receipt(server, tasks):
+    for name, task in tasks.items():
+        receipt = httpx2.get(f"{server.url}/operations/tasks/{task['id']}/receipt", headers=server.headers()).json()
+        assert receipt["usage"] == usage(task)
+        assert any(charge["presumed"] for charge in receipt["charges"]) == (name == "bot")
 
 
 def test_over_a2a(tasks):

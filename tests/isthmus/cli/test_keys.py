@@ -63,6 +63,8 @@ def test_replicas_share_keys_and_an_old_receipt_outlasts_all_but_withdrawal(tmp_
         assert 'no key "-x-y"' in isthmus(home, "keys", "withdraw", "-x-y", env=env).stderr
         listed = httpx2.get(f"{later.url}/operations/keys", headers=later.headers(*ADMIN)).json()["keys"]
         assert [key["status"] for key in listed] == ["current", "withdrawn", "retired", "withdrawn"]
+        trail = httpx2.get(f"{later.url}/operations/audit", headers=later.headers(*ADMIN)).text
+        assert (trail.count('"key_rotated"'), trail.count('"key_withdrawn"')) == (1, 2)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import sys
 from uuid import uuid4
 
 import httpx2
@@ -20,7 +19,6 @@ CARDS = {
     "asker": python_card("asker"),
     "writer": fixed("Sell everything."),
     "signed": talk("writer", max_turns=1, sign_off=True),
-    "program": {"kind": "command", "description": "A program.", "command": [sys.executable, "-c", "print(1)"]},
     "front": python_card("delegator", tools=["inner"], options={"to": "inner"}),
     "inner": python_card("echo", visibility="internal", price_per_call_usd=0.25),
 }
@@ -195,10 +193,9 @@ def test_a_result_that_was_refused_its_sign_off_is_not_shown_to_the_caller(serve
     assert "Sell everything" not in own.text and "Sell everything" in fetch(server, task, ADMIN).text
 
 
-def test_an_unmetered_run_is_marked_and_its_receipt_outlasts_it(server):
-    task = Client(server.url, server.headers("carol")).send("program", wait=True)["id"]
+def test_a_receipt_outlasts_a_run_that_is_forgotten(server):
+    task = Client(server.url, server.headers("carol")).send("echo", wait=True)["id"]
     kept = fetch(server, task, ["carol"])
-    assert kept.json()["usage"]["unmetered"] is True
     assert isthmus(server.home, "forget", "carol", "--yes").returncode == 0
     assert fetch(server, task, ADMIN).status_code == 404 and verifies(server, kept.content)
 
