@@ -31,6 +31,10 @@ def _cells(task: dict[str, Any]) -> tuple[str, ...]:
     return _standing(task), cost_written(task["usage"])
 
 
+def _asker(by: str | None) -> str:
+    return f"{by}, for the caller" if by else "caller"
+
+
 def _written(part: Part) -> str:
     from isthmus.gateway.tasks.parts import Data, Text, json_text
 
@@ -104,7 +108,7 @@ def _print_task(task: dict[str, Any], snapshot: Snapshot) -> None:
     say(f"{task['agent']} for {task['caller']}: {', '.join(_cells(task))}")
     say(f"task {task['task_id']}, context {task['context_id']}, started {task['created_at']}")
     history = msgspec.convert(task["history"], list[Message])
-    sections = [(each.author if each.role == "agent" else "caller", each.parts) for each in history]
+    sections = [(each.author if each.role == "agent" else _asker(each.by), each.parts) for each in history]
     sections += [(f"artifact {each.name or each.id}", each.parts) for each in snapshot.artifacts]
     for title, content in sections:
         say(f"\n-- {title or task['agent']}")

@@ -57,7 +57,7 @@ class Identity:
             jwks_route(accounts.keys),
         ]
         self.stores = Stores(gateway.home, gateway.tokens, grants, AuditRows(parts.database))
-        self.sessions = console.resources(parts, sessions, grants)
+        self.console = console.resources(parts, sessions, grants)
         audit_grants(grants, gateway.services.audit)
         self.site = Site(routes, self._open_requests.watching)
 

@@ -38,7 +38,7 @@ class App:
                 mcp_server.site(parts),
                 a2a_server.site(parts),
                 identity.site,
-                console_site(parts.gateway, identity.sessions),
+                console_site(parts.gateway, identity.console),
                 observing.site(parts),
                 health.site(parts),
                 operations_site(parts.gateway, identity.stores, receipts(parts), parts.accounts.keys),

@@ -77,6 +77,7 @@ def test_a_question_is_answered_and_a_run_canceled_from_afar(server, far):
     asked, other = (send(server, "alice", "asker", text) for text in ("One", "Two"))
     answered = far("tasks", "reply", asked, "blue")
     assert answered.returncode == 0 and "blue" in answered.stdout, answered.stderr
+    assert "-- root, for the caller\n   blue" in far("tasks", "show", asked).stdout
     assert far("tasks", "cancel", other).stdout == f"Canceled {other}.\n"
     assert get(server, ["alice"], f"/operations/tasks/{other}").json()["note"] == "Canceled by root."
 
