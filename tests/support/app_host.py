@@ -11,6 +11,7 @@ import subprocess
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 from mcp.client.extension import advertise
 
@@ -35,6 +36,11 @@ PAGE = '<body style="margin:0"><iframe sandbox="allow-scripts" style="display:bl
 def with_apps(server, *way, **options):
     """`connected`, as a client that declares the extension."""
     return connected(server, *way, extensions=[advertise(*each) for each in APPS.items()], **options)
+
+
+def hasty(server):
+    """For a client over HTTP whose calls, and polls, hardly wait."""
+    return SimpleNamespace(url=server.url, headers=lambda *who: server.headers(*who) | {"Isthmus-Wait-Seconds": "0.2"})
 
 
 async def view_call(client, tool, /, **arguments):

@@ -110,7 +110,7 @@ class Calls:
 
         The host may show views only after a result, the view may have reached another replica, or two calls be equal.
         """
-        with self._view_tools.open_calls.holding(exchange.caller.name, name, arguments, view.task.id) as call:
+        with self._view_tools.open_calls.holding(exchange, name, arguments, view.task.id) as call:
             seconds = min(self._gateway.settings.mcp.wait_seconds, exchange.elapsed + _FINDING_SECONDS)
             await self._follow(exchange, view, seconds)
             if view.task.state.running and not call.found:

@@ -38,6 +38,10 @@ class Exchange:
         """Seconds of the wait that are used up. A client that asks for a shorter one starts with the rest used."""
         return self._clock() - self._began
 
+    def end_wait(self) -> None:
+        """Uses up the rest of the wait, so that the call returns when it next wakes."""
+        self._began = -math.inf
+
     @property
     def via(self) -> str:
         return "mcp-stdio" if self.context.request is None else "mcp"

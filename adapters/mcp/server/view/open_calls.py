@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from isthmus.adapters.mcp.server.exchange import Exchange
 from isthmus.gateway.json import Json
 
 
@@ -14,11 +15,20 @@ from isthmus.gateway.json import Json
 class OpenCall:
     """A call to a card's tool, and the task that it started."""
 
+    exchange: Exchange
     tool: str
     arguments: dict[str, Json]
     task_id: str
     found: bool = False
     """Whether a view has been given the task's id."""
+
+    def claim(self) -> str | None:
+        """The task's id, for the first view only. If two ask, the call returns, and its result goes to its own view."""
+        if self.found:
+            self.exchange.end_wait()
+            return None
+        self.found = True
+        return self.task_id
 
 
 class OpenCalls:
@@ -29,8 +39,8 @@ class OpenCalls:
         self._changed = asyncio.Event()
 
     @contextmanager
-    def holding(self, caller: str, tool: str, arguments: dict[str, Json], task_id: str) -> Iterator[OpenCall]:
-        call = OpenCall(tool, arguments, task_id)
+    def holding(self, exchange: Exchange, tool: str, arguments: dict[str, Json], task_id: str) -> Iterator[OpenCall]:
+        caller, call = exchange.caller.name, OpenCall(exchange, tool, arguments, task_id)
         self._calls.setdefault(caller, []).append(call)
         self._wake()
         try:

@@ -81,10 +81,7 @@ class ViewTools:
         wanted = (caller.name, given.get("tool"), given.get("arguments", {}))
         call = await self.open_calls.find(*wanted, self._patience(exchange))
         # Two tokens can have one name and different scopes.
-        if call is None or not caller.in_scope(call.tool):
-            return {"task_id": None}
-        call.found = True
-        return {"task_id": call.task_id}
+        return {"task_id": call.claim() if call and caller.in_scope(call.tool) else None}
 
     async def _poll(self, exchange: Exchange, given: dict[str, Json]) -> Result:
         position = (given.get("after", 0), given.get("seen"))

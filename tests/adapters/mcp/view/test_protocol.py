@@ -5,13 +5,12 @@ import json
 import subprocess
 import sys
 import threading
-from types import SimpleNamespace
 
 import pytest
 from mcp.client.extension import advertise
 from mcp.shared.exceptions import MCPError
 
-from tests.support.app_host import APPS, view_call, wire, with_apps
+from tests.support.app_host import APPS, hasty, view_call, wire, with_apps
 from tests.support.homes import Server, isthmus, write_home
 from tests.support.mcp_clients import (
     REVISIONS,
@@ -118,18 +117,27 @@ async def test_a_call_waits_only_if_its_view_has_found_it(client, tmp_path):
     assert (await settled(client, twin))["text"] == "released"
 
 
+async def test_a_task_is_given_to_one_view_and_a_second_makes_the_call_return(client, tmp_path):
+    """The second may be that of a call which the user has not allowed yet, to any tool with these arguments."""
+    gate = tmp_path / "gate"
+    watched, task_id = await begun(client, "waiter", message=str(gate))
+    assert await view_call(client, "find", arguments={"message": str(gate)}) == {"task_id": None}
+    result = await asyncio.wait_for(watched, 60)
+    assert (result["state"], result["task_id"]) == ("working", task_id)
+    gate.touch()
+
+
 async def test_nobody_else_finds_reads_or_writes_to_a_task(server, client, tmp_path):
     arguments = {"message": str(tmp_path / "gate")}
     calling, task_id = await begun(client, "waiter", **arguments)
-    hasty = SimpleNamespace(url=server.url, headers=lambda *who: server.headers(*who) | {"Isthmus-Wait-Seconds": "0.2"})
     for who in (["bob"], ["root", "--admin"], ["alice", "--agents", "echo"]):
-        async with with_apps(hasty, "http", "2026", *who) as other:
+        async with with_apps(hasty(server), "http", "2026", *who) as other:
             assert await view_call(other, "find", arguments=arguments) == {"task_id": None}
             assert await view_call(other, "poll", task_id=task_id) == {"gone": True}
             sent = await other.call_tool("task_view_send", {"task_id": task_id, "message_id": "a", "message": "hi"})
             assert sent.is_error and "no task" in sent.content[0].text.lower()
     (tmp_path / "gate").touch()
-    await calling
+    assert (await calling)["text"] == "released"
 
 
 async def test_a_message_acts_once_and_only_where_it_was_written(client, model):
