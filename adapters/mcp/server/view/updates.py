@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import os
+import shlex
+import subprocess
+import sys
 from copy import copy
 from urllib.parse import quote
 
@@ -100,7 +104,10 @@ class Updates:
         shown: Result = {"id": approval.id, "reason": approval.reason, "approvers": approval.approvers}
         if console:
             return shown | {"url": f"{console}/console/approvals/{quote(approval.id, safe='')}"}
-        return shown | {"home": str(self._gateway.home.path)}
+        # A bundle puts no `isthmus` on the PATH, and nor does a virtual environment that is not active.
+        home = os.path.abspath(self._gateway.home.path)
+        words = [sys.executable, "-P", "-m", "isthmus", "approvals", "approve", approval.id, "--home", home]
+        return shown | {"command": subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)}
 
 
 def _is_milestone(entry: Entry) -> bool:

@@ -2,13 +2,14 @@
 
 import asyncio
 import base64
+import subprocess
 import threading
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
 from tests.support.accounts import connect_at
-from tests.support.app_host import Chat, host_script, wire, with_apps
+from tests.support.app_host import Chat, hasty, host_script, wire, with_apps
 from tests.support.browser import PATIENCE, QUIET
 from tests.support.homes import Server, isthmus, write_home
 from tests.support.mcp_agents import PDF
@@ -93,6 +94,61 @@ async def test_a_conversation_is_watched_stepped_into_answered_canceled_and_reop
         await shows(again, "#state", "Canceled")
         await expect(again.view.get_by_role("textbox")).to_have_count(0)
         await again.close()
+
+
+async def test_each_turn_and_speaker_is_shown_while_the_call_is_open(browser, client, model):
+    first, second = threading.Event(), threading.Event()
+    model.script(Say("A thesis.", hold=first), Say("APPROVED", hold=second))
+    chat = await Chat.open(browser, client, "review")
+    calling = await chat.call(message="Begin.")
+    await expect(chat.view.locator("#activity")).to_have_text("analyst is speaking…")
+    first.set()
+    await expect(chat.view.locator("#activity")).to_have_text("reviewer is speaking…")
+    await said(chat, "Begin.", "A thesis.")
+    assert not calling.done()
+    second.set()
+    await said(chat, "Begin.", "A thesis.", "APPROVED")
+    await expect(chat.view.locator("#activity")).to_be_hidden()
+    await chat.close()
+
+
+async def test_polling_rests_when_hidden_failing_or_quiet_and_goes_on_when_the_user_is_back(browser, server):
+    async def rests():
+        polls = len(chat.calls)
+        await asyncio.sleep(1.5)
+        return len(chat.calls) == polls
+
+    async def hide(hidden):
+        change = "Object.defineProperty(document, 'hidden', { value, configurable: true })"
+        await frame.evaluate(f"value => {change}.dispatchEvent(new Event('visibilitychange'))", hidden)
+
+    async def skip(minutes):
+        await frame.evaluate("skipped => { const { now } = Date; Date.now = () => now() + skipped }", minutes * 60_000)
+
+    async with with_apps(hasty(server), "http", "2026") as client:
+        chat = await Chat.open(browser, client, "asker")
+        frame = chat.page.frames[1]
+        await hide(True)
+        await chat.replay(wire(await client.call_tool("asker", {"message": "Hello."})), message="Hello.")
+        await soon(lambda: chat.made("task_view_poll"))
+        assert await rests()
+        await hide(False)
+        await box(chat, "Your answer").fill("Ada")
+
+        chat.lose = lambda params: True
+        await shows(chat, "#notice", "Reconnecting")
+        await skip(6)
+        await shows(chat, "#notice", "cannot be reached")
+        assert await rests()
+        chat.lose = lambda params: False
+        await button(chat, "Try again").click()
+
+        await skip(61)
+        await shows(chat, "#notice", "Nothing has happened for an hour")
+        assert await rests()
+        await button(chat, "Answer").click()
+        await shows(chat, "#outcome", "Hello, Ada.")
+        await chat.close()
 
 
 async def test_markup_is_inert_and_polling_ends_with_the_task(browser, client, model):
@@ -262,13 +318,14 @@ async def test_an_approval_is_shown_with_where_to_give_it(browser, server, trans
         chat = await Chat.open(browser, client, "guarded")
         approval = (await (await chat.call(message="Pay.")))["structuredContent"]["approval_id"]
         await shows(chat, "#waiting", "Only an admin or a member of risk can decide")
+        await expect(chat.view.get_by_role("textbox")).to_have_count(0)
         if transport == "http":
             await button(chat, "Open in the console").click()
             assert await soon(lambda: chat.told["link"]) == [{"url": f"{server.url}/console/approvals/{approval}"}]
+            await asyncio.to_thread(isthmus, server.home, "approvals", "approve", approval)
         else:
-            await shows(chat, "#waiting", f'isthmus approvals approve {approval} --home "{server.home}"')
-        await expect(chat.view.get_by_role("textbox")).to_have_count(0)
-        await asyncio.to_thread(isthmus, server.home, "approvals", "approve", approval)
+            command = await chat.view.locator("#waiting code").inner_text()
+            await asyncio.to_thread(subprocess.run, command, shell=True, env={"PATH": ""}, cwd="/", check=True)
         await shows(chat, "#state", "Completed")
         await chat.close()
 

@@ -65,14 +65,14 @@ function link(label, url) {
   return [button(label, "", open), address];
 }
 
-function approvalLines({ id, reason, approvers, url, home }) {
+function approvalLines({ reason, approvers, url, command }) {
   const lines = [
     element("strong", "", reason),
     element("p", "", `Only ${approvers} can decide this, outside the chat. The task then goes on by itself.`),
   ];
   if (url) return [...lines, ...link("Open in the console", url)];
-  const command = element("code", "copy", `isthmus approvals approve ${id} --home "${home}"`);
-  return [...lines, element("p", "", "This gateway has no console. To approve, run in a terminal:"), command];
+  const how = element("p", "", "This gateway has no console. To approve, run in a terminal:");
+  return [...lines, how, element("code", "copy", command)];
 }
 
 function accountLines({ card, url }) {

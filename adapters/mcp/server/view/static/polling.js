@@ -28,7 +28,11 @@ async function repeat(step, signal) {
   let failingSince = Date.now();
   let newsAt = Date.now();
   const rest = async (text, label) => {
-    await new Promise((resolve) => notice(text, label, resolve));
+    await new Promise((resolve) => {
+      notice(text, label, resolve);
+      // Whoever comes back and answers or cancels must see what follows.
+      for (const use of ["click", "keydown"]) document.addEventListener(use, resolve, { once: true, signal });
+    });
     notice("");
     failingSince = newsAt = Date.now();
   };
