@@ -80,19 +80,25 @@ class Installation:
             _copy(self._bundle / "packages" / name, self._place("purelib") / name)
 
     def _update_home(self) -> None:
-        """Replaces what an earlier bundle brought, and keeps the state and whatever agents have written."""
-        record = self._folder / "home.json"
-        last = json.loads(record.read_bytes()) if record.exists() else {"digest": None, "files": []}
-        names = _files(self._bundle / "home")
+        """Replaces the YAML, and the other files that differ from the last bundle's. Agents may write to the rest."""
+        record, source = self._folder / "home.json", self._bundle / "home"
+        last = json.loads(record.read_bytes()) if record.exists() else {"digest": None, "files": {}}
+        names = _files(source)
         if last["digest"] == self._home_digest and all((self.home / name).exists() for name in names):
             return
-        _write(record, {"digest": None, "files": sorted({*names, *last["files"]})})
-        for name in set(last["files"]) - set(names):
+        before, now = last["files"], {name: _hash(source / name) for name in names}
+        due = [
+            name for name in names if _is_yaml(name) or before.get(name) != now[name] or not (self.home / name).exists()
+        ]
+        # If this is cut short, the next start copies these again, whichever version it is of.
+        _write(record, {"digest": None, "files": before | dict.fromkeys(due)})
+        for name in before.keys() - now.keys():
             with suppress(FileNotFoundError, NotADirectoryError):
-                (self.home / name).unlink()
-        for name in names:
-            _copy(self._bundle / "home" / name, self.home / name)
-        _write(record, {"digest": self._home_digest, "files": names})
+                if _is_yaml(name) or before[name] in (None, _hash(self.home / name)):
+                    (self.home / name).unlink()
+        for name in due:
+            _copy(source / name, self.home / name)
+        _write(record, {"digest": self._home_digest, "files": now})
 
     def _remove_unused_runtimes(self) -> None:
         """Not at once, since the bundle's last version may still be running."""
@@ -104,6 +110,14 @@ class Installation:
 
 def _files(folder: Path) -> list[str]:
     return sorted(path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file())
+
+
+def _is_yaml(name: str) -> bool:
+    return name.lower().endswith((".yaml", ".yml"))
+
+
+def _hash(path: Path) -> str:
+    return sha256(path.read_bytes()).hexdigest()
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from mcp import Client
 
-from isthmus.bundling.launcher.installation import data_folder
+from isthmus.bundling.launcher.installation import Installation, data_folder
 from isthmus.bundling.launcher.start import with_answers
 from isthmus.bundling.packages import project_file
 from isthmus.home import write_starters
@@ -196,6 +196,31 @@ def test_its_packages_need_no_compiler_on_a_desktop(platform, tmp_path):
 )
 def test_where_state_is_kept(platform, environment, parent):
     assert data_folder(platform, environment, Path("/me")) == Path(parent, "isthmus-bundles")
+
+
+def test_an_update_keeps_what_agents_wrote_and_restores_the_rules(tmp_path, monkeypatch):
+    monkeypatch.setattr(Installation, "_install", lambda self: self._runtime.mkdir(parents=True, exist_ok=True))
+    home = tmp_path / "own/home"
+
+    def write(folder, files):
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (folder / name).write_text(text)
+
+    def install(version, files):
+        write(tmp_path / version / "home", files)
+        Installation(tmp_path / version, home.parent, version, "runtime").prepare()
+
+    written = ["memory.json", "dropped.json", "prompt.md", "policy.yaml", "dropped.yaml"]
+    install("1", dict.fromkeys([*written, "dropped.py"], "first"))
+    write(home, dict.fromkeys(written, "written here"))
+    install("2", {"memory.json": "first", "prompt.md": "second", "policy.yaml": "first"})
+    assert {path.name: path.read_text() for path in home.iterdir()} == {
+        "memory.json": "written here",
+        "dropped.json": "written here",
+        "prompt.md": "second",
+        "policy.yaml": "first",
+    }
 
 
 def test_an_empty_field_sets_nothing_and_another_gateways_database_is_not_inherited():
