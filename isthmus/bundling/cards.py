@@ -20,8 +20,11 @@ from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.agents.program import CardWithProcess
 from isthmus.gateway.config.problems import quoted
+from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.python.card import PythonCard
 from isthmus.wiring.kinds import BUILT_IN
+
+ONLY_AT_A_TERMINAL = "on a desktop an approval can be given only at a terminal. With --url, it is given in the console."
 
 _BROUGHT = ("python", "python3", "uv")
 """Programs that a bundle puts on the PATH."""
@@ -67,6 +70,8 @@ def cautions_for(card: Card, needs: Needs) -> Iterator[str]:
     for key, url in _urls(card.model_dump()):
         if is_loopback(url):
             yield f'"{key}" is a loopback address, so it means the machine that the bundle is installed on.'
+    if isinstance(card, ConversationCard) and card.sign_off:
+        yield ONLY_AT_A_TERMINAL
     for name in sorted(needs.withheld):
         yield f"it names {name}, which is private and stays here."
 

@@ -19,13 +19,23 @@ MAX_BYTES = 50 * 1024 * 1024
 # Kubernetes keeps a mounted folder's files in `..data`, so two dots hide nothing.
 _PRIVATE = re.compile(
     r"\.(?!\.).*|__pycache__|node_modules|venv|thumbs\.db|desktop\.ini|.*(~|\.(pyc|env|mcpb|bak|orig|sw.))"
-    r"|.*\.(key|p12|pfx)|id_(rsa|ecdsa|ed25519)|(credentials|secrets?)(\.(json|ya?ml|toml|ini|txt))?",
+    r"|.*\.(key|p12|pfx)|id_(rsa|ecdsa|ed25519)|credentials|secrets?"
+    r"|((.*[-_.])?(credentials|secrets?|token|api[-_]?keys?)|client_secret.*|key|passwords?|cookies)"
+    r"\.(json|ya?ml|toml|ini|txt|pickle)",
     re.IGNORECASE | re.DOTALL,
 )
 _NOT_ON_WINDOWS = re.compile(
     r'[<>:"\\|?*\x00-\x1f\ud800-\udfff]|[. ]$|^(con|prn|aux|nul|(com|lpt)\d)(\.|$)', re.IGNORECASE
 )
 _MACHINE_CODE = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"MZ\x90\x00", b"MZx\x00")
+_SQLITE = b"SQLite format 3\x00"
+_STATE = re.compile(r".*\.(log(\.\d+)?|duckdb|\w+-(wal|shm|journal))", re.IGNORECASE | re.DOTALL)
+_SECRET_NAME = rb"(?i:api[_-]?key|token|secret(?:[_-]?(?:access[_-]?)?key)?|password)"
+# Eight characters or more with a digit among them, and neither a placeholder nor a variable's name.
+_SECRET_VALUE = rb"""(?![$<{%]|[A-Z][A-Z0-9]*_[A-Z0-9_]+\b)(?=[^\s"']{,200}\d)[^\s"']{8}"""
+_SECRET_IN_QUOTES = re.compile(_SECRET_NAME + rb"""["']?\]? *[:=] *["']""" + _SECRET_VALUE)
+_SECRET_IN_SETTINGS = re.compile(_SECRET_NAME + rb"""["']? *[:=] *["']?""" + _SECRET_VALUE)
+_SETTINGS_FILES = (".yaml", ".yml", ".ini", ".cfg", ".conf", ".properties", ".sh")
 _ASSIGNED = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]+)""", re.MULTILINE)
 
 
@@ -59,6 +69,15 @@ class HomeFiles:
         steps = (step for place, top in places for step in (place, *place.parents) if top in step.parents)
         return any(_PRIVATE.fullmatch(step.name) or os.path.exists(step / "pyvenv.cfg") for step in steps)
 
+    def is_state(self, path: Path) -> bool:
+        """Whether it is a database or a log, which may hold what an agent has been told here."""
+        if _STATE.fullmatch(path.name):
+            return True
+        if not os.path.isfile(path):
+            return False
+        with path.open("rb") as stream:
+            return stream.read(len(_SQLITE)) == _SQLITE
+
     def is_configuration(self, path: Path) -> bool:
         """Whether the gateway itself would read it, as a card, a policy or the settings."""
         path = Path(os.path.abspath(path))
@@ -91,7 +110,13 @@ class HomeFiles:
         content = path.read_bytes()
         if content.startswith(_MACHINE_CODE):
             raise CannotTravel(f"{name} is compiled for one kind of machine.")
-        return self.without_secrets(name, content)
+        self.without_secrets(name, content)
+        # A card's keys are checked one by one, and its prose may well quote a made-up password.
+        written = _SECRET_IN_SETTINGS if path.suffix.lower() in _SETTINGS_FILES else _SECRET_IN_QUOTES
+        if not self.is_configuration(path) and (found := written.search(content)):
+            line = content.count(b"\n", 0, found.start()) + 1
+            raise CannotTravel(f"{name}:{line} seems to set a password or a key. Move it to a variable.")
+        return content
 
     def without_secrets(self, name: str, content: bytes) -> bytes:
         """Returns `content`, or raises `CannotTravel`."""

@@ -36,6 +36,7 @@ DESKTOP_SETTINGS = (
 
 _READ_BY_PROVIDERS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "OPENAI_BASE_URL", "OPENAI_CUSTOM_HEADERS")
 _EXTRAS = ("bedrock", "vertex")
+_STATE_STAYS = "left out, since a database or a log may hold what was said here. If it should travel, --include it."
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ def pack_home(home: Home, included: Sequence[Path]) -> PackedHome:
     _check_loads(files, catalog)
     for name, card in cards.items():
         notes += (Problem(card.file, None, text, "warning") for text in cautions_for(card, needs[name]))
+    state = {name for each in everything for name in each.state} - files.keys()
+    notes += (Problem(name, None, _STATE_STAYS, "warning") for name in sorted(state))
     apis = {each.provider.api for card in cards.values() for each in accesses_of(card, catalog.settings)}
     return PackedHome(
         cards,
@@ -73,7 +76,7 @@ def pack_home(home: Home, included: Sequence[Path]) -> PackedHome:
         questions_for(cards, catalog.settings, {name: each.variables for name, each in needs.items()}),
         {name for each in everything for name in each.distributions},
         {extra for extra in _EXTRAS if extra in apis},
-        [*notes, *policy_notes, *settings_notes, *_unnamed_files(reader, files)],
+        [*notes, *policy_notes, *settings_notes, *_unnamed_files(reader, files, state)],
     )
 
 
@@ -147,11 +150,11 @@ def _pack_settings(catalog: Catalog, reader: HomeFiles) -> tuple[Files, list[Pro
     return ({SETTINGS[0]: reader.without_secrets(file, written(kept))} if kept else {}), notes
 
 
-def _unnamed_files(reader: HomeFiles, files: Files) -> Iterator[Problem]:
+def _unnamed_files(reader: HomeFiles, files: Files, state: set[str]) -> Iterator[Problem]:
     """An agent may compute a file's name, which reading its source does not show."""
     folders = {name.rpartition("/")[0] for name in files if name.endswith(".py")} - {""}
     paths = {path for folder in folders for path in reader.within(reader.home / folder)}
-    if names := sorted({path.relative_to(reader.home).as_posix() for path in paths} - files.keys()):
+    if names := sorted({path.relative_to(reader.home).as_posix() for path in paths} - files.keys() - state):
         shown = ", ".join(names[:10]) + (f" and {len(names) - 10:,} more" if names[10:] else "")
         yield Problem(shown, None, "left out, since no packed card names them. --include adds a file or a folder.")
 

@@ -32,6 +32,8 @@ class Needs:
         self.variables: set[str] = set()
         self.withheld: set[str] = set()
         """Private files that its source names. It may well do without them, as it does without a `.env`."""
+        self.state: set[str] = set()
+        """Databases and logs that it names. They travel only if they are asked for."""
 
     def add_file(self, path: Path) -> None:
         name = self._home.name(path)
@@ -47,8 +49,7 @@ class Needs:
 
     def add_path(self, path: Path) -> None:
         """A file, or all of a folder."""
-        self._home.name(path)
-        for each in self._home.within(path) if path.is_dir() else [path]:
+        for each in self._files_at(path):
             self.add_file(each)
 
     def add_named(self, text: str, folders: Iterable[Path]) -> None:
@@ -117,8 +118,16 @@ class Needs:
             return
         if home.is_private(path):
             self.withheld.add(home.name(path))
-        else:
-            self.add_path(path)
+            return
+        for each in self._files_at(path):
+            if home.is_state(each):
+                self.state.add(home.name(each))
+            else:
+                self.add_file(each)
+
+    def _files_at(self, path: Path) -> Iterable[Path]:
+        self._home.name(path)
+        return self._home.within(path) if path.is_dir() else [path]
 
 
 def _modules(root: Path, parts: Sequence[str]) -> list[Path]:

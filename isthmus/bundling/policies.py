@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 
 from isthmus.bundling.archive import Files
+from isthmus.bundling.cards import ONLY_AT_A_TERMINAL
 from isthmus.bundling.editing import written
 from isthmus.bundling.files import HomeFiles
 from isthmus.gateway.agents.card import Card, Roster
@@ -75,5 +76,5 @@ def _cautions(policy: Policy, catalog: Catalog) -> Iterator[str]:
         return
     if policy.allow and not (fits([LOCAL], policy.allow.callers or ()) or fits(groups, policy.allow.groups or ())):
         yield f'{who}, so "allow" shuts them out.'
-    if policy.approval and policy.approval.when != "never":
-        yield "on a desktop an approval can be given only at a terminal. With --url, it is given in the console."
+    if (policy.approval and policy.approval.when != "never") or policy.run.on_limit == "ask":
+        yield ONLY_AT_A_TERMINAL

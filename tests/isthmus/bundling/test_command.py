@@ -19,11 +19,13 @@ def test_no_secret_state_or_trace_of_this_machine_is_in_the_archive(tmp_path):
     secrets = {"ANTHROPIC_API_KEY": "the-vendors-key", "CRM_TOKEN": "the-remotes-token", "OWN_SECRET": "the-agents-own"}
     private = [".env", "cards/.env", ".git/config", ".venv/pyvenv.cfg", "cards/__pycache__/own.pyc"]
     private += ["cards/data/" + name for name in (".env", "a.key", "credentials.json", "e/pyvenv.cfg", "e/lib.py")]
+    private += ["cards/data/" + name for name in ("api_key.txt", "gmail-token.json", "client_secret_1.json", "a.log")]
     source = f"import os\nos.getenv('OWN_SECRET')\nFILES = ['data', '.env', '../.isthmus', '.', '..']\n{AGENT}"
     files = dict.fromkeys(private, "TOKEN=a-private-value") | {"cards/own.py": source, "cards/data/a.txt": "public"}
     cards = {"ask": MODEL | {"base_url": "http://127.0.0.1:9"}, "crm": REMOTE | {"token_env": "CRM_TOKEN"}, "own": OWN}
     home = home_of(tmp_path, cards, files)
     assert isthmus(home, "run", "review", "let remembered_by_the_store = 1;").returncode == 0
+    assert isthmus(home, "backup", home / "cards/data/backup").returncode == 0
     (home / "cards/data/state").symlink_to(home / ".isthmus")
     index = {"UV_INDEX_URL": "https://mirror.example.com/simple", "PIP_INDEX_URL": "https://mirror.example.com/simple"}
     bundled(home, tmp_path / "team.mcpb", env=secrets | index)

@@ -57,6 +57,10 @@ def fields_of(home):
         (OWN, {"cards/own.py": "open('a.txt')", "cards/a.txt": SHAPED.encode("utf-16")}, "a.txt holds a secret"),
         (OWN, {"cards/own.py": "KEY = 'correct-horse'", ".env": "export A_KEY='correct-horse'"}, "holds a secret"),
         (OWN, {"cards/own.py": "import os\nos.environ.get('OWN_TOKEN', 'from-the-shell')"}, "holds a secret"),
+        (OWN, {"cards/own.py": "\nClient(api_key='hunter2-f3a9')"}, "own.py:2 seems to set a password or a key"),
+        (OWN, {"cards/own.py": "environ['DB_PASSWORD'] = 'hunter2!'"}, "own.py:1 seems to set"),
+        (OWN, {"cards/own.py": "open('a.json')", "cards/a.json": '{"db": {"password": "hunter2!"}}'}, "a.json:1 seems"),
+        (OWN, {"cards/own.py": "open('a.ini')", "cards/a.ini": "[db]\nsecret_key = hunter2!"}, "a.ini:2 seems"),
         (OWN, {"cards/own.py": "open('a:b.txt')", "cards/a:b.txt": ""}, "Windows does not allow"),
         (LOCAL, {}, "absolute path"),
         (server("our-tool"), {}, '"our-tool", is not in the home'),
@@ -163,6 +167,36 @@ PROMPT = open(f"texts/{name}.md"), Path(__file__).with_suffix(".txt"), Path(__fi
     assert pins == {name: metadata.version(name) for name in pins}
     assert {"psutil", "pydantic-core", "httptools"} <= pins.keys()
     assert not {"isthmus", "editables", "pytest", "asyncpg"} & pins.keys()
+
+
+def test_what_only_speaks_of_secrets_travels(tmp_path):
+    source = """
+token = sha256(seed).hexdigest()
+TOKEN, api_key, password = "x", "y", "z"
+keys = {"token": "S3_ACCESS_TOKEN", "password": "${PASSWORD_2}", "eos_token": "<|reserved_1|>", "secret": "required"}
+open("tokens.txt"), open("reset_password.txt")
+"""
+    files = {"cards/own.py": source, "cards/tokens.txt": "", "cards/reset_password.txt": ""}
+    packed = packed_of(home_of(tmp_path, {"own": OWN, "ask": MODEL | {"system": 'Flag password = "hunter22".'}}, files))
+    assert (packed.notes, files.keys() - packed.files.keys()) == ([], set())
+
+
+def test_an_agents_databases_and_logs_travel_only_if_included(tmp_path):
+    state = {"cards/memory": b"SQLite format 3\0", "cards/data/a.db-wal": "", "cards/data/own.log.1": ""}
+    files = state | {"cards/own.py": "connect('memory'), open('data')", "cards/data/a.csv": ""}
+    home = home_of(tmp_path, {"own": OWN}, files)
+    packed = packed_of(home)
+    assert files.keys() - packed.files.keys() == state.keys()
+    assert [note.file for note in packed.notes] == sorted(state) and "--include" in notes_of(packed)
+    packed = packed_of(home, "cards/memory")
+    assert "cards/memory" in packed.files and "cards/memory" not in notes_of(packed)
+
+
+def test_whatever_waits_for_an_approver_is_warned_of(tmp_path):
+    talk = {"kind": "conversation", "description": "Talks.", "members": ["review", "own"], "sign_off": True}
+    packed = packed_of(home_of(tmp_path, {"own": OWN, "talk": talk}, policies={"ask": {"run": {"on_limit": "ask"}}}))
+    warned = [note.file for note in packed.notes if "only at a terminal" in str(note)]
+    assert warned == ["cards/talk.yaml", "policies/ask.yaml"]
 
 
 def test_policies_keep_every_rule_for_the_cards_that_travel(tmp_path):
