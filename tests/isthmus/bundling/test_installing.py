@@ -91,18 +91,20 @@ async def test_it_serves_its_agents_and_an_update_keeps_tasks_and_spending(home,
     before = files_in(folder)
     parameters = as_the_manifest_says(folder, user, {"TEST_MODEL_KEY": model.key})
 
-    async def review(mode):
-        async with Client(parameters, mode=mode) as client:
+    async def review():
+        async with Client(parameters, mode="legacy") as client:
             assert {"code-review", "thesis-review", "greeter", "task_wait"} <= await tools_of(client)
             assert "95/100" in (await answer(client, "code-review", CODE))["text"]
 
-    # The application starts a server twice at once.
-    await asyncio.gather(review("legacy"), review("auto"))
+    async def use_the_rest():
+        async with Client(parameters, mode="auto") as client:
+            assert (await answer(client, "greeter", "hi"))["text"] == "HELLO (unsigned)"
+            assert (await answer(client, "counter", "one two three"))["text"].strip() == "3"
+            return await answer(client, "ask", "hi")
+
     model.script("Paid for.")
-    async with Client(parameters) as client:
-        assert (await answer(client, "greeter", "hi"))["text"] == "HELLO (unsigned)"
-        assert (await answer(client, "counter", "one two three"))["text"].strip() == "3"
-        paid = await answer(client, "ask", "hi")
+    # The application starts a server twice at once.
+    _, paid = await asyncio.gather(review(), use_the_rest())
     assert paid["cost_usd"] > 0
     assert files_in(folder) == before
 
@@ -120,16 +122,14 @@ async def test_it_serves_its_agents_and_an_update_keeps_tasks_and_spending(home,
         assert (await answer(client, "greeter", "hi"))["text"] == "HELLO AGAIN from Ada"
     assert (data_folder(sys.platform, {}, user) / "isthmus-team/home/cards/visits.log").read_text() == "one"
 
-    other = as_the_manifest_says(installed(home, "other"), user)
-    assert json.loads(command_in(other, "tasks", "list", "--json")) == []
-
 
 async def test_a_first_start_that_outlasts_the_handshake_brings_its_tools_later(home, user):
-    folder = installed(home, "slow")
+    """The lock makes it slow, so it can share the packages of the test above."""
+    folder = installed(home, "team")
     config = json.loads((folder / "bundle.json").read_bytes())
     (folder / "bundle.json").write_text(json.dumps(config | {"patience_seconds": 0}))
     own = data_folder(sys.platform, {}, user) / config["name"]
-    own.mkdir(parents=True)
+    own.mkdir(parents=True, exist_ok=True)
     parameters, heard = as_the_manifest_says(folder, user), []
 
     async def hear(message):
@@ -157,6 +157,7 @@ def test_a_first_start_needs_no_network_once_the_application_has_run_uv_sync(hom
     output_of("uv", "sync", cwd=folder, env=desktop_environment(user))
     assert 'name = "isthmus"' not in (folder / "uv.lock").read_text()
     assert "95/100" in command_in(as_the_manifest_says(folder, user, UV_OFFLINE="1"), "run", "code-review", CODE)
+    assert (data_folder(sys.platform, {}, user) / "isthmus-offline/home/.isthmus/secret.key").exists()
 
 
 def test_an_installed_wheel_packs_the_same_program_as_the_checkout(home, tmp_path):

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 from contextlib import closing, suppress
+from functools import cache
 
 import pytest
 from mcp import Client, MCPError
@@ -33,7 +34,12 @@ def relay(server, tmp_path_factory):
     folder = tmp_path_factory.mktemp("relay")
     bundled(folder / "no home", folder / "company.mcpb", "--url", server.url)
     extension = unpacked(folder / "company.mcpb", folder / "an extension")
-    return lambda token=None: as_the_manifest_says(extension, folder / "user", {"token": token or server.token()})
+
+    @cache
+    def parameters(token=None):
+        return as_the_manifest_says(extension, folder / "user", {"token": token or server.token()})
+
+    return parameters
 
 
 def exchange(parameters, line):
