@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from isthmus.gateway.config.chain import ChainSettings
 from isthmus.gateway.config.limits import Limits
 from isthmus.gateway.config.notify import NotifyTarget
 from isthmus.gateway.config.providers import Provider
@@ -175,6 +176,9 @@ class Settings(Section):
     )
     prices: dict[Name, Price] = Field(
         default={}, description="USD per million tokens, by model. Adds to or overrides the shipped table."
+    )
+    chain: ChainSettings | None = Field(
+        default=None, description="Where receipts are lodged and cards are published. Needs the extra `chain`."
     )
     log: LogSettings = Field(default_factory=LogSettings, description="The process's own log.")
     limits: Limits = Field(default_factory=Limits, description="Hard limits. Past one, a request is refused.")

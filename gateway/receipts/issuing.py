@@ -65,9 +65,13 @@ class Receipts:
             raise Unknown(f"{unknown} A run that has been pruned or forgotten has no receipt.") from None
         return await offload(receipt, signed, receipt, await self._keys.current())
 
+    async def check(self, receipt: Receipt) -> None:
+        """Raises `Unverified` unless it is one of ours."""
+        await offload(receipt, verify, receipt, keys_in(await self._keys.published()))
+
     async def lodged(self, receipt: Receipt, reference: dict[str, Json]) -> Receipt:
         """The receipt with `reference` as its `lodging`, signed again. Raises `Unverified` unless it is one of ours."""
-        await offload(receipt, verify, receipt, keys_in(await self._keys.published()))
+        await self.check(receipt)
         return await offload(receipt, signed, receipt | {"lodging": reference}, await self._keys.current())
 
     async def _finished_root(self, viewer: Caller, task_id: str, agent: str | None) -> Task:

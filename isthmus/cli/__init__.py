@@ -17,6 +17,7 @@ from isthmus.cli import (
     mcp,
     policies,
     receipts,
+    registry,
     run,
     serve,
     spend,
@@ -68,6 +69,7 @@ def main() -> None:
         spend,
         audit,
         receipts,
+        registry,
         keys,
         data,
     ):

@@ -32,7 +32,12 @@ HeaderOption = Annotated[
 
 
 def a2a(
-    url: Annotated[str, typer.Argument(metavar="URL", help="The agent's base URL, or that of its Agent Card.")],
+    url: Annotated[
+        str | None, typer.Argument(metavar="URL", help="The agent's base URL, or that of its Agent Card.")
+    ] = None,
+    registry: Annotated[
+        str | None, typer.Option(metavar="ID", help="Its id in an ERC-8004 registry, in place of a URL.")
+    ] = None,
     name: NameOption = None,
     description: DescriptionOption = None,
     token_env: TokenOption = None,
@@ -49,6 +54,14 @@ def a2a(
     home: HomeOption = None,
 ) -> None:
     """Write a card for a remote A2A agent."""
+    if registry is not None:
+        from isthmus.adding.registry import addresses_of
+
+        if url or card_url or endpoint:
+            fail("With --registry, the registry says where the agent is. Leave out the URL, --card-url and --endpoint.")
+        url, card_url = execute(addresses_of(load(home), registry))
+    if url is None:
+        fail("Give the agent's URL, or its id with --registry.")
     base, marker, _ = url.partition("/.well-known/")
     keys = {"kind": "a2a", "url": base, "card_url": card_url or (url if marker else None), "endpoint": endpoint}
     if card_keys is not None:

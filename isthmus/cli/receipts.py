@@ -40,12 +40,28 @@ def create(
     with_secrets: Annotated[
         bool, typer.Option("--with-secrets", help="Show the keys and tokens that were sent, unredacted.")
     ] = False,
+    lodge: Annotated[bool, typer.Option("--lodge", help="Put its salted hash on the home's chain and IPFS.")] = False,
+    publish: Annotated[
+        bool,
+        typer.Option("--publish-transcript", help="With --lodge: put the whole receipt on IPFS, public for ever."),
+    ] = False,
     url: UrlOption = None,
     home: HomeOption = None,
 ) -> None:
     """Write a signed record of a finished run: what was said, by which cards, at what cost, and who approved."""
     from isthmus.adapters.operations.receipts import CreateReceipt
+    from isthmus.cli.lodging import check_replaceable, create_lodged
 
+    if publish and (with_secrets or not lodge):
+        fail("--publish-transcript needs --lodge, and cannot go with --with-secrets.")
+    if lodge:
+        if out is None or url is not None:
+            fail("--lodge needs --out FILE. It uses the home's own wallet and keys, so it cannot go with --url.")
+        options = {"for_caller": for_caller, "with_secrets": with_secrets, "publish": publish}
+        execute(create_lodged(home, task_id, out, **options))
+        return
+    if out is not None:
+        check_replaceable(out)
     chunks: list[bytes] = []
     asked = CreateReceipt(id=task_id, for_caller=for_caller, with_secrets=with_secrets)
     download_to(chunks.append, asked, url, receipts_of(home))
@@ -73,9 +89,16 @@ def verify(
     revealed: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A fuller receipt of the run, to check against this one.")
     ] = None,
+    rpc_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="A node of the chain that it was lodged on, to check that too.")
+    ] = None,
+    ipfs_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="An IPFS node's RPC API, to check what was put there.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check a receipt, with no home. Exits with 1 if it was changed or these keys did not sign it."""
+    from isthmus.cli.lodged import check_lodged, described
     from isthmus.gateway.receipts import document
     from isthmus.gateway.receipts.disclosure import check_revealed
 
@@ -84,7 +107,8 @@ def verify(
     checking = file
     try:
         receipt = document.read(contents[file])
-        verdict = {"ok": True, "keys": source, "key_id": document.verify(receipt, listed)}
+        verdict: dict[str, object] = {"ok": True, "keys": source, "key_id": document.verify(receipt, listed)}
+        lodging = verdict["lodging"] = check_lodged(receipt, rpc_url, ipfs_url)
         if revealed:
             checking = revealed
             fuller = document.read(contents[revealed])
@@ -99,6 +123,8 @@ def verify(
     say(f"{file} is unchanged, and was signed with the key {verdict['key_id']} at {source}.")
     cost = cost_written(receipt["usage"])
     say(f"Task {receipt['task_id']}: {receipt['agent']} for {receipt['caller']}, {receipt['state']}, {cost}")
+    for line in described(lodging):
+        say(line)
     if revealed:
         say(f"{revealed} agrees with it, and shows {verdict['revealed']} of the {verdict['hidden']} things it hides.")
     return None

@@ -13,7 +13,7 @@ from isthmus.adapters.http.answering import Answering
 from isthmus.adapters.operations.site import operations_site
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.home.live import Home
-from isthmus.wiring import a2a_server, health, mcp_server, observing
+from isthmus.wiring import a2a_server, health, mcp_server, observing, registrations
 from isthmus.wiring.core import assembled
 from isthmus.wiring.identity import Identity
 from isthmus.wiring.parts import Parts
@@ -41,6 +41,7 @@ class App:
                 console_site(parts.gateway, identity.console),
                 observing.site(parts),
                 health.site(parts),
+                registrations.site(parts),
                 operations_site(parts.gateway, identity.stores, receipts(parts), parts.accounts.keys),
                 parts.models.site(),
             ]

@@ -16,6 +16,7 @@ OPEN = {
     "/readyz",
     "/.well-known/agent-card.json",
     "/.well-known/agent.json",
+    "/.well-known/agent-registration.json",
     "/.well-known/jwks.json",
     "/.well-known/oauth-protected-resource{rest:path}",
     "/.well-known/oauth-authorization-server{rest:path}",

@@ -1,0 +1,25 @@
+"""Running the commands that use a chain in the tests' own process, since importing `web3` takes seconds."""
+
+from unittest.mock import patch
+
+import typer
+from typer.testing import CliRunner
+
+from isthmus.cli import add, receipts, registry
+from tests.support.chain.anvil import NETWORK
+
+WALLET = "TEST_FEE_WALLET"
+
+
+def run(*arguments, env=None):
+    """Its `exit_code`, `stdout`, `stderr`, and both as `output`."""
+    app = typer.Typer()
+    for module in (add, receipts, registry):
+        module.register(app)
+    with patch("isthmus.logs.start_logging"):
+        return CliRunner().invoke(app, list(map(str, arguments)), env=env, catch_exceptions=False)
+
+
+def chain_settings(chain, **keys):
+    settings = {"network": NETWORK, "rpc_url": chain.url, "wallet_key_env": WALLET, **keys}
+    return {key: value for key, value in settings.items() if value is not None}
