@@ -56,3 +56,12 @@ async def awkward(run: Run):
             return File("broken.pdf", b"%PDF-1.4 and nothing more")
     await run.emit(File("screen.png", dot))
     raise Failed("The button was not found.")
+
+
+def pdf(size):
+    """The test server counts 2,500 tokens for every 37,500 bytes."""
+    return File("report.pdf", b"%PDF-1.4" + b" " * size + b"%%EOF")
+
+
+async def scanned(run: Run):
+    return pdf(int(run.text))

@@ -117,7 +117,8 @@ class ToolLoop:
                     and restarts < 2
                     and (too_long(stop) or media_in(self._latest))
                 ):
-                    cause = "full" if too_long(stop) else "files"
+                    # If a summary did not make room, it is the latest files that are too long.
+                    cause = "full" if too_long(stop) and not (restarts and media_in(self._latest)) else "files"
                 else:
                     raise
             else:

@@ -11,10 +11,11 @@ from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.jobs.room import Room, start_of
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.model.attempts import Attempts, bound_of, rejected, text_parts
-from isthmus.gateway.kinds.model.transcript import blocks, followed_by, retold
+from isthmus.gateway.kinds.model.transcript import blocks, followed_by, media_in, retold
 from isthmus.gateway.models.model import Prompt
 from isthmus.gateway.models.summaries import HEADING, WHAT_TO_KEEP
 from isthmus.gateway.tasks.parts import GATEWAY, Part, Text
+from isthmus.gateway.tasks.states import LIMITS
 
 _REQUEST = (
     "Do not go on, and call no tool. Summarise everything above, any earlier summary included, in at most {words} "
@@ -30,6 +31,7 @@ class Written(NamedTuple):
     text: str = ""
     hopeless: bool = False
     """There is none because of what was to be summarised, rather than an outage or a limit."""
+    unaffordable: bool = False
 
 
 def summary_parts(text: str) -> list[Part]:
@@ -51,7 +53,7 @@ class Summariser:
         asking = blocks([Text(request, sender=GATEWAY)], GATEWAY)
         prompt = replace(prompt, output_schema=None)
         written = await self._ask(key, replace(prompt, messages=followed_by(prompt.messages, asking)))
-        if written.hopeless:
+        if written.hopeless or (written.unaffordable and media_in(prompt.messages)):
             plain: list[Json] = [{"role": "user", "content": [*retold(prompt.messages, media=False), *asking]}]
             written = await self._ask(f"{key}:plain", replace(prompt, messages=plain, tools=[]))
         return written
@@ -66,5 +68,5 @@ class Summariser:
             text = start_of(parts[0].text.strip(), self._room.summary)
             await self._job.guard.incoming(key, [Text(text)], "A summary")
         except Stopped as stop:
-            return Written(hopeless=stop.reason == "guard" or rejected(stop))
+            return Written(hopeless=stop.reason == "guard" or rejected(stop), unaffordable=stop.reason in LIMITS)
         return Written(text, hopeless=not text)

@@ -11,7 +11,7 @@ from isthmus.gateway.tasks.parts import File
 from tests.support.conversations import INJECTION
 from tests.support.core import core, outcome, until
 from tests.support.homes import claude_card, python_card
-from tests.support.large_agents import picture
+from tests.support.large_agents import pdf, picture
 from tests.support.model_server import Fail, Hang, Refuse, Say, words
 
 pytestmark = pytest.mark.anyio
@@ -176,6 +176,17 @@ async def test_a_history_that_the_api_stops_taking_is_left_out_and_then_summaris
         views = await chat(gateway, 2)
     assert [outcome(view) for view in views] == [DONE, DONE]
     assert ("pictures" in views[0].note, "summary" in views[1].note) == (True, True)
+    assert "Zanzibar" in model.requests[-1].texts[0]
+
+
+async def test_turns_whose_files_together_pass_the_cap_are_summarised_without_them(tmp_path, model):
+    model.respond = remembering
+    async with core(tmp_path, {"bot": claude_card(model, max_tokens=500)}, LOW_CAP) as gateway:
+        await gateway.run("bot", FIRST, context_id="chat")
+        views = [await gateway.run("bot", pdf(330_000), context_id="chat") for _ in range(2)]
+        views += await chat(gateway, 2)
+    assert {outcome(view) for view in views} == {DONE}
+    assert views[-1].note.startswith("The model was shown a summary")
     assert "Zanzibar" in model.requests[-1].texts[0]
 
 

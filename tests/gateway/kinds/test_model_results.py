@@ -13,12 +13,12 @@ from tests.support.agents import KEY
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import claude_card, isthmus, python_card, write_home
 from tests.support.large_agents import NEEDLE, lines, picture
-from tests.support.model_server import Hang, Say, Use, words
+from tests.support.model_server import Fail, Hang, Say, Use, words
 
 pytestmark = pytest.mark.anyio
 
 DONE = ("completed", "done")
-TOOLS = {name: python_card(name, file=large_agents.__file__) for name in ("large", "awkward")}
+TOOLS = {name: python_card(name, file=large_agents.__file__) for name in ("large", "awkward", "scanned")}
 
 
 @pytest.fixture
@@ -157,6 +157,13 @@ async def test_a_file_that_the_api_would_refuse_does_not_end_the_task(gateway, m
     assert (told in "".join([*request.tool_results, request.last_text]), pictures(request)) == (True, sizes)
     if shape == "pdf":
         model.rejected.clear()
+
+
+async def test_a_pdf_with_more_pages_than_the_api_takes_does_not_end_the_task(gateway, model):
+    model.script(use("scanned", "1000", thinking="I will look."))
+    model.respond = lambda request: Fail(413) if b"application/pdf" in request.raw else "OK"
+    assert outcome(await gateway.run("bot")) == DONE
+    assert "could not be shown" in model.requests[-1].last_text
 
 
 async def test_a_picture_that_was_left_out_can_be_asked_for(gateway, model):
