@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.jobs.history import REMEMBERED
+from isthmus.gateway.jobs.room import size_of
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import (
     ConversationEntry,
@@ -24,6 +25,8 @@ from isthmus.gateway.models.summaries import HEADING
 from isthmus.gateway.tasks.parts import GATEWAY, File, Message, Part, Text, wording
 
 _BYTES_IN_A_TOKEN = 4
+_FILE_TOKENS = 2_000
+"""What a picture or a PDF counts as."""
 _KEPT = 2
 """The messages that a summary leaves as they are: the latest exchange."""
 
@@ -100,7 +103,10 @@ class Participant:
         )
 
     def begin(self, *, afresh: bool) -> None:
+        """A new request has come, so a summary may now stand for the earlier ones too."""
         self._request_at = len(self.history)
+        self._latest = sum(_size(message.parts) for message in self.history[-_KEPT:]) if self.model else 0
+        self._foldable = self._tokens - self._latest
         if afresh and not self.model:
             self.pending = []
 
@@ -121,9 +127,9 @@ class Participant:
 
     @property
     def old(self) -> list[Part]:
-        """What a summary is written from."""
+        """What a summary is written from. Pictures and PDFs are only named: together they may cost more than a cap."""
         return [
-            part
+            _named(part)
             for message in self.history[:-_KEPT]
             for part in (message.parts if message.role == "user" else signed(message.parts, self.agent))
             if part.sender != GATEWAY
@@ -146,8 +152,9 @@ def _named(part: Part) -> Part:
 
 
 def _size(parts: Sequence[Part]) -> int:
-    files = "".join(part.text or "" for part in parts if isinstance(part, File))
-    return len((wording(parts) + files).encode(errors="replace")) // _BYTES_IN_A_TOKEN
+    files = [part.text for part in parts if isinstance(part, File)]
+    written = sum(map(size_of, (wording(parts), *filter(None, files))))
+    return written // _BYTES_IN_A_TOKEN + _FILE_TOKENS * files.count(None)
 
 
 class Participants:

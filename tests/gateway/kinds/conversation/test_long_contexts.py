@@ -9,6 +9,7 @@ from isthmus.gateway.kinds.conversation.checkpoints import EVERY
 from isthmus.gateway.tasks.parts import File
 from tests.support.conversations import cast, fixed, models, served, talk
 from tests.support.core import core, outcome, until
+from tests.support.large_agents import pdf, picture
 from tests.support.model_server import Hang, Refuse, Say, words
 
 
@@ -25,6 +26,20 @@ async def test_the_first_task_is_remembered_after_two_hundred_more(tmp_path, mod
     shown = "".join(model.requests[-1].texts)
     assert all(shown.count(f"Request {number}.") == 1 for number in range(206))
     assert len(read) <= EVERY
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    "part", [words(4000), File("a.png", picture(9, 9)), pdf(100_000)], ids=["text", "picture", "pdf"]
+)
+async def test_earlier_requests_are_summarised_however_short_the_answers(tmp_path, model, part):
+    model.respond = lambda request: Say({"summary": "So far."}) if request.output_schema else "Noted."
+    cards = {**models(model, "ann", "bob", max_tokens=500), "pair": talk("ann", "bob", max_turns=2)}
+    async with core(tmp_path, cards, {"default": {"run": {"max_cost_usd": 0.2}}}) as gateway:
+        views = [await gateway.run("pair", f"Request {number}.", part, context_id="chat") for number in range(16)]
+    assert {outcome(view) for view in views} == {("completed", "max_turns")}
+    assert "Request 0." in next(request for request in model.requests if request.output_schema).last_text
+    assert ("So far." in model.requests[-1].texts[0], "Request 15." in model.requests[-1].last_text) == (True, True)
 
 
 @pytest.mark.anyio
