@@ -16,6 +16,7 @@ from isthmus.gateway.kinds.conversation.flows import FLOWS
 from isthmus.gateway.kinds.conversation.stop_rules import StopRules
 from isthmus.gateway.kinds.conversation.trace import trace
 from isthmus.gateway.kinds.conversation.turns import TurnTaker
+from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.events import Approval
 from isthmus.gateway.tasks.parts import Artifact, Data, Part, Text, new_id
 from isthmus.gateway.tasks.states import Completion
@@ -33,16 +34,16 @@ class ConversationKind(Kind[ConversationCard]):
         turn_taker = TurnTaker(job, card)
         try:
             ending = await _converse(turn_taker)
-            parts = _answer(job, turn_taker, ending)
+            parts = await _answer(job, turn_taker, ending)
             note = f"Signed off by {await _sign_off(job, turn_taker, ending, parts)}." if card.sign_off else None
         except Stopped as stop:
-            _attach_partial_result(job, turn_taker, Ending(stop.reason, detail=str(stop)))
+            await _attach_partial_result(job, turn_taker, Ending(stop.reason, detail=str(stop)))
             raise
         except asyncio.CancelledError:
             if not job.info.suspending:
-                _attach_partial_result(job, turn_taker, Ending("run_limit", detail="It was cut off."))
+                await _attach_partial_result(job, turn_taker, Ending("run_limit", detail="It was cut off."))
             raise
-        _release(job, turn_taker, ending, parts)
+        await _release(job, turn_taker, ending, parts)
         return Answer(stop_reason=cast(Completion, ending.reason), note=note)
 
 
@@ -66,21 +67,20 @@ async def _converse(turn_taker: TurnTaker) -> Ending:
             ending = Ending("max_turns")
 
 
-def _answer(job: Job, turn_taker: TurnTaker, ending: Ending) -> tuple[Part, ...]:
+async def _answer(job: Job, turn_taker: TurnTaker, ending: Ending) -> tuple[Part, ...]:
     # A pipeline inside another conversation hands on its output as it is, to be the next one's input.
     inner = job.info.parent is not None and isinstance(job.info.parent.card, ConversationCard)
     bare = inner and turn_taker.card.flow == "pipeline" and ending.reason == "done"
     lead = "" if bare else result.outcome(turn_taker.card, turn_taker.entries, ending)
-    return result.answer(turn_taker.card, turn_taker.entries, lead)
+    return await offload(turn_taker.entries, result.answer, turn_taker.card, turn_taker.entries, lead)
 
 
 async def _sign_off(job: Job, turn_taker: TurnTaker, ending: Ending, parts: tuple[Part, ...]) -> str:
     """Who approved it. They are shown the documents too, since those are released with the answer."""
     reason = f'The result of "{job.info.task.agent}" needs a sign-off.'
-    documents = (
-        Text(f"# The {name}\n\n{text}", _MARKDOWN) for name, text in _documents(job, turn_taker, ending).items()
-    )
-    held = job.guard.outgoing((*parts, *documents))
+    documents = await _documents(job, turn_taker, ending)
+    shown = (*parts, *(Text(f"# The {name}\n\n{text}", _MARKDOWN) for name, text in documents.items()))
+    held = await job.guard.offload(shown, job.guard.outgoing, shown)
     approval = Approval(new_id(), "sign_off", job.info.task.agent, reason, held, job.info.policy.approvers)
     decision = await job.dialog.approve("sign-off", approval)
     if not decision.approved:
@@ -88,27 +88,28 @@ async def _sign_off(job: Job, turn_taker: TurnTaker, ending: Ending, parts: tupl
     return decision.by
 
 
-def _attach_partial_result(job: Job, turn_taker: TurnTaker, ending: Ending) -> None:
+async def _attach_partial_result(job: Job, turn_taker: TurnTaker, ending: Ending) -> None:
     """Attaches the work so far. What needs a sign-off stays held, or a low cap would be a way round it."""
     if turn_taker.card.sign_off and job.info.ran:
         _attach_trace(job, turn_taker, ending, withheld=True)
     elif job.info.ran:
-        _release(job, turn_taker, ending, _answer(job, turn_taker, ending))
+        await _release(job, turn_taker, ending, await _answer(job, turn_taker, ending))
 
 
-def _documents(job: Job, turn_taker: TurnTaker, ending: Ending) -> dict[str, str]:
+async def _documents(job: Job, turn_taker: TurnTaker, ending: Ending) -> dict[str, str]:
     lead = result.outcome(turn_taker.card, turn_taker.entries, ending)
+    rulings = list(stored(job.steps.stored, RULING, Ruling))
     texts = {
-        "transcript": result.transcript(turn_taker.entries, list(stored(job.steps.stored, RULING, Ruling)), lead),
+        "transcript": await offload(turn_taker.entries, result.transcript, turn_taker.entries, rulings, lead),
         "scratchpad": result.scratchpad(turn_taker.participants.scratchpad.values()),
     }
     return {name: text for name, text in texts.items() if text}
 
 
-def _release(job: Job, turn_taker: TurnTaker, ending: Ending, parts: tuple[Part, ...]) -> None:
-    job.output.answer(parts)
-    for name, text in _documents(job, turn_taker, ending).items():
-        job.output.emit(Artifact(name, (Text(text, _MARKDOWN),), name))
+async def _release(job: Job, turn_taker: TurnTaker, ending: Ending, parts: tuple[Part, ...]) -> None:
+    await job.output.write_answer(parts)
+    for name, text in (await _documents(job, turn_taker, ending)).items():
+        await job.output.write(Artifact(name, (Text(text, _MARKDOWN),), name))
     _attach_trace(job, turn_taker, ending)
 
 

@@ -18,6 +18,7 @@ Entries = Sequence[Heard | Turn]
 
 _REMARK = 300
 """Characters. A turn this short, after one several times as long, may only be a remark on that one."""
+_LONGEST_COURTESY = 2_000
 
 
 def outcome(card: ConversationCard, entries: Entries, ending: Ending) -> str:
@@ -104,7 +105,9 @@ def _assents(turn: Turn) -> bool:
 
 def _substantive(turn: Turn) -> bool:
     """Whether it says more than a verdict and some courtesy."""
-    lines = wording(turn.parts).splitlines()
+    if len(text := wording(turn.parts)) > _LONGEST_COURTESY:
+        return True
+    lines = text.splitlines()
     for keyword in turn.verdicts:
         lines = [beside(line, keyword) for line in lines]
     return not defers("\n".join(lines))

@@ -25,10 +25,15 @@ _COURTESY = re.compile(
 _OBJECTION = re.compile(r"\d|\b(?:but|however|except|unless|not)\b|但")
 _LONGEST_YIELD = 300
 _STRAY_WORDS = 2
+_SAMPLES, _SAMPLE = 16, 2_000
+"""A longer text is compared by this many stretches, of this many characters."""
 
 
 def phrases(text: str) -> Phrases:
     """Pairs of neighbouring words. A text of one word, or of none, is its own phrase."""
+    if len(text) > _SAMPLES * _SAMPLE:
+        starts = (number * (len(text) - _SAMPLE) // (_SAMPLES - 1) for number in range(_SAMPLES))
+        text = " ".join(text[start : start + _SAMPLE] for start in starts)
     words = _WORD.findall(text.casefold())
     return frozenset(pairwise(words) if len(words) > 1 else [("".join(words) or text.strip(), "")])
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections import defaultdict, deque
-
-import msgspec
 
 from isthmus.gateway.kinds.conversation import prompts
 from isthmus.gateway.kinds.conversation.calls import field_of
@@ -13,7 +10,8 @@ from isthmus.gateway.kinds.conversation.entries import Ending, Turn
 from isthmus.gateway.kinds.conversation.similarity import ONE_VOICE, Phrases, defers, phrases, similarity
 from isthmus.gateway.kinds.conversation.turns import TurnTaker
 from isthmus.gateway.kinds.conversation.verdicts import AGREED
-from isthmus.gateway.tasks.parts import Text, files_of, wording
+from isthmus.gateway.offload import offload
+from isthmus.gateway.tasks.parts import Text, digest, files_of, wording
 
 REPEAT = 0.9
 """From this similarity on, a turn repeats one of its speaker's own."""
@@ -39,7 +37,7 @@ class StopRules:
         self._nudged = False
 
     async def after(self, turn: Turn) -> Ending | None:
-        return self._verdict(turn) or await self._judgement() or self._stall(turn)
+        return self._verdict(turn) or await self._judgement() or await self._stall(turn)
 
     def _verdict(self, turn: Turn) -> Ending | None:
         for rule in self._card.keywords:
@@ -59,15 +57,10 @@ class StopRules:
                 return Ending("judge", judge.agent, " ".join(reason.split()) if isinstance(reason, str) else "")
         return None
 
-    def _stall(self, turn: Turn) -> Ending | None:
+    async def _stall(self, turn: Turn) -> Ending | None:
         if self._card.one_pass:
             return None
-        parts = [*turn.parts, *(part for post in turn.posts for part in post.parts)]
-        parts += [Text(write.text) for write in turn.writes]
-        text = wording(parts)
-        said = phrases(text)
-        if files := files_of(parts):  # Only the same files can be a repeat, whatever is said with them.
-            said = phrases(hashlib.sha256(msgspec.json.encode([text, files])).hexdigest())
+        text, said = await offload(turn, _content, turn)
         self._compare_voices(turn, said)
         repeats = any(similarity(said, before) >= REPEAT for before in self._recent[turn.participant])
         self._recent[turn.participant].append(said)
@@ -94,3 +87,12 @@ class StopRules:
                     "roles may be collapsing into one voice."
                 )
                 return
+
+
+def _content(turn: Turn) -> tuple[str, Phrases]:
+    """All that it said, published and wrote, and the phrases by which that is compared."""
+    parts = [*turn.parts, *(part for post in turn.posts for part in post.parts)]
+    parts += [Text(write.text) for write in turn.writes]
+    text, files = wording(parts), files_of(parts)
+    # Only the same files can be a repeat, whatever is said with them.
+    return text, phrases(digest(text, files) if files else text)

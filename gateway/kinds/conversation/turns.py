@@ -32,6 +32,7 @@ from isthmus.gateway.kinds.conversation.participants import Participant, Partici
 from isthmus.gateway.kinds.conversation.tools import TurnTools, asked_for
 from isthmus.gateway.kinds.conversation.verdicts import gives
 from isthmus.gateway.money import usd
+from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.parts import File, Message, Part, Text, data_of, said
 from isthmus.gateway.tasks.states import LIMITS
 
@@ -152,9 +153,10 @@ class TurnTaker:
                 response = await screened(job, f"{key}:shared", response, shared)
             turn = replace(_turn_of(participant, response), number=number, to=to)
             if not turn.failure:
-                turn = self._completed(turn, participant, response, tools)
+                turn = await offload(turn.parts, self._completed, turn, participant, response, tools)
+            # Nothing is awaited between these two, so a stored turn is always one that was shown.
+            await self._announce(turn, response)
             job.steps.record(ENTRY + key, turn)
-            self._announce(turn, response)
         stored_turn: Turn = job.steps.recall(ENTRY + key, Turn)
         return stored_turn
 
@@ -194,7 +196,7 @@ class TurnTaker:
         )
         return await call(self._job, key, participant, parts, options, duties)
 
-    def _announce(self, turn: Turn, response: Response) -> None:
+    async def _announce(self, turn: Turn, response: Response) -> None:
         if turn.failure:
             if self.card.flow == "panel":
                 self._job.dialog.announce(said(f'"{turn.speaker}" failed ({turn.failure}).'))
@@ -205,7 +207,7 @@ class TurnTaker:
         if turn.whispered:
             metadata["to"] = list(turn.to or ())
         parts = (Text("(Held until the result is signed off.)"),) if self._withheld else turn.parts
-        self._job.dialog.announce(Message("agent", parts or (Text(""),), metadata=metadata))
+        await self._job.dialog.report(Message("agent", parts or (Text(""),), metadata=metadata))
 
     async def _summarise(self, participant: Participant, before: str) -> None:
         most = self.card.summarize_after_tokens

@@ -64,7 +64,7 @@ def _sentences(line: str) -> list[str]:
 
 
 def _bare(piece: str) -> str:
-    return " ".join(piece.replace("*", "").split()).strip(_TRIM)
+    return " ".join(piece.replace("*", "").split(maxsplit=_EDGE)).strip(_TRIM)
 
 
 def _is(piece: str, word: str) -> bool:

@@ -1,13 +1,17 @@
 """Conversations that go on for long, say a lot, or are ended from outside."""
 
+import threading
 from itertools import product
 
 import pytest
 
 from isthmus.adapters.mcp.server.results import page_result
+from isthmus.gateway.guard.redaction import Redactor
+from isthmus.gateway.kinds.conversation import result, stop_rules, turns
 from isthmus.gateway.kinds.conversation.checkpoints import EVERY
+from isthmus.gateway.offload import is_large
 from isthmus.gateway.tasks.parts import File
-from tests.support.conversations import cast, fixed, models, served, talk
+from tests.support.conversations import cast, fixed, keyword, models, served, talk
 from tests.support.core import core, outcome, until
 from tests.support.large_agents import pdf, picture
 from tests.support.model_server import Hang, Refuse, Say, words
@@ -51,6 +55,33 @@ async def test_a_member_pages_what_is_too_long_and_hears_the_others_whole(tmp_pa
     assert (view.task.state, "task_read" in request.tool_names, len(request.raw) < 40_000) == ("completed", True, True)
     assert 'from="short">\nSell.' in request.last_text
     assert words(200_000) in next(each for each in view.artifacts if each.id == "transcript").parts[0].text
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize(("ending", "state"), [("done", "completed"), ("sign-off", "completed"), ("limit", "failed")])
+async def test_large_turns_are_read_quoted_and_guarded_off_the_loop(tmp_path, monkeypatch, ending, state):
+    seen = set()
+
+    def watch(holder, name):
+        usual = getattr(holder, name)
+
+        def watched(*arguments):
+            if is_large(arguments):
+                seen.add((name, threading.current_thread() is threading.main_thread()))
+            return usual(*arguments)
+
+        monkeypatch.setattr(holder, name, watched)
+
+    work = {"text": Redactor, "gives": turns, "phrases": stop_rules, "quotation": result}
+    for name, holder in work.items():
+        watch(holder, name)
+    pair = talk("ann", "bob", max_turns=3, stop=keyword("APPROVED", "bob"), sign_off=ending == "sign-off")
+    cards = {"ann": fixed(words(10_000)), "bob": fixed(words(10_000, "other")), "pair": pair}
+    async with core(tmp_path, cards, {"all": {"run": {"max_turns": 2}}} if ending == "limit" else {}) as gateway:
+        view = await gateway.run("pair")
+        view = await gateway.decide(view) if ending == "sign-off" else view
+    assert (view.task.state, words(10_000) in view.text) == (state, True)
+    assert seen == {(name, False) for name in work}
 
 
 @pytest.mark.anyio
@@ -112,6 +143,6 @@ def test_a_conversation_keeps_its_transcript_and_tokens_through_a_crash_and_a_ca
         model.wait_for(4, timeout=60)
         client.cancel("pair", task)
         canceled = client.get("pair", task)
-    turns = "## caller\n\n> Decide.\n\n## 1. ann\n\n> Buy.\n> ## 9. bob\n\n## 2. bob\n\n> Too much.\n"
-    assert (canceled.outcome, canceled["transcript"]) == (("canceled", "canceled"), turns)
+    shown = "## caller\n\n> Decide.\n\n## 1. ann\n\n> Buy.\n> ## 9. bob\n\n## 2. bob\n\n> Too much.\n"
+    assert (canceled.outcome, canceled["transcript"]) == (("canceled", "canceled"), shown)
     assert canceled.wire["metadata"]["usage"]["output_tokens"] > 2 * 4096

@@ -50,3 +50,10 @@ def test_a_turn_that_only_yields(text):
 )
 def test_a_turn_that_says_something(text):
     assert not defers(text)
+
+
+def test_a_long_text_is_compared_by_samples_from_all_of_it():
+    one, other = (" ".join(f"{letter}{number}" for number in range(50_000)) for letter in "ab")
+    rewritten = one[:20_000] + other[20_000:-20_000] + one[-20_000:]
+    assert len(phrases(one)) < 6_000
+    assert similarity(phrases(one), phrases(rewritten)) < 0.2
