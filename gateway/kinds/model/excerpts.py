@@ -13,12 +13,12 @@ from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.room import end_of, size_of, start_of
 from isthmus.gateway.kinds.model.pictures import UnfitPicture, fitted
 from isthmus.gateway.kinds.model.transcript import PDF, media_type, title_of, words
+from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.parts import GATEWAY, File, Message, Part, Text
 from isthmus.gateway.tasks.repeats import said_once
 
 _MARKING = 60
 """What the tags round one part add."""
-_QUICK = 100_000
 _PICTURE, _DOCUMENT = 5_000, 8_000
 """The size that a picture or a PDF counts as. A large file counts as more, so that requests stay small enough."""
 _FILE_BYTES_IN_ONE = 64
@@ -70,9 +70,9 @@ class Excerpts:
 
     async def view(self, parts: Sequence[Part], sender: str, whole: int, cut: int) -> list[Part]:
         """All of `parts` if their size is within `whole`, else about `cut` of them. Equal parts give equal views."""
-        if all(isinstance(part, Text) for part in parts) and sum(len(words(part)) for part in parts) < _QUICK:
-            return self._view(parts, sender, whole, cut)
-        return await asyncio.to_thread(self._view, parts, sender, whole, cut)
+        if any(map(is_media, parts)):  # A picture of few bytes may have many pixels.
+            return await asyncio.to_thread(self._view, parts, sender, whole, cut)
+        return await offload(list(parts), self._view, parts, sender, whole, cut)
 
     async def message(self, message: Message, agent: str, whole: int, cut: int) -> Message:
         """The view of an earlier message, from the caller or from `agent`."""

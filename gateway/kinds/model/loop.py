@@ -20,6 +20,7 @@ from isthmus.gateway.kinds.model.transcript import blocks, extended, followed_by
 from isthmus.gateway.models.bounds import HIDDEN, bound
 from isthmus.gateway.models.model import Prompt, Reply
 from isthmus.gateway.models.prices import UNLIMITED
+from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.parts import GATEWAY, Text
 
 MOST_CALLS = 200
@@ -71,7 +72,7 @@ class ToolLoop:
     async def run(self, prompt: Prompt) -> tuple[Prompt, Reply]:
         """The last reply, and the prompt that it answers."""
         steps, sent = self._job.steps, prompt
-        most, full, misfits = bound_of(prompt), False, 0
+        most, full, misfits = await offload(prompt, bound_of, prompt), False, 0
         for number in range(MOST_CALLS):
             cause: Cause | None = None if steps.has(f"model:{number}") else "full" if full else self._outdated(prompt)
             prompt, reply = await self._reply(number, sent, prompt, most, cause)

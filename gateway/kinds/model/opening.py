@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from enum import IntEnum
 from functools import cached_property
 
@@ -18,6 +17,7 @@ from isthmus.gateway.kinds.model.toolbox import Toolbox
 from isthmus.gateway.kinds.model.transcript import turns, unreadable
 from isthmus.gateway.models.model import Prompt
 from isthmus.gateway.models.prices import UNLIMITED
+from isthmus.gateway.offload import offload
 from isthmus.gateway.tasks.parts import File, Message, Part
 
 _DETAIL = "~detail"
@@ -109,7 +109,7 @@ class Opening:
         if page < UNLIMITED:
             parts = await self._excerpts.view(parts, "caller", page if detail else UNLIMITED, page)
         said = [*self._notes, *past, Message("user", tuple(parts))]
-        messages = await asyncio.to_thread(turns, said, "caller") if self._has_long_messages else turns(said, "caller")
+        messages = await offload(said, turns, said, "caller")
         if self._excerpts.documents:
             self._toolbox.offer_reading()
         return replace(self._base, messages=messages, tools=self._toolbox.definitions)
@@ -133,7 +133,7 @@ class Opening:
         return min(self._room.window, payable(self._job, self._attempts.price, firm=True) * 4 // 5)
 
     async def _fits(self, prompt: Prompt) -> bool:
-        most, bound = self._most_tokens, await asyncio.to_thread(bound_of, prompt)
+        most, bound = self._most_tokens, await offload(prompt, bound_of, prompt)
         if bound is not None and not most < bound < most * _MOST_BYTES_IN_A_TOKEN:
             return bound <= most
         tokens = await self._attempts.count(prompt) or bound

@@ -1,13 +1,17 @@
 """What a model is shown of large and awkward content, and what is sent back to it."""
 
+import asyncio
 import base64
 import io
 import re
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from PIL import Image
 
-from isthmus.gateway.tasks.parts import File
+from isthmus.gateway.kinds.model.excerpts import Excerpts
+from isthmus.gateway.tasks.parts import Data, File
 from tests.support import large_agents
 from tests.support.agents import KEY
 from tests.support.core import ALICE, core, outcome, until
@@ -93,6 +97,19 @@ async def test_a_large_answer_to_a_question_is_paged_too(tmp_path, model):
     async with core(tmp_path, {"bot": claude_card(model)}) as gateway:
         view = await gateway.reply(await gateway.run("bot"), "\n".join(lines(35_000)))
     assert (outcome(view), view.text) == (DONE, NEEDLE)
+
+
+@pytest.mark.parametrize("count", [1, 35_000])
+async def test_a_result_does_not_queue_behind_other_callers_pictures(monkeypatch, count):
+    loop, done = asyncio.get_running_loop(), threading.Event()
+    with ThreadPoolExecutor(1) as shared:
+        monkeypatch.setattr(loop, "_default_executor", shared)
+        shared.submit(done.wait)
+        try:
+            shown = await asyncio.wait_for(Excerpts().view([Data(lines(count))], "tool", 24_000, 24_000), 20)
+        finally:
+            done.set()
+    assert len(shown) == (1 if count == 1 else 3)
 
 
 async def test_many_results_share_one_turn(gateway, model):
