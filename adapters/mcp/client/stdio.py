@@ -107,6 +107,7 @@ async def _log_stderr(process: Child, card: McpCard, catalog: Catalog, unlogged:
         log.info("%s: %r", card.name, line)
         if not log.isEnabledFor(logging.INFO):
             unlogged.append(line)
+        await asyncio.sleep(0)  # One read can hold thousands of lines.
 
 
 async def _read(process: Child, received: Received, normaliser: Normaliser, card: McpCard, home: Home) -> None:

@@ -1,14 +1,20 @@
 """Programs that the probe kills, that hang, or whose gateway is killed."""
 
+import asyncio
 import os
 import signal
 import sys
+from collections import deque
+from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from isthmus.adapters.mcp.client import connection
+from isthmus.adapters.mcp.client import connection, stdio
+from isthmus.adapters.process.children import Child
 from isthmus.gateway.tasks.parts import Data
+from isthmus.wiring.files import load_home
 from tests.support.core import ALICE, core, outcome, until
 from tests.support.homes import Server, write_home
 from tests.support.mcp_careless import Careless
@@ -76,3 +82,18 @@ async def test_a_canceled_call_costs_its_program_only_if_that_is_stuck(tmp_path,
             await gateway.tasks.cancel(ALICE, working.task.id)
             assert (await gateway.run("tools.mirror", Data({"a": 1}))).data == {"a": 1}
     assert len({request["pid"] for request in server.requests("tools/call")}) == programs
+
+
+async def test_a_program_that_floods_its_stderr_is_logged_a_line_at_a_time(tmp_path, monkeypatch):
+    program, order = Child(), []
+    program.stderr = asyncio.StreamReader()
+    program.stderr.feed_data(b"x\n" * 100)
+    program.stderr.feed_eof()
+    monkeypatch.setattr(stdio.log, "info", lambda *_: order.append("line"))
+    catalog = load_home(write_home(tmp_path)).catalog
+    relay = asyncio.create_task(stdio._log_stderr(program, SimpleNamespace(name="tools"), catalog, deque()))
+    while not relay.done():
+        order.append("other work")
+        await asyncio.sleep(0)
+    assert order.count("line") == 100
+    assert ("line", "line") not in pairwise(order)
