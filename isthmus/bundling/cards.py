@@ -20,6 +20,7 @@ from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.agents.program import CardWithProcess
 from isthmus.gateway.config.problems import quoted
+from isthmus.gateway.identity.key_files import is_url
 from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.python.card import PythonCard
 from isthmus.wiring.kinds import BUILT_IN
@@ -91,7 +92,8 @@ def check_urls(keys: Mapping[str, object]) -> None:
 
 def _urls(keys: Mapping[str, object]) -> Iterator[tuple[str, str]]:
     for key, value in _texts(keys):
-        if re.fullmatch(r"(oauth\.|providers\..*\.)?(url|\w+_url|endpoint|issuer)", key):
+        names_a_url = re.fullmatch(r"(oauth\.|providers\..*\.)?(url|\w+_url|endpoint|issuer)", key)
+        if names_a_url or (key == "card_keys" and is_url(value)):
             yield key, value
 
 
@@ -118,6 +120,9 @@ def _add_remote(card: CardWithCredential, needs: Needs, directory: Path) -> None
     if card.ca_file:
         _check_relative("ca_file", card.ca_file)
         needs.add_file(directory / card.ca_file)
+    if isinstance(card, A2ACard) and card.card_keys and not is_url(card.card_keys):
+        _check_relative("card_keys", card.card_keys)
+        needs.add_file(directory / card.card_keys)
 
 
 def _add_python(card: PythonCard, needs: Needs, home: HomeFiles) -> None:

@@ -35,6 +35,7 @@ _SECRET_NAME = rb"(?i:api[_-]?key|token|secret(?:[_-]?(?:access[_-]?)?key)?|pass
 _SECRET_VALUE = rb"""(?![$<{%]|[A-Z][A-Z0-9]*_[A-Z0-9_]+\b)(?=[^\s"']{,200}\d)[^\s"']{8}"""
 _SECRET_IN_QUOTES = re.compile(_SECRET_NAME + rb"""["']?\]? *[:=] *["']""" + _SECRET_VALUE)
 _SECRET_IN_SETTINGS = re.compile(_SECRET_NAME + rb"""["']? *[:=] *["']?""" + _SECRET_VALUE)
+_PRIVATE_JWK = re.compile(rb'"d"\s*:\s*"[\w-]{40}')
 _SETTINGS_FILES = (".yaml", ".yml", ".ini", ".cfg", ".conf", ".properties", ".sh")
 _ASSIGNED = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=\s*["']?([^"'\s]+)""", re.MULTILINE)
 
@@ -120,7 +121,7 @@ class HomeFiles:
 
     def without_secrets(self, name: str, content: bytes) -> bytes:
         """Returns `content`, or raises `CannotTravel`."""
-        if self._redactor.parts([File(content=content)])[1]:
+        if self._redactor.parts([File(content=content)])[1] or (b'"kty"' in content and _PRIVATE_JWK.search(content)):
             raise CannotTravel(f"{name} holds a secret, or text in the shape of one. Move it to a variable.")
         return content
 

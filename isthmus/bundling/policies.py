@@ -76,5 +76,7 @@ def _cautions(policy: Policy, catalog: Catalog) -> Iterator[str]:
         return
     if policy.allow and not (fits([LOCAL], policy.allow.callers or ()) or fits(groups, policy.allow.groups or ())):
         yield f'{who}, so "allow" shuts them out.'
+    if not groups and any(budget.per == "group" for budget in policy.budgets or ()):
+        yield f"{who}. There are none, so a budget per group does not apply there."
     if (policy.approval and policy.approval.when != "never") or policy.run.on_limit == "ask":
         yield ONLY_AT_A_TERMINAL

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import pytest
+from joserfc.jwk import KeySet
 
 from isthmus.bundling.contents import Label, home_bundle
 from isthmus.bundling.files import CannotTravel
@@ -19,6 +20,9 @@ from isthmus.wiring.files import load_home
 from isthmus.wiring.kinds import card_classes
 from tests.support.bundled_homes import AGENT, LOCAL, MODEL, OWN, REMOTE, REVIEW, SHAPED, home_of, server
 from tests.support.homes import write_home
+
+KEY_SET = KeySet.generate_key_set("EC", "P-256", count=1)
+KEYS, PRIVATE_KEYS = (json.dumps(KEY_SET.as_dict(private=private)) for private in (False, True))
 
 
 def packed_of(home, *included):
@@ -76,6 +80,9 @@ def fields_of(home):
         (server("npx", "crm", env={"DATA": "/srv/data"}), {}, '"env.DATA" has an absolute path'),
         (REMOTE | {"url": "https://example.com/a?api_key=hunter2"}, {}, '"url" seems to have a secret'),
         (REMOTE | {"headers": {"X-Api-Key": "hunter2"}}, {}, "headers_env"),
+        (REMOTE | {"card_keys": "HOME/keys.json"}, {"keys.json": KEYS}, '"card_keys" has an absolute path'),
+        (REMOTE | {"card_keys": "https://example.com/keys?token=hunter2"}, {}, '"card_keys" seems to have a secret'),
+        (REMOTE | {"card_keys": "../keys.json"}, {"keys.json": PRIVATE_KEYS}, "keys.json holds a secret"),
         (REMOTE | {"identify_caller": True}, {}, "this gateway's key"),
         (REMOTE | {"metered": "serial"}, {}, "calls models through this gateway"),
     ],
@@ -144,13 +151,14 @@ PROMPT = open(f"texts/{name}.md"), Path(__file__).with_suffix(".txt"), Path(__fi
         "desk/tools.py": "",
         "cards/s.js": "require('./lib')",
         "cards/lib.js": "",
+        "keys.json": KEYS,
         "ca.pem": Path(certifi.where()).read_text(encoding="utf-8")[:20_000].rpartition("\n\n")[0] + "\n",
     }
     cards = {
         "own": OWN | {"options": {"prompt": "prompts/system.md", "route": "/api/v1", "seed": 4}},
         "desk": OWN | {"entry": "desk.agent:agent"},
         "script": server("node", "s.js"),
-        "secrets": REMOTE | {"ca_file": "../ca.pem"},
+        "secrets": REMOTE | {"ca_file": "../ca.pem", "card_keys": "../keys.json"},
     }
     home = home_of(tmp_path, cards, wanted | {"cards/computed.csv": "", "notes.md": ""})
     (home / "cards/schemas/deep/again").symlink_to(home / "cards/schemas")
@@ -225,6 +233,12 @@ def test_policies_keep_every_rule_for_the_cards_that_travel(tmp_path):
         'policies/interns.yaml: warning: on a desktop the caller is "local"',
     ):
         assert note in notes_of(packed)
+
+
+def test_a_budget_per_group_is_warned_of_unless_the_desktops_user_has_a_group(tmp_path):
+    home = home_of(tmp_path, policies={"teams": {"budgets": [{"per": "group", "period": "day", "max_cost_usd": 2}]}})
+    assert "a budget per group does not apply there" in notes_of(packed_of(home))
+    assert packed_of(write_home(home, settings={"auth": {"local_groups": ["staff"]}})).notes == []
 
 
 def test_a_card_does_not_travel_without_its_screen(tmp_path):
