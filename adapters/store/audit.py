@@ -14,6 +14,7 @@ from isthmus.gateway.clock import FOR_EVER
 BATCH = 500
 _LOCK = "audit"
 _ENDS = "SELECT name, position, hash FROM audit_ends"
+_FORGOTTEN = b'{"kind":"forgotten"'
 _APPEND = Bulk.insert("audit (at, body)", "bigint bytea")
 _SEAL = Bulk.of(
     "UPDATE audit SET position = $2, hash = $3 WHERE id = $1",
@@ -139,10 +140,17 @@ class AuditRows:
                     verifier.feed(sealed)
                 verifier.finish()
             except Broken:
-                if _ends(await self._database.rows(_ENDS))[0] == tail:
+                if not await self._pruned_or_erased_since(tail, head):
                     raise
             else:
                 return verifier
+
+    async def _pruned_or_erased_since(self, tail: Link, head: Link) -> bool:
+        """Either changes records under a reader, which has to begin again."""
+        await self.seal()
+        new_tail, new_head = _ends(await self._database.rows(_ENDS))
+        sql = f"SELECT 1 FROM audit WHERE position > $1 AND position <= $2 AND substr(body, 1, {len(_FORGOTTEN)}) = $3"
+        return new_tail != tail or bool(await self._database.scan(sql, head.position, new_head.position, _FORGOTTEN))
 
 
 def _dated(body: bytes, at: int) -> bool:

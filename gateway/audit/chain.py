@@ -53,6 +53,10 @@ def fingerprint(body: bytes) -> str:
     return hashlib.sha256(body).hexdigest()
 
 
+def is_erased(body: bytes) -> bool:
+    return _old_place(body) is not None
+
+
 def _old_place(body: bytes) -> re.Match[bytes] | None:
     return _ERASED.fullmatch(body[-_ERASED_LENGTH:])
 
@@ -97,9 +101,10 @@ class Verifier:
         if record.kind == "pruned":
             self._pruned_through = Link(record.detail.get("position", -1), record.detail.get("hash", ""))
         if record.kind == "forgotten":
-            self._vouch(position, record.detail.get("erased", []))
-        if _old_place(sealed.body):
-            self._erased[fingerprint(sealed.body)] = position
+            self._vouch(position, record)
+        if is_erased(sealed.body):
+            # A copy that is added after a lodged head must not stand in for an edit under it.
+            self._erased.setdefault(fingerprint(sealed.body), position)
         self._last = expected
         self.count += 1
         self._check_lodged()
@@ -117,13 +122,18 @@ class Verifier:
         if self._lodged and self._lodged.position < self._tail.position:
             raise Broken(f"The lodged head, record {self._lodged.position}, has been pruned and cannot be checked.")
 
-    def _vouch(self, position: int, fingerprints: list[str]) -> None:
+    def _vouch(self, position: int, forgotten: Record) -> None:
+        try:
+            fingerprints = msgspec.convert(forgotten.detail.get("erased", []), list[str])
+        except msgspec.ValidationError:
+            raise Broken(f"Record {position} is not a record.") from None
         erased = [self._erased.pop(each) for each in fingerprints if each in self._erased]
         # Whoever can write to the database could add such a record, so it cannot speak for a head from before it.
         if erased and self._lodged and min(erased) <= self._lodged.position < position:
             raise Broken(
                 f"The lodged head cannot be checked: record {position} says that `isthmus forget` has since taken text "
-                f"out of record {min(erased)}. If that is so, verify without --head and lodge the new one."
+                f"out of record {min(erased)}, for the caller {forgotten.caller!r:.100}. An edit can be made to look "
+                "the same. Only if you know of that erasure, use the head that was lodged after it."
             )
 
     def _check_lodged(self) -> None:

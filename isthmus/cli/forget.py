@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _STAYS = (
     "their name and amounts in spend, budgets and the audit trail",
     "their tokens and sign-ins, which `isthmus token revoke` ends",
-    "the notes that they wrote as an approver, in the runs of others",
+    "what they wrote in the runs of others: notes as an approver, and replies as an admin",
 )
 _OUT_OF_REACH = (
     "backups, dumps and exports",
@@ -27,6 +27,10 @@ _OUT_OF_REACH = (
     "the disk's freed blocks and its snapshots",
 )
 _IN_POSTGRES = "PostgreSQL's own write-ahead log, its archives, standbys and log, and the planner's statistics"
+_CHECK_HEADS = (
+    "A lodged head of the audit trail can no longer be checked once a record under it has lost its text. "
+    "If you have one, run `isthmus audit verify --head HEAD` first."
+)
 
 
 def forget(
@@ -43,12 +47,15 @@ def forget(
     async def work() -> None:
         async with operating(home) as parts, erasure_of(parts, caller) as erasure:
             _announce(caller, erasure)
+            breaks_heads = any(each.holdings.audit_texts for each in erasure.found)
             if not yes:
+                if breaks_heads:
+                    say(_CHECK_HEADS)
                 say("Nothing was erased. Add --yes to erase it. Calls wait while the database is rewritten.")
                 return
             await erasure.perform()
             say(f"Erased what {caller} said and was told. The audit trail records it.")
-            if any(each.holdings.audit_texts for each in erasure.found):
+            if breaks_heads:
                 say("If you lodge the audit trail's head, lodge the one that `isthmus audit verify` prints now.")
 
     execute(work())

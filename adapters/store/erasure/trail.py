@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from isthmus.adapters.store.audit import AuditRows, put_records
 from isthmus.adapters.store.database import Database, Transaction
-from isthmus.gateway.audit.chain import START, Link, Sealed, fingerprint, in_place_of
+from isthmus.gateway.audit.chain import START, Link, Sealed, fingerprint, in_place_of, is_erased
 from isthmus.gateway.audit.erasure import concerns, without_text
 from isthmus.gateway.audit.records import Record
 from isthmus.gateway.json import Json
@@ -56,9 +56,10 @@ class TrailEraser:
     async def _replacements(self) -> AsyncIterator[Replacement | None]:
         """One item for each record that concerns the caller: None if it can stay as it is."""
         await self._trail.seal()
-        tail = await self._database.rows("SELECT position, hash FROM audit_ends WHERE name = 'tail'")
-        previous, name = Link(*tail[0]) if tail else START, msgspec.json.encode(self._caller)
+        previous, name = START, msgspec.json.encode(self._caller)
         async for sealed in self._trail.sealed():
+            if sealed.link.position != previous.position + 1:  # Those between are pruned, perhaps only just now.
+                previous = await self._tail()
             if name in sealed.body:
                 with suppress(msgspec.DecodeError):  # It has been tampered with, which `audit verify` reports.
                     record = msgspec.json.decode(sealed.body, type=Record)
@@ -66,11 +67,16 @@ class TrailEraser:
                         yield _replacement(previous, sealed, record)
             previous = sealed.link
 
+    async def _tail(self) -> Link:
+        rows = await self._database.rows("SELECT position, hash FROM audit_ends WHERE name = 'tail'")
+        return Link(*rows[0]) if rows else START
+
 
 def _replacement(previous: Link, sealed: Sealed, record: Record) -> Replacement | None:
     if (bare := without_text(record)) == record:
         return None
     body = msgspec.json.encode(bare)
     # A record that had been tampered with loses its text too, and goes on failing the check.
-    intact = previous.then(sealed.body) == sealed.link
+    # So does one that only claims to be erased, since it still has text.
+    intact = previous.then(sealed.body) == sealed.link and not is_erased(sealed.body)
     return Replacement(sealed.link.position, in_place_of(previous, sealed.link, body) if intact else body)

@@ -108,8 +108,9 @@ async def test_no_byte_of_the_callers_words_is_left_and_all_else_is(tmp_path, st
         bobs, spend = await everything_of(gateway, BOB), await gateway.gateway.oversight.spend(ADMIN)
 
         preview = await command(tmp_path, "forget", "alice")
-        for told in ("5 runs", "1 unfinished", "1 child task", "1 note", "3 audit records", "backups", "--yes"):
+        for told in ("5 runs", "1 unfinished", "1 child task", "1 note", "3 audit records", "backups", "--head"):
             assert told in preview.stdout, preview.stderr
+        assert "Nothing was erased. Add --yes" in preview.stdout
         assert ("PostgreSQL's own write-ahead log" in preview.stdout) == bool(store)
         assert len(await search(gateway, "qzebra")) == 5 and has(stored_bytes(tmp_path, store), "zebra")
 

@@ -5,7 +5,7 @@ import pytest
 from isthmus.adapters.store.audit import AuditRows
 from isthmus.adapters.store.erasure import trail as erasing
 from isthmus.adapters.store.erasure.trail import TrailEraser
-from isthmus.gateway.audit.chain import Broken, in_place_of
+from isthmus.gateway.audit.chain import Broken, fingerprint, in_place_of
 from isthmus.gateway.audit.records import Record
 from isthmus.gateway.clock import now
 
@@ -74,3 +74,59 @@ async def test_an_edit_before_or_after_an_erasure_still_shows(database, trail, e
     assert b"zebra" not in (await records(trail))[1].body
     with pytest.raises(Broken, match="Record 2 has been edited"):
         await trail.verify()
+
+
+@pytest.mark.parametrize("copies", [0, 1, 2])
+async def test_a_forged_erasure_never_passes_under_a_lodged_head(database, trail, copies):
+    first, second, *_, last = await records(trail)
+    forged = in_place_of(first.link, second.link, second.body.replace(b"bob", b"eve"))
+    await database.execute(EDIT, 2, forged)
+    for _ in range(copies):
+        await database.execute("INSERT INTO audit (at, body) VALUES (2, $1)", forged)
+    await trail.append([Record("forgotten", "alice", detail={"erased": [fingerprint(forged)]})])
+    await trail.seal()
+    with pytest.raises(Broken, match="out of record 2, for the caller 'alice'"):
+        await trail.verify(last.link)
+
+
+async def test_erasing_does_not_vouch_for_an_edit_that_claims_to_be_an_erasure(database, trail):
+    first, second, *_ = await records(trail)
+    await database.execute(EDIT, 2, in_place_of(first.link, second.link, second.body.replace(b"bob", b"eve")))
+    await TrailEraser(database, "alice").erase({})
+    assert b"zebra" not in (await records(trail))[1].body
+    with pytest.raises(Broken, match="Record 2 has been edited"):
+        await trail.verify()
+
+
+@pytest.mark.parametrize("erased", [None, 5, [[]]])
+async def test_a_malformed_record_of_an_erasure_is_named(trail, erased):
+    await trail.append([Record("forgotten", "alice", detail={"erased": erased})])
+    await trail.seal()
+    with pytest.raises(Broken, match="Record 6 is not a record"):
+        await trail.verify()
+
+
+async def test_an_erasure_during_a_check_is_no_alarm(database, trail, monkeypatch):
+    read = trail.sealed
+
+    async def read_after_erasing():
+        monkeypatch.setattr(trail, "sealed", read)
+        await TrailEraser(database, "alice").erase({})
+        async for sealed in read():
+            yield sealed
+
+    monkeypatch.setattr(trail, "sealed", read_after_erasing)
+    assert (await trail.verify()).count == 6
+
+
+async def test_pruning_during_an_erasure_leaves_the_chain_whole(database, trail, monkeypatch):
+    read = AuditRows.sealed
+
+    async def read_after_pruning(self):
+        await trail.prune(3)
+        async for sealed in read(self):
+            yield sealed
+
+    monkeypatch.setattr(AuditRows, "sealed", read_after_pruning)
+    await TrailEraser(database, "alice").erase({})
+    assert (await trail.verify()).count == 5
