@@ -71,7 +71,7 @@ def ordered(value: Json, relation: Callable[[Any, Any], bool], bound: Decimal) -
 def like(value: Json, globs: Sequence[str]) -> Truth:
     if type(value) is int and number_in(value) is not None:
         value = str(value)
-    if not isinstance(value, str) or _leaves_its_folder(value):
+    if not isinstance(value, str) or _leaves_its_folder(value) or _may_end_early(value):
         return None
     loose = _loose(value)
     exactly = any(fnmatchcase(value, glob) for glob in globs)
@@ -108,6 +108,8 @@ class Choices:
         text = str(value)
         if text in self._texts:
             return True
+        if _may_end_early(text):
+            return None
         if (self._has_dates and not _DATE.fullmatch(text)) or (self._has_paths and _leaves_its_folder(text)):
             return None
         return None if _meaning(text) in self._meanings else False
@@ -125,6 +127,11 @@ def _loose(text: str) -> str:
 
 def _leaves_its_folder(text: str) -> bool:
     return bool(_UP_A_FOLDER.search(_plain(text)))
+
+
+def _may_end_early(text: str) -> bool:
+    """A program in C reads no further than a zero byte."""
+    return "\0" in text or "%00" in text
 
 
 def _meaning(text: str) -> object:

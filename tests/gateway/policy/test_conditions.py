@@ -39,6 +39,8 @@ def judge(home, arguments):
         ("{not: USD}", ["EUR"], ["USD"], ["usd"]),
         ('{glob: "/srv/*"}', ["/srv/a/b"], ["/etc/a"], ["/srv/../etc", "/SRV/a", "//srv/a", "/srv/%2e%2e/a", 1.5]),
         ('{glob: "*@a.example", not: root@a.example}', ["x@a.example"], ["root@a.example", "x@b.example"], []),
+        ('{not: {glob: "*.txt"}}', ["key.pem"], ["a.txt"], ["key.pem\0.txt", "key.pem%00.txt"]),
+        ("/etc/passwd", ["/etc/passwd"], ["/etc/hosts"], ["/etc/passwd\0.txt"]),
         ('{glob: "*a"}', [["a"] * 900], [], ["a" * 40_000, ["a"] * 1001]),
     ],
 )
