@@ -30,6 +30,7 @@ def explain(
 ) -> None:
     """Show the policy for a call, and where each value is from."""
     from isthmus.gateway.agents.admission import supposed_call
+    from isthmus.gateway.agents.card import Roster
     from isthmus.gateway.config.problems import suggestion
     from isthmus.gateway.home.case_results import supposed_caller
     from isthmus.gateway.home.explain import explain as rows_for
@@ -39,6 +40,8 @@ def explain(
         fail(f'There is no agent named "{agent}".{suggestion(agent, catalog.cards)}')
     who = supposed_caller(catalog, caller, _split(group))
     call = None if arguments is None and not hint else supposed_call(card, _arguments(arguments), _hints(hint))
+    if fault := Roster(catalog.cards, ()).fault(agent, whole=call is None):
+        say(f"Warning: no call meets exactly these rules, since {fault}", err=True)
     rows = rows_for(catalog, who, agent, call)
     if as_json:
         print_json([row._asdict() for row in rows])

@@ -103,3 +103,10 @@ def test_explain_shows_the_conditions_or_judges_the_arguments(tmp_path):
     }
     refused = isthmus(tmp_path, "explain", "files.pay", "--arguments", "amount=5")
     assert (refused.returncode, "takes a JSON object" in refused.stderr) == (2, True)
+
+
+def test_explain_warns_of_a_call_that_cannot_be_made_as_it_is_named(tmp_path):
+    loaded(tmp_path, {"policies/pay.yaml": PAYMENTS})
+    picked = isthmus(tmp_path, "explain", "files", "--arguments", '{"tool": "pay", "arguments": {"amount": 500}}')
+    assert (picked.returncode, 'Name one of them, as "files.TOOL"' in picked.stderr) == (0, True)
+    assert isthmus(tmp_path, "explain", "files").stderr == ""
