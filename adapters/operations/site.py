@@ -57,13 +57,16 @@ def operations_site(gateway: Gateway, stores: Stores, receipts: Receipts, signin
     def route(kind: Kind, source: object) -> Route:
         async def answer(request: Request) -> Response:
             # Its person agreed to calls of agents and reading of tasks, and to nothing more.
-            if isinstance(source, Stores | KeyStores) and ACCESS_PREFIX in request.headers["authorization"]:
+            viewer, is_client = caller_of(request), ACCESS_PREFIX in request.headers["authorization"]
+            if is_client and isinstance(source, Stores | KeyStores):
                 raise Forbidden("An OAuth client's token opens neither tokens, keys nor the audit trail. Use your own.")
+            if is_client and kind in (tasks.Reply, tasks.Cancel):
+                viewer = msgspec.structs.replace(viewer, admin=False)
             asked = await _read(request, kind, gateway.settings.limits.json_depth)
             if isinstance(asked, Download):
-                return await _streamed(asked.chunks(source, caller_of(request)), asked.media_type)
+                return await _streamed(asked.chunks(source, viewer), asked.media_type)
             assert isinstance(asked, Operation)
-            body = await encode_aside(await asked.perform(source, caller_of(request)))
+            body = await encode_aside(await asked.perform(source, viewer))
             return SlicedResponse(body, headers=_HEADERS, media_type="application/json")
 
         return Route(kind.path, answer, methods=[kind.method])
