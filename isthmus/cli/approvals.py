@@ -40,6 +40,8 @@ def list_approvals(as_json: JsonOption = False, url: UrlOption = None, home: Hom
     for each in waiting:
         say(f"{each['id']}  {each['subject']} of {each['agent']}, for {each['caller']} (task {each['task_id']})")
         say(f"  {each['reason']}")
+        if barred := each.get("barred"):
+            say(f"  {barred}")
         if each["tainted"]:
             say("  This run has read flagged or outside text, which may have steered this request.")
         for part in each["parts"]:

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.conversations import INJECTION, fixed, talk
-from tests.support.homes import isthmus, write_home
+from tests.support.homes import isthmus, python_card, write_home
 
 
 @pytest.fixture(scope="module")
@@ -19,6 +19,12 @@ def test_a_sign_off_is_listed_as_lines_and_a_tainted_run_is_pointed_out(home):
     _, clean, tainted = isthmus(home, "approvals", "list").stdout.split("sign_off of signed")
     assert "  | Buy.\n  | At \\u200b10.\n" in clean
     assert ["may have steered" in request for request in (clean, tainted)] == [False, True]
+
+
+def test_a_request_that_its_reader_may_not_approve_says_so(tmp_path):
+    write_home(tmp_path, {"echo": python_card("echo")}, {"own": {"approval": {"when": "always", "self": False}}})
+    assert isthmus(tmp_path, "run", "echo", "Pay").returncode == 3
+    assert "somebody else must approve it" in isthmus(tmp_path, "approvals", "list").stdout
 
 
 def test_a_list_that_is_cut_short_says_so(home):
