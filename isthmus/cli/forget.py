@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from isthmus.wiring.erasure import Erasure, Found
 
 _STAYS = (
-    "their name and amounts in spend, budgets and the audit trail",
+    "their name, the agents and tools that they called, and amounts, in spend, budgets and the audit trail",
     "their tokens and sign-ins, which `isthmus token revoke` ends",
     "what they wrote in the runs of others: notes as an approver, and replies as an admin",
 )
