@@ -21,6 +21,8 @@ def part(kind, size):
         return {"text": SENTENCE * (size // len(SENTENCE))}
     if kind == "data":
         return {"data": {"rows": rows(size)}}
+    if kind == "marks":
+        return {"text": "a" + "\u0301" * (size // 12) + "\u0316" * (size // 12)}
     if kind == "tiny":
         return {"data": {"rows": [[]] * (size // 4)}}
     return {"raw": base64.b64encode(random.Random(0).randbytes(size * 3 // 4)).decode(), "filename": "a.bin"}

@@ -116,7 +116,7 @@ def _list_tools(share, post):
 
 
 SIZED = {
-    **{f"body-{kind}": partial(_body, kind) for kind in ("text", "data", "file", "tiny")},
+    **{f"body-{kind}": partial(_body, kind) for kind in ("text", "data", "file", "marks", "tiny")},
     "body-mcp": _mcp_body,
     "unique-items": _unique,
     **{f"a2a-{kind}": partial(_result, "far", kind) for kind in ("text", "data", "file")},

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import posixpath
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -18,6 +17,7 @@ from urllib.parse import unquote
 from uuid import UUID
 
 from isthmus.gateway.json import Json
+from isthmus.gateway.unicode import normalised
 
 Truth = bool | None
 Operand = bool | Decimal | str
@@ -117,7 +117,7 @@ class Choices:
 
 def _plain(text: str) -> str:
     """Without what many tools overlook: case, width, escapes, space at the ends and the direction of slashes."""
-    return unicodedata.normalize("NFKC", unquote(text)).casefold().strip().replace("\\", "/")
+    return normalised("NFKC", unquote(text)).casefold().strip().replace("\\", "/")
 
 
 def _loose(text: str) -> str:

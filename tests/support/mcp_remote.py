@@ -177,7 +177,7 @@ class Tools:
 
     async def progress(self, context, params, text):
         for step in (1, 2, 3):
-            await context.session.report_progress(step, 3, f"step {step}")
+            await context.session.report_progress(step, 3, text if len(text) > 1000 else f"step {step}")
             await asyncio.sleep(0.02)
         return _said(text)
 

@@ -31,6 +31,7 @@ from isthmus.gateway.jobs.kind import Answer, Kind
 from isthmus.gateway.jobs.outages import recording_outages
 from isthmus.gateway.json import Json
 from isthmus.gateway.names import fits
+from isthmus.gateway.offload import LARGE
 from isthmus.gateway.tasks.parts import Message, said
 from isthmus.gateway.tasks.task import Task
 
@@ -255,7 +256,13 @@ def _routed(card: McpCard, about: About, message: Message, allows: Callable[[str
 
 async def _follow(job: Job, call: Call) -> Result | Asking:
     idle_seconds = job.info.catalog.settings.limits.remote_idle_seconds
-    return await call.follow(lambda text: job.dialog.announce(said(text)), idle_seconds)
+
+    def announce(text: str) -> None:
+        # It is guarded on the event loop.
+        shown = text if len(text) <= LARGE else f"A report of progress was left out: it has {len(text):,} characters."
+        job.dialog.announce(said(shown))
+
+    return await call.follow(announce, idle_seconds)
 
 
 def _failure(job: Job, broken: Broken, *, ran: bool) -> Stopped:

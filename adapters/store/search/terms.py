@@ -6,10 +6,11 @@ runs of characters is a term, and a search asks for all the longest ones in what
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterator
 
 import regex
+
+from isthmus.gateway.unicode import normalised
 
 LONGEST = 64
 """Characters of a word that count."""
@@ -52,8 +53,8 @@ def _terms(text: str, *, shorter_runs: bool) -> Iterator[str]:
 def _folded(text: str) -> str:
     if text.isascii():
         return text.lower()
-    apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    return unicodedata.normalize("NFC", _UNSEEN.sub("", apart).translate(_PLAIN))
+    apart = normalised("NFKD", normalised("NFKD", text).casefold())
+    return normalised("NFC", _UNSEEN.sub("", apart).translate(_PLAIN))
 
 
 def _tokens(piece: str, shorter_runs: bool) -> Iterator[str]:

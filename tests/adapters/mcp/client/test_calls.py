@@ -66,6 +66,17 @@ async def test_a_result_of_over_a_mebibyte_arrives(gateway):
     assert len(view.parts[0].text) == 1_200_000
 
 
+async def test_progress_too_long_to_guard_at_once_is_left_out(gateway):
+    view = await gateway.run("tools.progress", "word " * 10_000)
+    reports = {
+        entry.event.message.text
+        for entry in await gateway.gateway.services.store.entries(view.task.id, 0, 100)
+        if getattr(entry.event, "message", None) and entry.event.message.role == "agent"
+    }
+    assert len(view.text) == 50_000 and any("progress was left out" in text for text in reports)
+    assert max(map(len, reports)) < 100
+
+
 async def test_progress_becomes_status(gateway):
     view, seen = await gateway.start("tools.progress", "Done"), []
     with gateway.tasks.watch(view) as watch:
