@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from isthmus.adapters.http import base64url
 from isthmus.gateway.errors import Invalid, Unauthenticated
+from isthmus.gateway.identity.signatures import ACCEPTED
 from isthmus.gateway.json import loads
 
 if TYPE_CHECKING:
     from joserfc.jwk import Key
 
-ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "Ed25519", "EdDSA")
-"""No HMAC: its secret would be the public key."""
 _SHAPE = re.compile(r"(e[\w-]+)\.([\w-]+)\.([\w-]*)", re.ASCII)
 _DEPTH = 16
 
@@ -40,7 +39,7 @@ class Jwt:
         return None
 
     def check_header(self) -> None:
-        if self.header.get("alg") not in ALGORITHMS:
+        if self.header.get("alg") not in ACCEPTED:
             raise Unauthenticated("The token's algorithm is not accepted. It must be signed with a private key.")
         if "crit" in self.header:
             raise Unauthenticated("The token needs an extension that the gateway does not have.")
