@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 TOOL_BYTES = 150
 """Handling one tool of a list is about as much work as screening this many bytes."""
+LONGEST_AGENT = 256
+"""A tool's name is kept as it was typed, in the ledger and the audit trail, where no erasure reaches it."""
 ANYONE = Caller("")
 """Stands for the reader of a public card, when policies are resolved."""
 
@@ -36,7 +38,7 @@ class Directory:
 
     def allows(self, caller: Caller, agent: str) -> bool:
         catalog = self._services.catalog
-        card = catalog.card(agent)
+        card = catalog.card(agent) if len(agent) <= LONGEST_AGENT and agent.isprintable() else None
         if card is None or card.visibility == "internal" or catalog.policy(caller, (agent,)).denied:
             return False
         return caller.in_scope(agent) or (agent == card.name and caller.has_tool_of(agent))
