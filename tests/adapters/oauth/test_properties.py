@@ -12,11 +12,12 @@ from yarl import URL
 
 from isthmus.adapters.oauth.clients import described
 from isthmus.adapters.oauth.forms import parse
-from isthmus.adapters.oauth.jwts import ALGORITHMS, Jwt, public_keys
+from isthmus.adapters.oauth.jwts import Jwt, public_keys
 from isthmus.adapters.oauth.sign_in import local_path
 from isthmus.gateway.config.settings import IssuerSettings
 from isthmus.gateway.errors import Refusal
 from isthmus.gateway.identity.clients import https_host, is_loopback
+from isthmus.gateway.identity.signatures import ACCEPTED
 from isthmus.gateway.identity.subjects import check_claims, subject_of
 from tests.support.issuer import new_key
 
@@ -51,7 +52,7 @@ def test_any_text_is_a_jwt_or_not(text):
 
 @seeded
 @given(
-    st.sampled_from(ALGORITHMS).flatmap(lambda name: changed({"alg": name, "kid": None, "typ": "JWT"})),
+    st.sampled_from(ACCEPTED).flatmap(lambda name: changed({"alg": name, "kid": None, "typ": "JWT"})),
     st.sampled_from([0, 1, 64, 96, 256]).flatmap(lambda size: st.binary(min_size=size, max_size=size)),
 )
 def test_no_made_up_signature_passes(header, signature):
