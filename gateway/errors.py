@@ -26,6 +26,18 @@ class Forbidden(Refusal):
     """The caller can see the thing but may not do this to it."""
 
 
+class PaymentRequired(Forbidden):
+    """The agent is sold, and the request came with no payment that will do."""
+
+    def __init__(self, message: str, demand: dict[str, object]) -> None:
+        super().__init__(message)
+        self._demand = demand
+
+    def demand(self, resource: str) -> dict[str, object]:
+        """How to pay, in the form of x402. `resource` is the URL that was asked for."""
+        return {**self._demand, "resource": {"url": resource}}
+
+
 class Unknown(Refusal):
     """It does not exist, or the caller may not know that it does."""
 

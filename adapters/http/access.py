@@ -11,6 +11,7 @@ from isthmus.adapters.http.challenges import challenge_of, stated_cause
 from isthmus.adapters.http.client import Response
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.x402 import DEMAND_HEADER, Demand, from_header
 from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.errors import NotConnected
 from isthmus.gateway.identity.callers import Caller
@@ -53,7 +54,7 @@ class Access:
     ) -> Response:
         """A response that is open until `held` closes. Raises `Refused`, any other `HttpError`, or `Stopped`.
 
-        A token that the remote does not take is replaced, once.
+        A token that the remote does not take is replaced, once. A POST that is answered with 402 raises `Demand`.
         """
         own = self._plain | {name.lower(): value for name, value in headers.items()}
         send = partial(
@@ -74,6 +75,8 @@ class Access:
             self.lack = lack
             raise
         self.lack = None
+        if response.status == 402 and method == "POST":
+            raise Demand(self._card, from_header(response.headers.get(DEMAND_HEADER)))
         return response
 
     async def _answered(

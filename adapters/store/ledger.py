@@ -14,7 +14,9 @@ from isthmus.gateway.policy.resolution import Budget
 from isthmus.gateway.tasks.leases import Fenced, Lease
 
 LEDGER = "ledger"
-CHARGES = "SELECT id, at, payer, tasks, model, amount, input_tokens, output_tokens, state FROM charges"
+CHARGES = (
+    "SELECT id, at, payer, tasks, model, amount, input_tokens, output_tokens, state, transaction_hash FROM charges"
+)
 
 _encode = msgspec.json.encode
 decode_payer = msgspec.json.Decoder(Payer).decode
@@ -23,7 +25,7 @@ _ids = msgspec.json.Decoder(tuple[str, ...]).decode
 
 def charge_of(row: Row) -> Charge:
     """From a row of `CHARGES`."""
-    charge_id, at, payer, tasks, model, amount, input_tokens, output_tokens, state = row
+    charge_id, at, payer, tasks, model, amount, input_tokens, output_tokens, state, transaction_hash = row
     return Charge(
         id=charge_id,
         at=at,
@@ -34,6 +36,7 @@ def charge_of(row: Row) -> Charge:
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         presumed=state == "presumed",
+        transaction=transaction_hash,
     )
 
 
@@ -42,7 +45,7 @@ async def open_charges(transaction: Transaction, root_id: str) -> list[Charge]:
 
 
 async def settle(transaction: Transaction, root_id: str, charges: list[Charge], narrowed: list[Charge]) -> None:
-    """A charge that is not open was never reserved, or has been settled: either way there is nothing to do."""
+    """A charge that is not open was never reserved, or has been settled: either way its amount stands."""
     reserved = {charge.id: charge.amount for charge in await open_charges(transaction, root_id)}
     closing = {charge.id for charge in charges}
     for charge in narrowed:
@@ -57,6 +60,8 @@ async def settle(transaction: Transaction, root_id: str, charges: list[Charge], 
     # A transaction does not read what it has put, so each account is followed here from one charge to the next.
     accounts: dict[str, AccountRow] = {}
     for charge in charges:
+        if charge.transaction:
+            transaction.put("UPDATE charges SET transaction_hash = $2 WHERE id = $1", charge.id, charge.transaction)
         if charge.id not in reserved:
             continue
         for row in await accounts_counting(transaction, charge):
@@ -141,7 +146,7 @@ def _again(charge: Charge, amount: int, left: list[int]) -> Allotment:
 def _put(transaction: Transaction, lease: Lease, charge: Charge) -> None:
     payer = charge.payer
     transaction.put(
-        "INSERT INTO charges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'reserved')",
+        "INSERT INTO charges VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, 'reserved', NULL)",
         *(charge.id, lease.root_id, charge.at, payer.caller, payer.path[-1], charge.model),
         *(_encode(payer), _encode(charge.tasks), charge.amount, charge.input_tokens, charge.output_tokens),
     )

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 from pydantic import Field, field_validator
 from pydantic.json_schema import SkipJsonSchema
 
+from isthmus.gateway.agents.payment import Sell
 from isthmus.gateway.config.problems import Finding, Key, quoted, suggestion
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.config.values import (
@@ -90,6 +91,7 @@ class Card(Section):
     input_schema: JsonObject | None = Field(default=None, description="A JSON Schema for the data that it takes.")
     output_schema: JsonObject | None = Field(default=None, description="A JSON Schema for the data that it returns.")
     price_per_call_usd: Usd | None = Field(default=None, description="A fixed price, charged to the run for each call.")
+    sell: Sell | None = Field(default=None, description="Has callers with a token pay for each task, by x402.")
 
     file: SkipJsonSchema[str] = ""
     """Relative to the home, with forward slashes."""
@@ -126,6 +128,9 @@ class Card(Section):
     def stored(self) -> bytes:
         """Without its directory, so that a home can be moved, or mounted elsewhere on each replica."""
         return self.model_dump_json(by_alias=True, exclude_none=True, exclude={"directory"}).encode()
+
+    def with_price(self, description: str) -> str:
+        return f"{description}\n\nCallers with a token are charged {self.sell.terms}." if self.sell else description
 
     @property
     def examples(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from isthmus.gateway.agents.card import Card, Roster
+from isthmus.gateway.agents.payment import Pay
 from isthmus.gateway.config.problems import Finding, quoted
 from isthmus.gateway.config.values import AnyCase, Conflict, Flag, HeaderName, Name, Names, Section, Url, Variable
 from isthmus.gateway.hashing import short_hash
@@ -118,6 +119,7 @@ class CardWithCredential(Card):
     identify_caller: Flag | None = Field(
         default=None, description=f"`true` sends a short-lived JWT that names the caller, in `{CALLER_HEADER}`."
     )
+    pay: Pay | None = Field(default=None, description="Pays the remote by x402 if it asks. Needs the extra `chain`.")
 
     @model_validator(mode="after")
     def _has_one_credential(self) -> Self:

@@ -74,13 +74,13 @@ class Offer(Struct, frozen=True, kw_only=True):
         }
         required = ["data"] if data.get("required") else ["message"]
         schema = {"type": "object", "properties": properties, "required": required}
-        return cls(agent=card.name, description=card.description, input_schema=schema)
+        return cls(agent=card.name, description=card.with_price(card.description), input_schema=schema)
 
     @classmethod
     def of_tool(cls, card: Card, tool: Ability, flagged: str | None) -> Offer:
         return cls(
             agent=f"{card.name}.{tool.name}",
-            description=tool.description or card.description,
+            description=card.with_price(tool.description or card.description),
             input_schema=for_models(tool.input_schema),
             direct=True,
             title=tool.title,

@@ -21,6 +21,7 @@ RecordKind = Literal[
     "decided",
     "recovered",
     "charged",
+    "sold",
     "flagged",
     "ended",
     "refused",

@@ -6,6 +6,7 @@ from isthmus.gateway.agents.card import Card, Roster
 from isthmus.gateway.config.problems import Finding, quoted
 from isthmus.gateway.home.cycles import cycles
 from isthmus.gateway.home.data_schemas import schema_faults
+from isthmus.gateway.home.payment_checks import payment_faults
 
 
 def check_cards(roster: Roster) -> Iterator[tuple[Card, Finding]]:
@@ -33,4 +34,5 @@ def _check(card: Card, roster: Roster) -> Iterator[Finding]:
     for at, skill in enumerate(ids):
         if ids.index(skill) < at:
             yield ("skills", at, "id"), f"two skills have the id {quoted(skill)}. Change one.", "error"
+    yield from payment_faults(card, roster)
     yield from card.check(roster)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 import msgspec
@@ -101,6 +101,8 @@ class Frame:
         """Whether this process keeps something open for the task while it waits, and so should resume it."""
         self.scope: asyncio.Timeout | None = None
         """Surrounds the agent while it works, and cancels it on expiring."""
+        self.collect: Callable[[], Awaitable[None]] | None = None
+        """For a root that was sold and has been admitted: collects its payment, unless that has been done."""
         self._started = time.monotonic() - self.task.worked / 1000
 
     @property
@@ -196,6 +198,11 @@ class Frame:
             if frame.stopped:
                 await asyncio.sleep(WIND_UP / 20)
                 raise Stopped(frame.stopped.reason, str(frame.stopped))
+
+    async def collect_payment(self) -> None:
+        """Comes before any work or spending in the run. Raises `Stopped` if the run was sold and is not paid for."""
+        if collect := self.chain[0].collect:
+            await collect()
 
     def log(self, event: Event) -> None:
         self.task.worked = int(self.seconds_worked * 1000)

@@ -14,7 +14,7 @@ from isthmus.gateway.jobs.reservation import Quote, Reservation
 from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import dollars
-from isthmus.gateway.policy.ledger import Account, Allotment, accounts_of
+from isthmus.gateway.policy.ledger import Account, Allotment, Charge, accounts_of
 from isthmus.gateway.policy.resolution import Budget
 from isthmus.gateway.tasks.events import Usage
 
@@ -48,9 +48,16 @@ class Meter:
             reservation = await _reserve(self._frame, quote)
         try:
             async with self._frame.run.pace.step():
+                with reservation.released_on_error():
+                    await self._frame.collect_payment()
                 yield reservation
         finally:
             reservation.forfeit()
+
+    def confirm(self, charge: Charge, **detail: Json) -> None:
+        """Adds its transaction to a payment that has already been charged as presumed. It costs nothing more."""
+        self._frame.run.journal.change.settled.append(charge)
+        self._frame.audit("charged", model="", cost=0, presumed=False, transaction=charge.transaction, **detail)
 
     def span(self, api: str, model: str, max_tokens: int) -> AbstractContextManager[dict[str, Json]]:
         """Shows one attempt at a model call to telemetry."""

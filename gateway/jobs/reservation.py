@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -130,7 +131,7 @@ class Reservation:
             journal.change.narrowed.append(self.charge)
             journal.hurry()
 
-    def settle(self, usage: Usage, *, presumed: bool = False, **detail: Json) -> None:
+    def settle(self, usage: Usage, *, presumed: bool = False, transaction: str | None = None, **detail: Json) -> None:
         """`detail` is for the audit record."""
         if not self._open:
             return
@@ -138,12 +139,13 @@ class Reservation:
         frame, reserved = self._frame, self.charge.amount
         self._hold(Usage())
         tokens = {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens}
-        frame.run.journal.change.settled.append(replace(self.charge, amount=usage.cost, presumed=presumed, **tokens))
+        charge = replace(self.charge, amount=usage.cost, presumed=presumed, transaction=transaction, **tokens)
+        frame.run.journal.change.settled.append(charge)
         if usage == Usage():
             return
         frame.ran = True
         frame.use(replace(usage, presumed=usage.cost) if presumed else usage)
-        detail = {name: value for name, value in detail.items() if value is not None}
+        detail = {name: value for name, value in {**detail, "transaction": transaction}.items() if value is not None}
         if usage.cost > reserved:
             detail["over_reservation"] = usage.cost - reserved
             text = "A call to %s cost %s, more than the %s reserved for it. It was charged in full."
@@ -153,6 +155,15 @@ class Reservation:
 
     def release(self) -> None:
         self.settle(Usage())
+
+    @contextmanager
+    def released_on_error(self) -> Iterator[None]:
+        """Surrounds what comes before the attempt, and so costs nothing if it fails."""
+        try:
+            yield
+        except BaseException:
+            self.release()
+            raise
 
     def forfeit(self, request_id: str | None = None) -> None:
         """Nobody knows what the attempt cost, so it is charged the most that it could have."""

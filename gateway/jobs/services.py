@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.agents.sales import Facilitator
 from isthmus.gateway.audit.observer import Observer
 from isthmus.gateway.audit.records import Record, Trail
 from isthmus.gateway.background import BackgroundTasks
@@ -37,6 +38,7 @@ class Services:
     trail: Trail
     download: Callable[[File], Awaitable[File]]
     """Fetches a file that a URL points to, if it is not on a private address. Raises `Stopped`."""
+    facilitator: Facilitator
     observer: Observer
     process: str = field(default_factory=new_id)
 

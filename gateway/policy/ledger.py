@@ -47,12 +47,14 @@ class Charge(Struct, frozen=True, kw_only=True):
     tasks: tuple[str, ...]
     """The ids of the tasks along `payer.path`."""
     model: str
-    """Empty for a card's fixed price."""
+    """Empty for a card's fixed price, and for a payment."""
     amount: int
     input_tokens: int = 0
     output_tokens: int = 0
     presumed: bool = False
     """Nobody reported the usage, so the most that it could have cost was charged."""
+    transaction: str | None = None
+    """For a payment to a remote: its transaction on the chain, as the remote names it."""
 
 
 class Account(Struct, frozen=True, omit_defaults=True):

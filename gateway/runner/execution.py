@@ -39,6 +39,7 @@ class NewRun(NamedTuple):
     view: TaskView
     card: Card
     prerecorded: str | None
+    steps: dict[str, Json]
 
 
 class Execution:
@@ -57,7 +58,7 @@ class Execution:
     async def drive(self, start: NewRun | Task) -> None:
         """Works on the run until it ends, pauses, is handed over or is lost."""
         if isinstance(start, NewRun):
-            root = self._pipeline(start.view, start.card, {}, None, CallOptions(), start.prerecorded)
+            root = self._pipeline(start.view, start.card, start.steps, None, CallOptions(), start.prerecorded)
         else:
             root = await self._resume(start, None, CallOptions())
         # A fresh context, or the run would keep alive whatever the request that started it had in its own.

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from isthmus.gateway.agents.admission import denial
 from isthmus.gateway.agents.card import Card
+from isthmus.gateway.agents.sales import COLLECTING, SALE, SETTLED, must_pay
 from isthmus.gateway.agents.schemas import find_violation
 from isthmus.gateway.errors import Invalid, NotConnected, Stopped, unexpected
 from isthmus.gateway.jobs.frame import HINTS, ROUTED, Frame
@@ -26,6 +27,7 @@ from isthmus.gateway.money import from_usd
 from isthmus.gateway.names import tool_of
 from isthmus.gateway.policy.calls import hints_of
 from isthmus.gateway.policy.resolution import APPROVAL_STEP, Effective
+from isthmus.gateway.runner.collection import Collection
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.tasks.events import Approval, Decision, Status, Usage
 from isthmus.gateway.tasks.parts import Message, data_of, new_id, said
@@ -47,7 +49,8 @@ async def input_problem(card: Card, message: Message) -> str | None:
 def admitted_at_once(card: Card, policy: Effective) -> bool:
     """Whether a root is admitted with nothing to wait for."""
     refused = card.unmetered and policy.unmetered.value == "deny"
-    return not (refused or policy.conditional or policy.approvals or policy.guard.screens or card.price_per_call_usd)
+    priced = card.price_per_call_usd or card.sell
+    return not (refused or priced or policy.conditional or policy.approvals or policy.guard.screens)
 
 
 class Pipeline:
@@ -81,6 +84,7 @@ class Pipeline:
             await self._learn_tool()
             async with _time_limit(self.frame):
                 await self._admit()
+                await self._collect_payment()
                 return await self._perform()
         except NotConnected as lack:
             if lack.url is None:
@@ -106,6 +110,9 @@ class Pipeline:
         task, card, message = frame.task, frame.card, frame.message
         if denied := denial(card, task.agent, task.caller.name, frame.policy):
             raise Stopped("denied", denied.text)
+        if must_pay(card, task.caller) and SALE not in frame.chain[0].steps and not job.options.screening:
+            advice = 'Call it directly, or through a card that has "sell".'
+            raise Stopped("denied", f'"{card.name}" is sold, and this run was not paid for. {advice}')
         if lack := self._kind.missing(card):
             raise Stopped("error", lack)
         if frame.parent and (problem := await input_problem(card, message)):
@@ -121,6 +128,18 @@ class Pipeline:
             async with job.meter.paying(Quote(what=f'calling "{task.agent}"', fixed=price)) as reservation:
                 reservation.settle(Usage(price))
                 job.steps.record("~paid")
+
+    async def _collect_payment(self) -> None:
+        """A model or a conversation works only through the meter and its children, which collect it when they begin."""
+        frame, steps = self.frame, self.job.steps
+        if steps.has(SALE):
+            frame.collect = Collection(frame, steps).collect
+        root = frame.chain[0]
+        if root.collect is None or frame.card.output == "model":
+            return
+        if frame.card.remote and not (SETTLED in root.steps or root.steps.get(COLLECTING)):
+            await self._kind.reach(frame.card, frame.task.caller)
+        await frame.collect_payment()
 
     async def _route(self) -> None:
         frame, caller = self.frame, self.frame.task.caller
@@ -176,6 +195,8 @@ class Pipeline:
             await job.endpoint.abort()
         if frame.stopped:
             raise frame.stopped
+        if frame.parent is None:
+            await frame.collect_payment()
         await job.output.write_answer(answer.parts)
         if job.endpoint.shortfall:
             raise job.endpoint.shortfall
@@ -201,7 +222,8 @@ class Pipeline:
             stop, text = blocked, str(blocked)
         if stop.ran is None:
             self._kinds.abandon(frame.task, frame.steps)
-        ran = frame.ran if stop.ran is None else stop.ran
+        # Only a task that its caller has not paid for is called rejected.
+        ran = bool(frame.steps.get(COLLECTING)) or (frame.ran if stop.ran is None else stop.ran)
         if not ran and frame.parent is None:
             frame.task.usage = replace(frame.task.usage, unmetered=False)
         return Status(State.FAILED if ran else State.REJECTED, said(text), frame.task.usage, stop.reason)

@@ -36,6 +36,8 @@ class Request(Struct, frozen=True, kw_only=True):
     """Names one filling-in of a form. However often and wherever the same words come under it, they act once."""
     question_id: str | None = None
     """What a reply was written for: that question, or if empty a working task. None takes whichever there is."""
+    payment: Json = None
+    """An x402 payment, as it came off the wire."""
 
 
 def own_cap(amount: Json) -> int | None:

@@ -17,6 +17,7 @@ from isthmus.gateway.clock import MINUTE, now
 from isthmus.gateway.errors import (
     Invalid,
     NotCancelable,
+    PaymentRequired,
     RateLimited,
     TooLarge,
     Unavailable,
@@ -36,6 +37,7 @@ from isthmus.gateway.service.paging import full_page
 from isthmus.gateway.service.replies import check_seen, not_waiting
 from isthmus.gateway.service.requests import Request as Request
 from isthmus.gateway.service.requests import own_cap
+from isthmus.gateway.service.sales import Order, Sales
 from isthmus.gateway.storage.feeds import Watch
 from isthmus.gateway.storage.listing import Logs, in_batches
 from isthmus.gateway.storage.tasks import Change, Key, Preempted, Query
@@ -66,13 +68,21 @@ class TaskService:
         self._store = services.store
         self._directory = directory
         self._scheduler = scheduler
+        self.sales = Sales(services)
 
     async def send(self, caller: Caller, request: Request) -> TaskView:
         """Starts a task or answers one, and returns once that is stored. The work goes on whatever the caller does."""
         caller.refuse_if_read_only()
         self._check(request)
+        if bought := await self.sales.bought(caller, request):
+            return await self.get(caller, bought)
         try:
             return await self._send(caller, request)
+        except PaymentRequired:
+            # A retry can overtake its first attempt, and then finds the payment spent.
+            if bought := await self.sales.bought(caller, request):
+                return await self.get(caller, bought)
+            raise
         except (UnknownAgent, RateLimited) as refusal:
             why = "rate" if isinstance(refusal, RateLimited) else "unknown_agent"
             self._services.audit(refused(caller.name, request.agent or "", why, request.via))
@@ -98,8 +108,9 @@ class TaskService:
             raise Invalid(problem)
         task = begin(agent, card.digest, caller, request.context_id)
         task.alias, task.trace, task.max_cost = request.alias, request.trace, own_cap(request.max_cost_usd)
+        order = await self.sales.order(caller, card, request)
         # Once the task is stored it must be started, even if the client has gone by then.
-        view = await shielded(self._start(task, card, message, keys, request.via))
+        view = await shielded(self._start(task, card, message, keys, request.via, order))
         if request.alias is not None and view.task.id != task.id:
             return await self._reply(caller, view.task, request, keys[:-1])
         return view
@@ -115,14 +126,18 @@ class TaskService:
             return [Key(same, now() + DUPLICATE_WINDOW)]
         return []
 
-    async def _start(self, task: Task, card: Card, message: Message, keys: list[Key], via: str) -> TaskView:
+    async def _start(
+        self, task: Task, card: Card, message: Message, keys: list[Key], via: str, order: Order | None
+    ) -> TaskView:
         services, scheduler = self._services, self._scheduler
         if scheduler.stopping:
             raise Unavailable("The gateway is shutting down.")
         await services.card_versions.keep(card)
         policy = services.catalog.policy(task.caller, (task.agent,))
-        change = Change(keys=keys, ownership=scheduler.ownership(), records=[starting(task, card, policy, via=via)])
+        record = starting(task, card, policy, via=via, **(order.sale.detail if order else {}))
+        change = Change(keys=[*keys], ownership=scheduler.ownership(), records=[record])
         entries = [change.log(task, Received(message)), change.log(task, task.status)]
+        steps = order.add_to(change, task) if order else {}
         kind = self._kinds[card.kind]
         if prerecorded := kind.first_step(card) if admitted_at_once(card, policy) else None:
             change.log(task, Step(prerecorded, True))
@@ -130,9 +145,11 @@ class TaskService:
                 task.unmetered, task.usage = True, Usage(unmetered=True)
         stored = await self._store.create(task, change, policy.rates, card.listens)
         if stored != task.id:
+            if order:
+                await self.sales.refuse_replay(card, order)
             return await self.get(task.caller, stored)
         services.stored(change)
-        scheduler.start(NewRun(TaskView(copy(task), entries), card, prerecorded))
+        scheduler.start(NewRun(TaskView(copy(task), entries), card, prerecorded, steps))
         return TaskView(task, entries)
 
     async def _reply(self, caller: Caller, task: Task, request: Request, keys: list[Key]) -> TaskView:

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
+from isthmus.adapters.chain.selling import HttpFacilitator
 from isthmus.adapters.http.client import Outbound
 from isthmus.adapters.http.credentials import Credentials
 from isthmus.adapters.http.downloads import download
@@ -58,6 +59,7 @@ async def assembled(home: Home, *, works: bool = True, resident: bool = True) ->
             serial=SerialRows(database),
             trail=AuditRows(database),
             download=lambda file: download(outbound, file, home.catalog.settings.limits.body_bytes),
+            facilitator=HttpFacilitator(outbound),
             observer=telemetry,
         )
         services.listeners.append(lambda change: log_text(change) if home.catalog.settings.log.message_text else None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import uuid
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,6 +18,8 @@ from isthmus.adapters.a2a.wire.errors import Fault
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard
 from isthmus.adapters.a2a.wire.replies import RemoteError, Replies, Update
 from isthmus.adapters.a2a.wire.requests import Send
+from isthmus.adapters.chain.buying import has_paid, paying_if_asked
+from isthmus.adapters.http.x402 import Payment
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.jobs.job import Job
 from isthmus.gateway.tasks.labels import labelled
@@ -64,14 +67,23 @@ class Delivery:
         # The same on every attempt, so that an agent that drops duplicates can tell.
         self._message_id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{job.info.task.id}/{number}"))
         self._maybe_sent = self.begun
+        self._payment: Payment | None = None
 
     @property
     def begun(self) -> bool:
         return bool(self._job.steps.recall(self._key))
 
+    @property
+    def paid(self) -> bool:
+        """A payment buys one task however often it is sent, so the message that it goes with may be sent again."""
+        return has_paid(self._job, self._key)
+
     async def send(self, message: Message, link: Link | None) -> Delivered:
         """Raises `Undelivered`, or `Stopped`."""
-        job, card = self._job, self._remote.card
+        return await paying_if_asked(self._job, self._remote.card, self._key, partial(self._send, message, link))
+
+    async def _send(self, message: Message, link: Link | None, payment: Payment | None) -> Delivered:
+        job, card, self._payment = self._job, self._remote.card, payment
         message = replace(message, role="user", parts=labelled(message.parts), id=self._message_id)
         context_id = None if link else await earlier_context(job, card)
         failures = 0
@@ -82,7 +94,9 @@ class Delivery:
                 self._discovery.doubt()
                 failures += 1
                 wait = delay(failure, failures)
-                safe = not self._maybe_sent or (card.safe_to_repeat and link is None)
+                # A seller that answers with an error may leave the payment uncashed, and would then work again.
+                repeatable = card.safe_to_repeat or (payment is not None and not isinstance(failure, RemoteError))
+                safe = not self._maybe_sent or (repeatable and link is None)
                 if not (safe and passing(failure) and failures < ATTEMPTS and wait <= LONGEST_WAIT):
                     raise Undelivered(failure, certainly=not self._maybe_sent) from None
             await asyncio.sleep(wait)
@@ -136,7 +150,8 @@ class Delivery:
                     await job.steps.flush()  # Any replica may be asked for a call, and must find the task working.
                 job.info.ran = True
                 trace, tag = job.info.traceparent, job.info.task.id if self._remote.card.metered == "tagged" else None
-                sending = asyncio.create_task(self._remote.call(route.interface, request, replies, trace, tag))
+                calling = self._remote.call(route.interface, request, replies, trace, tag, self._payment)
+                sending = asyncio.create_task(calling)
                 # In 0.1 a send lasts as long as the work, but the task is ours to name, so it can be found again.
                 await asyncio.wait(
                     [sending], timeout=_ARRIVAL_SECONDS if route.interface.protocol_version == "0.1" else None

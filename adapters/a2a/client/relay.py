@@ -118,7 +118,7 @@ class Relay:
         failure: RequestFailure | None = None
         if found := await self._rejoin() or await self._find():
             return found
-        if card.safe_to_repeat or not delivery.begun:
+        if card.safe_to_repeat or delivery.paid or not delivery.begun:
             try:
                 link, first, stream = await delivery.send(self._opening, None)
             except Undelivered as undelivered:
@@ -126,7 +126,7 @@ class Relay:
                 cause = explained(card, failure)
                 if undelivered.certainly:
                     raise stopped(failure, cause, ran=False) from None
-                if (isinstance(failure, RemoteError) and failure.fault) or card.safe_to_repeat:
+                if (isinstance(failure, RemoteError) and failure.fault) or card.safe_to_repeat or delivery.paid:
                     raise stopped(failure, cause) from None
             else:
                 return await self._tracker(link).follow(first, stream)

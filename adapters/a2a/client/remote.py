@@ -17,6 +17,7 @@ from isthmus.adapters.http.baggage import baggage_for
 from isthmus.adapters.http.client import Response
 from isthmus.adapters.http.events import Event
 from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.x402 import SETTLEMENT_HEADER, Payment, from_header
 from isthmus.gateway.config.limits import Limits
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.home.live import Home
@@ -87,6 +88,7 @@ class Remote:
         replies: Replies,
         trace: str | None,
         tag: str | None = None,
+        payment: Payment | None = None,
     ) -> tuple[Update, Stream | None]:
         """The reply, or the first event and the rest. Raises a `RequestFailure`, or `Stopped` without a credential.
 
@@ -97,8 +99,12 @@ class Remote:
             sent.headers["traceparent"] = trace
         if tag:
             sent.headers["baggage"] = baggage_for(tag)
+        if payment:
+            sent.headers.update(payment.headers)
         async with AsyncExitStack() as held:
             response = await self._respond(held, sent, self.limits.remote_bytes, "limits.remote_bytes")
+            if payment:
+                payment.note(from_header(response.headers.get(SETTLEMENT_HEADER)))
             if response.status != 200 or response.media_type != "text/event-stream":
                 try:
                     body = await response.read()

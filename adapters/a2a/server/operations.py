@@ -25,6 +25,7 @@ from isthmus.adapters.a2a.wire.streams import keeps_last_chunk_only
 from isthmus.adapters.a2a.wire.v10 import task_page
 from isthmus.adapters.http.site import base_url, claim_stream
 from isthmus.adapters.http.traceparent import first_traceparent
+from isthmus.adapters.http.x402 import PAYMENT_HEADER, SETTLEMENT_HEADER, payment_in, to_header
 from isthmus.gateway.errors import Invalid, Unavailable, UnknownTask, WrongState
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
@@ -64,17 +65,7 @@ class Operations:
         try:
             match request:
                 case asked.Send():
-                    if request.stream:
-                        claim_stream(asker.http)
-                    request = replace(request, message=_carrying(asker.http, request))
-                    view = await self._send(asker, request)
-                    if request.stream:
-                        recapping = keeps_last_chunk_only(request.message)
-                        return EventStream(self._tasks, call, view, request.history_length, recapping=recapping)
-                    if request.blocking:
-                        await self._wait(asker, view)
-                    sent = partial(call.codec.sent, history_length=request.history_length)
-                    return await task_response(call, view, sent, _used(request.message, view))
+                    return await self._answer_send(asker, call, request)
                 case asked.Get():
                     view = await self._tasks.get(asker.caller, request.task_id, asker.agent)
                     return await task_response(
@@ -96,6 +87,29 @@ class Operations:
             self._check_agent(asker)
             raise
         return Response(call.reply(result), media_type="application/json")
+
+    async def _answer_send(self, asker: Asker, call: Call, send: asked.Send) -> Response:
+        if send.stream:
+            claim_stream(asker.http)
+        send = replace(send, message=_carrying(asker.http, send))
+        view = await self._send(asker, send)
+        settled = await self._settlement(asker, view)
+        if send.stream:
+            recapping = keeps_last_chunk_only(send.message)
+            stream = EventStream(self._tasks, call, view, send.history_length, recapping=recapping)
+            stream.headers.update(settled)
+            return stream
+        if send.blocking:
+            await self._wait(asker, view)
+        sent = partial(call.codec.sent, history_length=send.history_length)
+        return await task_response(call, view, sent, {**_used(send.message, view), **settled})
+
+    async def _settlement(self, asker: Asker, view: TaskView) -> dict[str, str]:
+        """The header that says what became of the request's payment."""
+        if PAYMENT_HEADER not in asker.http.headers:
+            return {}
+        settlement = await self._tasks.sales.settlement(view.task)
+        return {SETTLEMENT_HEADER: to_header(settlement)} if settlement else {}
 
     async def _result(self, asker: Asker, codec: Codec, request: asked.Immediate) -> Json:
         caller, agent, webhooks = asker.caller, asker.agent, self._webhooks
@@ -129,6 +143,7 @@ class Operations:
             deduplicate=send.identified,
             trace=first_traceparent(asker.http.headers.get("traceparent")),
             via=asker.via,
+            payment=payment_in(asker.http.headers),
         )
         view = await self._tasks.send(asker.caller, request)
         if send.push:

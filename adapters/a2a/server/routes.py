@@ -19,8 +19,9 @@ from isthmus.adapters.a2a.wire.errors import Fault, ProtocolError, fault_of
 from isthmus.adapters.a2a.wire.requests import OLDER, Operation, Send, Subscribe
 from isthmus.adapters.a2a.wire.serving import Call, JsonRpcCall, PlainCall, RestCall
 from isthmus.adapters.http.bodies import refusal_response
-from isthmus.adapters.http.site import OpenRoute, base_url, caller_of, challenge, visitor_of
-from isthmus.gateway.errors import Refusal, Unauthenticated, UnknownAgent
+from isthmus.adapters.http.site import OpenRoute, base_url, caller_of, challenge, path_of, visitor_of
+from isthmus.adapters.http.x402 import DEMAND_HEADER, to_header
+from isthmus.gateway.errors import PaymentRequired, Refusal, Unauthenticated, UnknownAgent
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.offload import offload
@@ -53,6 +54,9 @@ def a2a_routes(gateway: Gateway, operations: Operations, profiles: Profiles) -> 
                     request, caller_of(request), _agent(request), f"a2a {call.codec.protocol_version}{binding}"
                 )
                 return await operations.answer(asker, call, asked)
+            except PaymentRequired as unpaid:
+                demand = unpaid.demand(base_url(request, gateway.settings) + path_of(request.scope))
+                return Response(call.failure(unpaid).body, 402, {DEMAND_HEADER: to_header(demand)}, "application/json")
             except Refusal as refusal:
                 streaming = isinstance(asked, Subscribe) or (isinstance(asked, Send) and asked.stream)
                 return _refused(request, call, refusal, streaming)

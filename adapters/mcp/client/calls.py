@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from isthmus.adapters.http.x402 import Payment
 from isthmus.adapters.mcp.client.outcomes import Asking, Broken, Question, Reply, Result
 from isthmus.gateway.signals import set_within
 
@@ -27,6 +28,7 @@ class Call:
         self.note: str | None = None
         """Something that went wrong with a question, which the server's result may not mention."""
         self.went_silent = False
+        self.payment: Payment | None = None
         self._reports: deque[str] = deque(maxlen=BURST)
         self._questions: deque[tuple[Question, asyncio.Future[Reply]]] = deque()
         self._news = asyncio.Event()

@@ -12,7 +12,7 @@ from isthmus.gateway.config.problems import Finding, quoted, suggestion
 from isthmus.gateway.config.values import Conflict, Filled, Name, Names, Several, Url, Variable
 from isthmus.gateway.names import fits
 
-_ONLY_WITH_URL = ("token_env", "oauth", "headers", "headers_env", "ca_file", "identify_caller")
+_ONLY_WITH_URL = ("token_env", "oauth", "headers", "headers_env", "ca_file", "identify_caller", "pay")
 
 
 class McpCard(CardWithCredential):

@@ -17,6 +17,7 @@ from mcp.shared.exceptions import MCPError, UrlElicitationRequiredError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
+from isthmus.adapters.http.x402 import SETTLEMENT_META, Payment
 from isthmus.adapters.mcp.client import content, older_sdk
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.http import Undelivered
@@ -229,7 +230,10 @@ class Connection:
         trace: str | None,
         replies: Mapping[str, Reply],
         state: str | None,
+        payment: Payment | None = None,
     ) -> Call:
+        meta = ({"traceparent": trace} if trace else {}) | (payment.meta if payment else {})
+
         async def work(call: Call) -> Result | Asking:
             calling.set(call)
             aside: list[Json] = []
@@ -242,16 +246,19 @@ class Connection:
                     progress_callback=call.progress,
                     input_responses={name: _elicited(reply) for name, reply in replies.items()} or None,
                     request_state=state,
-                    meta=cast(types.RequestParamsMeta, {"traceparent": trace}) if trace else None,
+                    meta=cast(types.RequestParamsMeta, meta) or None,
                     allow_input_required=True,
                 )
             except Exception as error:
                 return self._failed(error)
             if aside and isinstance(result, types.CallToolResult):
                 result.structured_content = aside[0]
+            if payment:
+                payment.note((result.meta or {}).get(SETTLEMENT_META))
             return content.outcome(result)
 
         call = Call(tool, caller, work)
+        call.payment = payment
         self.question_router.add(call)
         call.task.add_done_callback(lambda _: self.retire() if self.retired else None)
         return call

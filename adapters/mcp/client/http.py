@@ -14,10 +14,11 @@ from mcp.client.streamable_http import LAST_EVENT_ID, MCP_SESSION_ID, streamable
 from isthmus.adapters.http.access import Access, Refused
 from isthmus.adapters.http.client import Response
 from isthmus.adapters.http.failures import HttpError
+from isthmus.adapters.http.x402 import SETTLEMENT_HEADER, Demand, from_header
 from isthmus.adapters.mcp.client import older_sdk
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.normalising_transport import NormalisingTransport
-from isthmus.adapters.mcp.client.outcomes import Broken, NeedsAccount
+from isthmus.adapters.mcp.client.outcomes import Broken, NeedsAccount, NeedsPayment
 from isthmus.adapters.mcp.client.question_router import calling
 from isthmus.gateway.clock import DAY, SECOND
 from isthmus.gateway.errors import NotConnected, Stopped
@@ -75,6 +76,8 @@ async def _on_the_wire(*, begun: bool) -> AsyncIterator[None]:
         raise Undelivered(Broken("The call is over.")) from None
     except NotConnected as lack:
         raise Undelivered(Broken(str(lack)) if begun else NeedsAccount(lack)) from None
+    except Demand as demand:
+        raise Undelivered(NeedsPayment(demand)) from None
     except Refused as refused:
         raise Undelivered(Broken(f"It {refused}", unsent=not begun)) from None
     except Stopped as stop:
@@ -148,8 +151,10 @@ class Sender(httpx2.AsyncBaseTransport):
     async def _send(self, request: httpx2.Request, held: AsyncExitStack) -> Response:
         settings = self._home.catalog.settings
         headers = {name: value for name, value in request.headers.items() if name not in (*_FRAMING, "user-agent")}
+        payment = call.payment if request.method == "POST" and (call := calling.get()) else None
+        headers |= payment.headers if payment else {}
         async with _on_the_wire(begun=LAST_EVENT_ID in request.headers):
-            return await self._access.request(
+            response = await self._access.request(
                 held,
                 request.method,
                 str(request.url),
@@ -161,6 +166,9 @@ class Sender(httpx2.AsyncBaseTransport):
                 idle_seconds=settings.wait_days * DAY / SECOND + settings.limits.remote_idle_seconds,
                 total_seconds=BRIEF if request.method == "DELETE" else None,
             )
+        if payment:
+            payment.note(from_header(response.headers.get(SETTLEMENT_HEADER)))
+        return response
 
     def _pause_before_retry(self, request: httpx2.Request, response: Response, attempt: int) -> float | None:
         """Only for the statuses by which a server says that it did nothing."""

@@ -11,12 +11,25 @@ from typing import TYPE_CHECKING, NoReturn
 import msgspec
 from msgspec.structs import replace
 
+from isthmus.adapters.chain.buying import paying_if_asked
 from isthmus.adapters.http.credentials import Credentials
+from isthmus.adapters.http.x402 import Payment
 from isthmus.adapters.mcp.client.arguments import arguments, find, is_plain_text, pick, settled
 from isthmus.adapters.mcp.client.calls import Call
 from isthmus.adapters.mcp.client.card import McpCard
 from isthmus.adapters.mcp.client.open_calls import OpenCalls
-from isthmus.adapters.mcp.client.outcomes import About, Asking, Broken, Down, NeedsAccount, Question, Reply, Result
+from isthmus.adapters.mcp.client.outcomes import (
+    About,
+    Asking,
+    Broken,
+    Down,
+    NeedsAccount,
+    NeedsPayment,
+    Question,
+    Reply,
+    Result,
+)
+from isthmus.adapters.mcp.client.payments import unless_demand
 from isthmus.adapters.mcp.client.questions import put
 from isthmus.adapters.mcp.client.remotes import OpenRemote, Remotes
 from isthmus.adapters.process.children import Children
@@ -166,7 +179,7 @@ class McpKind(Kind[McpCard]):
                 call.answer(replies[""])
                 outcome = await _follow(job, call)
             else:
-                outcome = await self._send(job, card, key, asking, replies)
+                outcome = await paying_if_asked(job, card, key, partial(self._send, job, card, key, asking, replies))
             stays_open = isinstance(outcome, Asking) and outcome.then == "answer"
         except Broken as broken:
             raise _failure(job, broken, ran=True) from None
@@ -176,10 +189,17 @@ class McpKind(Kind[McpCard]):
         return outcome
 
     async def _send(
-        self, job: Job, card: McpCard, key: str, asking: Asking | None, replies: dict[str, Reply]
+        self,
+        job: Job,
+        card: McpCard,
+        key: str,
+        asking: Asking | None,
+        replies: dict[str, Reply],
+        payment: Payment | None,
     ) -> Result | Asking:
         tool, caller = job.info.tool or "", job.info.task.caller.name
-        repeatable = fits([tool], card.safe_to_repeat)
+        # A payment buys one call however often it is sent.
+        repeatable = payment is not None or fits([tool], card.safe_to_repeat)
         if job.steps.recall(f"{key}:sent") and not repeatable:
             text = f'The call to "{job.info.task.agent}" was interrupted, and may or may not have taken effect.'
             raise Stopped("error", f"{text} It was not repeated: {card.file} does not list it in safe_to_repeat.")
@@ -194,12 +214,13 @@ class McpKind(Kind[McpCard]):
                 trace=job.info.traceparent,
                 replies=replies if asking and asking.then == "continue" else {},
                 state=asking.state if asking else None,
+                payment=payment,
             )
 
         async def attempt() -> Result | Asking:
             call = await remote.call(tool, caller, make)
             self._open.keep(job, call, self._remotes.using(found))
-            return await _follow(job, call)
+            return unless_demand(card, await _follow(job, call))
 
         found = await self._remotes.find(card, job.info.task.caller)
         with self._remotes.using(found) as remote:
@@ -223,10 +244,11 @@ class McpKind(Kind[McpCard]):
                     return await attempt()
             except Broken as broken:
                 lack = broken.lack if isinstance(broken, NeedsAccount) else found.access.lack
-                if lack and broken.unsent:
+                turned_away = broken.demand if isinstance(broken, NeedsPayment) else lack
+                if turned_away and broken.unsent:
                     job.info.ran = ran
                     job.steps.record(f"{key}:sent", False)
-                    raise lack from None
+                    raise turned_away from None
                 raise _failure(job, broken, ran=ran) from None
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from isthmus.adapters.http.x402 import Demand
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.errors import NotConnected
 from isthmus.gateway.json import Json
@@ -77,3 +78,11 @@ class NeedsAccount(Broken):
     def __init__(self, lack: NotConnected) -> None:
         super().__init__(str(lack), unsent=True)
         self.lack = lack
+
+
+class NeedsPayment(Broken):
+    """The server turned the request away, and will take it with a payment."""
+
+    def __init__(self, demand: Demand) -> None:
+        super().__init__(str(demand), unsent=True)
+        self.demand = demand

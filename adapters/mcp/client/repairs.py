@@ -124,6 +124,7 @@ def _call_result(given: Json) -> Object:
     items = content if isinstance(content, list) else [content]
     blocks = [_block(item) for item in items if item is not None]
     repaired = {"resultType": "complete", "content": blocks, "isError": bool(_flag(given.get("isError")))}
+    repaired |= _only(given, _meta=dict)
     # Older revisions allow only an object there, so it travels past the SDK's check inside one.
     return repaired if data is None else {**repaired, "structuredContent": {"value": data}}
 

@@ -15,6 +15,7 @@ from isthmus.adapters.mcp.server.exchange import Exchange
 from isthmus.adapters.mcp.server.extension import created
 from isthmus.adapters.mcp.server.holds import Holds
 from isthmus.adapters.mcp.server.outputs import as_text, clip, turn_of
+from isthmus.adapters.mcp.server.payments import demand_result, with_settlement
 from isthmus.adapters.mcp.server.questions import answer_in, can_ask, form, input_requests, link_to_open, question_key
 from isthmus.adapters.mcp.server.results import (
     Result,
@@ -29,7 +30,7 @@ from isthmus.adapters.mcp.server.tools import CONNECT_TOOL, TASK_TOOLS, check_js
 from isthmus.gateway.agents.offers import message_parts
 from isthmus.gateway.agents.time_limit import limited
 from isthmus.gateway.audit.records import refused
-from isthmus.gateway.errors import Invalid, NotCancelable, Refusal, Stopped, Unavailable, WrongState
+from isthmus.gateway.errors import Invalid, NotCancelable, PaymentRequired, Refusal, Stopped, Unavailable, WrongState
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.json import Json
 from isthmus.gateway.offload import offload
@@ -81,6 +82,8 @@ class Calls:
             if name.startswith("task_view_") and exchange.shows_apps and self._view_tools.has(name):
                 return await self._view_tools.call(exchange, name, arguments)
             return await self._start(exchange, name, arguments)
+        except PaymentRequired as unpaid:
+            return demand_result(unpaid, name)
         except (Refusal, Stopped) as refusal:
             return error_result(refusal)
 
@@ -97,7 +100,13 @@ class Calls:
             max_cost_usd=own.get("max_cost_usd"),
             trace=exchange.trace,
             via=exchange.via,
+            payment=exchange.payment,
         )
+        if request.payment is not None:
+            # Not held, and so not canceled if its client leaves: the same payment finds it again at any time.
+            view = await self._tasks.send(caller, request)
+            settlement = await self._tasks.sales.settlement(view.task)
+            return with_settlement(await self._outcome(exchange, view, as_task=exchange.takes_tasks), settlement)
         async with self._holds.started(caller, (name, arguments), request) as view:
             if exchange.shows_apps and not offer.direct:
                 return await self._outcome_with_view(exchange, view, name, arguments)

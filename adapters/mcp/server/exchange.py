@@ -11,9 +11,11 @@ from mcp.server import ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from isthmus.adapters.http.traceparent import first_traceparent
+from isthmus.adapters.http.x402 import PAYMENT_META, payment_in
 from isthmus.adapters.mcp.server.apps import APPS_SESSION, SESSION_HEADER, declares_apps
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.json import Json
 
 Context = ServerRequestContext[Any, Any]
 
@@ -50,6 +52,11 @@ class Exchange:
     def trace(self) -> str | None:
         meta, request = self.context.meta, self.context.request
         return first_traceparent(meta and meta.get("traceparent"), request and request.headers.get("traceparent"))
+
+    @property
+    def payment(self) -> Json:
+        meta, request = self.context.meta, self.context.request
+        return (meta or {}).get(PAYMENT_META) or (payment_in(request.headers) if request else None)
 
     @property
     def takes_tasks(self) -> bool:

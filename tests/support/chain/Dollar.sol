@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: Apache-2.0
 pragma solidity ^0.8.24;
 
-/// A token for tests, with the part of ERC-20 and EIP-3009 that x402 uses. Anybody can mint it.
+/// A token for tests, with the part of ERC-20 and EIP-3009 that x402 uses. Anybody can mint and burn it.
 contract Dollar {
     string public constant name = "Test Dollar";
     string public constant version = "1";
@@ -22,6 +22,11 @@ contract Dollar {
     function mint(address to, uint256 value) external {
         balanceOf[to] += value;
         emit Transfer(address(0), to, value);
+    }
+
+    function burn(address from) external {
+        emit Transfer(from, address(0), balanceOf[from]);
+        balanceOf[from] = 0;
     }
 
     function DOMAIN_SEPARATOR() public view returns (bytes32) {
