@@ -63,6 +63,6 @@ class A2ACard(CardWithOwnModels, CardWithCredential):
 
     @property
     def unmetered(self) -> str | None:
-        if self.metered or self.price_per_call_usd is not None:
+        if self.metered or self.pay or self.price_per_call_usd is not None:
             return None
         return 'Set "metered" and point it at the model endpoint, or give it a "price_per_call_usd".'

@@ -74,7 +74,9 @@ class Profiles:
         card = self._directory.card(caller, agent)
         url, skills = f"{base}/a2a/{card.name}/", await self._skills(caller, card)
         takes, gives = card.media_types
-        return Profile(card.name, card.description, card.version, url, skills, takes, gives, card.owner)
+        return Profile(
+            card.name, card.with_price(card.description), card.version, url, skills, takes, gives, card.owner
+        )
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -118,7 +120,7 @@ class Profiles:
 
 def _whole(card: Card) -> Skill:
     tags = tuple(dict.fromkeys(tag for skill in card.skills for tag in skill.tags))
-    description = card.description + _schema("Its data part", card.input_schema)
+    description = card.with_price(card.description) + _schema("Its data part", card.input_schema)
     return Skill(card.name, card.name, description, tags, card.examples)
 
 

@@ -124,7 +124,7 @@ async def test_one_gateway_pays_another_on_both_protocols(tmp_path, shop, market
         "frugal": {**tools, "pay": market.pay(max_usd="0.04")},
         "broke": tools,
     }
-    async with core(tmp_path, cards) as buyer:
+    async with core(tmp_path, cards, {"seen": {"run": {"unmetered": "deny"}, "match": {"agents": ["asker"]}}}) as buyer:
         views = [
             await buyer.reply(await buyer.run("asker"), "Ann"),
             await buyer.decide(await buyer.run("tools.echo", Data({"message": "Hi"}))),
@@ -263,6 +263,7 @@ def test_bad_payments_and_a_facilitator_that_is_down_fail_only_that_call(shop, m
 
 def test_there_is_no_way_round_the_price(shop, wallet):
     alice = Client(shop.url, shop.headers())
+    assert PRICED in alice.visit("/a2a/echo/.well-known/agent-card.json").json()["description"]
     by_skill = {"message": {"role": "user", "parts": [{"type": "text", "text": "Hi"}]}, "metadata": {"skill": "echo"}}
     assert (
         httpx2.post(f"{shop.url}/tasks/send", json=by_skill, headers=alice.headers, trust_env=False).status_code == 402
