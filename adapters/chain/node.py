@@ -57,7 +57,7 @@ async def connected(endpoint: Endpoint, network: str) -> AsyncIterator[Node]:
         raise Unavailable(f"{endpoint.name} refused: {endpoint.quoted(reason_of(error))}.") from None
     except Web3Exception as error:
         raise Unavailable(f"{endpoint.name} failed: {endpoint.quoted(error)}.") from None
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError):
         # This is how `web3` reports an answer of the wrong shape.
         raise Unavailable(f"{endpoint.name} did not answer as an Ethereum node does. Check its URL.") from None
 

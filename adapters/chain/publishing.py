@@ -72,6 +72,6 @@ def _described(card: Card, services: list[Json]) -> dict[str, Json]:
         "name": card.name,
         "description": card.description if public else "An agent that describes itself to callers who have a token.",
         "services": services,
-        "x402Support": getattr(card, "sell", None) is not None,
+        "x402Support": card.sell is not None,
         "active": True,
     }

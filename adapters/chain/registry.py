@@ -75,6 +75,8 @@ class Registry:
             return await self._contract.functions[function](agent_id).call()
         except ContractLogicError:
             raise Unknown(f"The registry {self.name} has no agent {agent_id}.") from None
+        except UnicodeDecodeError:
+            raise Invalid(f"The URI of agent {agent_id} in {self.name} is not text.") from None
         except BadFunctionCallOutput:
             raise self._not_a_registry() from None
 

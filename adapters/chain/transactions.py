@@ -20,7 +20,7 @@ from web3.exceptions import TransactionNotFound, Web3RPCError
 from web3.types import TxParams, TxReceipt, Wei
 
 from isthmus.adapters.chain.node import Node, reason_of
-from isthmus.gateway.errors import Unavailable
+from isthmus.gateway.errors import Invalid, Unavailable
 
 _POLL_SECONDS = 0.5
 
@@ -90,12 +90,17 @@ class Sender:
     async def _priced(self, call: TxParams) -> TxParams:
         gas = await self._eth.estimate_gas(call) * 6 // 5
         tip = await self._eth.max_priority_fee
-        price = tip + 2 * (await self._eth.get_block("latest"))["baseFeePerGas"]
+        price = tip + 2 * await self._base_fee()
         if (balance := await self._eth.get_balance(self.address)) < gas * price:
             has, needs = (f"{from_wei(amount, 'ether'):f}" for amount in (balance, gas * price))
             raise self._out_of_funds(f"it has {has} of the chain's coin, and the fee may be {needs}")
         chain_id = int(self._node.network.partition(":")[2])
         return {**call, "chainId": chain_id, "gas": gas, "maxPriorityFeePerGas": tip, "maxFeePerGas": Wei(price)}
+
+    async def _base_fee(self) -> int:
+        if (fee := (await self._eth.get_block("latest")).get("baseFeePerGas")) is None:
+            raise Invalid(f"{self._node.network} does not price its transactions by EIP-1559, so it cannot be used.")
+        return fee
 
     async def _broadcast(self, raw: bytes) -> None:
         try:
@@ -113,7 +118,7 @@ class Sender:
         for each in hashes:
             with suppress(TransactionNotFound):
                 held = await self._eth.get_transaction(HexStr(each))
-                if held["maxFeePerGas"] >= (await self._eth.get_block("latest"))["baseFeePerGas"]:
+                if held["maxFeePerGas"] >= await self._base_fee():
                     return True
         return False
 

@@ -11,6 +11,7 @@ from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.config.values import folded
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.home.card_checks import check_cards
+from isthmus.gateway.home.chain_checks import chain_faults
 from isthmus.gateway.home.document import MAX_BYTES, Document, parse
 from isthmus.gateway.home.listing import list_home, stamp
 from isthmus.gateway.home.policy_checks import check_policies
@@ -36,6 +37,7 @@ def load_catalog(home: Path, kinds: CardClasses) -> Catalog:
     if settings:
         if fault := _default_agent_fault(settings, roster):
             problems.append(documents[listing.settings[0]].problem(("a2a", "default_agent"), fault))
+        problems += (documents[listing.settings[0]].problem(*finding) for finding in chain_faults(settings, roster))
         for card in roster.cards.values():
             problems += (documents[card.file].problem(*finding) for finding in card.check_settings(settings))
 

@@ -2,10 +2,10 @@
 
 import json
 import socket
+import sys
 from datetime import datetime
 from types import SimpleNamespace
 
-import apsw
 import pytest
 from eth_account import Account
 from joserfc.jwk import ECKey
@@ -13,7 +13,7 @@ from joserfc.jwk import ECKey
 from isthmus.adapters.chain import endpoint
 from isthmus.gateway.receipts import document
 from tests.support.chain.anvil import NETWORK, chain  # noqa: F401
-from tests.support.chain.commands import WALLET, chain_settings, run
+from tests.support.chain.commands import WALLET, chain_settings, published_keys, run
 from tests.support.chain.kubo import ipfs  # noqa: F401
 from tests.support.chain.relay import Relay, unanswered, unsent
 from tests.support.homes import isthmus, python_card, write_home
@@ -60,13 +60,6 @@ class Operator:
     @property
     def paid(self):
         return self.chain.web3.eth.get_transaction_count(self.wallet.address, "pending")
-
-
-def published_keys(home):
-    database = apsw.Connection(str(home / ".isthmus/isthmus.db"))
-    keys = [json.loads(body) for (body,) in database.execute("SELECT body FROM public_keys")]
-    database.close()
-    return {"keys": keys}
 
 
 @pytest.fixture
@@ -237,3 +230,10 @@ def test_a_try_whose_nonce_went_to_another_transaction_is_sent_anew(operator, tm
     assert operator.lodge("--out", tmp_path / "another.json").exit_code == 0
     assert (operator.lodge().exit_code, operator.paid) == (0, 2)
     assert operator.verify("--rpc-url", operator.chain.url).exit_code == 0
+
+
+def test_without_the_extra_the_receipt_is_still_written(operator, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "web3", None)
+        done = operator.lodge()
+    assert_recovers(operator, done, 'needs the extra "chain"')

@@ -2,22 +2,21 @@
 
 import base64
 import json
-from pathlib import Path
 from urllib.parse import quote
 
-import httpx2
 import pytest
 
 from isthmus.wiring.files import load_home
-from tests.support import chain as contracts
 from tests.support.chain.anvil import NETWORK, chain  # noqa: F401
 from tests.support.chain.commands import WALLET, chain_settings, run
 from tests.support.chain.kubo import ipfs  # noqa: F401
+from tests.support.chain.registry import entry, registry  # noqa: F401
 from tests.support.chain.relay import Relay, unanswered, unsent
-from tests.support.homes import Server, eventually, python_card, write_home
+from tests.support.homes import python_card, write_home
 from tests.support.issuer import Issuer
 from tests.support.outside import slow_install
 
+# ruff: noqa: F811
 pytestmark = slow_install
 
 VOUCHING = "/.well-known/agent-registration.json"
@@ -28,13 +27,8 @@ CARDS = {
 }
 
 
-@pytest.fixture(scope="module")
-def registry(chain):  # noqa: F811
-    return chain.deploy(Path(contracts.__file__).with_name("Registry.sol"))
-
-
 @pytest.fixture
-def wallet(chain, monkeypatch):  # noqa: F811
+def wallet(chain, monkeypatch):
     account = chain.account()
     monkeypatch.setenv(WALLET, account.key.to_0x_hex())
     account.sent = lambda: chain.web3.eth.get_transaction_count(account.address)
@@ -42,7 +36,7 @@ def wallet(chain, monkeypatch):  # noqa: F811
 
 
 @pytest.fixture
-def home(tmp_path, chain, registry):  # noqa: F811
+def home(tmp_path, chain, registry):
     """Writes the home's settings, and returns its path."""
 
     def write(public_url="https://agents.example.com", allow_private=("127.0.0.1",), **keys):
@@ -60,12 +54,6 @@ def publish(home, card, *options):
 def id_of(done):
     assert done.exit_code == 0, done.output
     return int(json.loads(done.stdout)["id"].rpartition(":")[2])
-
-
-def entry(registry, agent_id):
-    header, _, data = registry.functions.tokenURI(agent_id).call().partition(",")
-    assert header == "data:application/json;base64"
-    return json.loads(base64.b64decode(data))
 
 
 def test_publishing_again_updates_the_same_id(home, registry, wallet):
@@ -95,7 +83,7 @@ def test_an_id_can_move_to_another_card_and_a_private_card_keeps_its_description
 
 @pytest.mark.parametrize("fault", [unsent, unanswered])
 @pytest.mark.parametrize("good_sends", [0, 1], ids=["minting", "describing"])
-def test_an_interrupted_publication_mints_once(home, chain, registry, wallet, fault, good_sends):  # noqa: F811
+def test_an_interrupted_publication_mints_once(home, chain, registry, wallet, fault, good_sends):
     before, sends = registry.functions.totalSupply().call(), iter([lambda onward: onward()] * good_sends + [fault])
     with Relay(chain.url) as relay:
         relay.faults["eth_sendRawTransaction"] = lambda onward: next(sends)(onward)
@@ -124,22 +112,12 @@ def test_what_should_not_be_published_costs_nothing(home, wallet, card, keys, sa
     assert (done.exit_code, said in done.stderr, wallet.sent()) == (2, True, 0), done.output
 
 
-def test_another_wallets_id_is_not_updated(home, chain, registry, wallet):  # noqa: F811
+def test_another_wallets_id_is_not_updated(home, chain, registry, wallet):
     done = publish(home(), "echo", "--id", registered(chain, registry, ""))
     assert (done.exit_code, "belongs to" in done.stderr, wallet.sent()) == (2, True, 0)
 
 
-def test_the_gateway_vouches_for_a_card_while_it_serves_it(home, registry, wallet):
-    path = home()
-    with Server(path) as server:
-        assert httpx2.get(server.url + VOUCHING).json() == {"registrations": []}
-        agent_id = id_of(publish(path, "echo"))
-        assert httpx2.get(server.url + VOUCHING).json() == {"registrations": entry(registry, agent_id)["registrations"]}
-        write_home(path, {"echo": CARDS["inner"]})
-        eventually(lambda: httpx2.get(server.url + VOUCHING).json() == {"registrations": []})
-
-
-def registered(chain, registry, uri):  # noqa: F811
+def registered(chain, registry, uri):
     chain.mined(registry.functions.register(uri).transact())
     return registry.functions.totalSupply().call() - 1
 
@@ -173,7 +151,7 @@ def add(home, agent_id):
 
 
 @pytest.mark.parametrize("place", ["base64", "percent", "ipfs", "http", "older draft"])
-def test_a_remote_is_added_wherever_its_file_is(home, chain, ipfs, registry, site, place):  # noqa: F811
+def test_a_remote_is_added_wherever_its_file_is(home, chain, ipfs, registry, site, place):
     uri = {
         "base64": inline(site.file),
         "percent": "data:application/json," + quote(json.dumps(site.file)),
@@ -206,7 +184,7 @@ FAULTY = {
 
 
 @pytest.mark.parametrize("said", FAULTY)
-def test_a_faulty_entry_adds_nothing(home, chain, ipfs, registry, site, said):  # noqa: F811
+def test_a_faulty_entry_adds_nothing(home, chain, ipfs, registry, site, said):
     path = home(ipfs_url=ipfs.url)
     done = add(path, registered(chain, registry, FAULTY[said](site)))
     assert (done.exit_code, said in done.stderr) == (2, True), done.output
@@ -215,14 +193,14 @@ def test_a_faulty_entry_adds_nothing(home, chain, ipfs, registry, site, said):  
 
 @pytest.mark.parametrize("host", ["http://127.0.0.1", "https://localhost"])
 @pytest.mark.parametrize("place", ["file", "endpoint"])
-def test_an_entry_cannot_lead_to_a_private_address(home, chain, registry, site, place, host):  # noqa: F811
+def test_an_entry_cannot_lead_to_a_private_address(home, chain, registry, site, place, host):
     url = site.url.replace("http://127.0.0.1", host)
     uri = f"{url}/file.json" if place == "file" else inline(naming(url))
     done = add(home(allow_private=()), registered(chain, registry, uri))
     assert (done.exit_code, "is not a public address" in done.stderr, site.requests) == (2, True, [])
 
 
-def test_a_domain_vouches_only_for_its_own_id(home, chain, registry, site):  # noqa: F811
+def test_a_domain_vouches_only_for_its_own_id(home, chain, registry, site):
     own, other = (registered(chain, registry, inline(site.file)) for _ in range(2))
     assert "does not vouch for it: the id is not in" in add(home(), other).stderr
     site.answers[VOUCHING]["registrations"][0]["agentRegistry"] = f"eip155:5:{registry.address}"
@@ -239,3 +217,10 @@ def test_a_domain_vouches_only_for_its_own_id(home, chain, registry, site):  # n
 def test_an_id_that_names_nothing_is_refused(home, given, said):
     done = add(home(), given)
     assert (done.exit_code, said in done.stderr) == (2, True), done.output
+
+
+def test_a_uri_that_is_not_text_is_refused(home, chain, registry):
+    call = registry.encode_abi("register(string)", ["AAAA"]).replace("41414141", "ff" * 4)
+    chain.mined(chain.web3.eth.send_transaction({"to": registry.address, "data": call}))
+    done = add(home(), registry.functions.totalSupply().call() - 1)
+    assert (done.exit_code, "is not text" in done.stderr) == (2, True), done.output

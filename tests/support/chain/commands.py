@@ -1,7 +1,9 @@
 """Running the commands that use a chain in the tests' own process, since importing `web3` takes seconds."""
 
+import json
 from unittest.mock import patch
 
+import apsw
 import typer
 from typer.testing import CliRunner
 
@@ -23,3 +25,10 @@ def run(*arguments, env=None):
 def chain_settings(chain, **keys):
     settings = {"network": NETWORK, "rpc_url": chain.url, "wallet_key_env": WALLET, **keys}
     return {key: value for key, value in settings.items() if value is not None}
+
+
+def published_keys(home):
+    database = apsw.Connection(str(home / ".isthmus/isthmus.db"))
+    keys = [json.loads(body) for (body,) in database.execute("SELECT body FROM public_keys")]
+    database.close()
+    return {"keys": keys}
