@@ -27,12 +27,19 @@ def chromium():
         browser.close()
 
 
-def signed_in(browser, url, token, complaints, **options):
-    """A page at `url`, reached through the sign-in form. Errors and breaches of the CSP are added to `complaints`."""
-    page = browser.new_context(**options).new_page()
+def blank_page(browser, complaints, **options):
+    """A page with cookies of its own. Errors and breaches of the CSP are added to `complaints`."""
+    # Without a graphics card, a badge that pulses keeps a core busy.
+    page = browser.new_context(reduced_motion="reduce", **options).new_page()
     page.set_default_timeout(PATIENCE)
     page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
     page.on("pageerror", lambda error: complaints.append(str(error)))
+    return page
+
+
+def signed_in(browser, url, token, complaints, **options):
+    """A page at `url`, reached through the sign-in form."""
+    page = blank_page(browser, complaints, **options)
     page.goto(url)
     page.get_by_label("Token").fill(token)
     page.get_by_role("button", name="Sign in").click()
