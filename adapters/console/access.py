@@ -90,7 +90,7 @@ class PageAccess:
             return await page.render("refused", refusal)
 
     async def _show(self, page: PageRequest, handler: Handler) -> Response:
-        if draft := await self._drafts.get(page.viewer.name, page.param("draft")):
+        if page.signed_in and (draft := await self._drafts.get(page.viewer.name, page.param("draft"))):
             page.form, page.restored = draft.fields, True
         return await handler(page)
 
@@ -99,13 +99,16 @@ class PageAccess:
         if not page.signed_in:
             raise Forbidden("A Bearer token can only read the console. Sign in to send its forms.")
         page.form = await _form(request)
-        page.viewer.refuse_if_read_only()
         ticket = self._drafts.read(page.form.get("once", ""))
+        if ticket and ticket.viewer != page.viewer.name:
+            # Its page was loaded before somebody else signed in at this browser.
+            return await self._turn_away(request)
+        page.viewer.refuse_if_read_only()
         try:
             self._sessions.check_csrf(request, page.form.get("csrf", ""))
         except Forbidden:
             # Its page was loaded under the same person's earlier sign-in.
-            if ticket and ticket.viewer == page.viewer.name and page.form.get("csrf") and _is_browser(request):
+            if ticket and page.form.get("csrf") and _is_browser(request):
                 return self._redirect(request, await self._keep(request, page.form))
             raise
         response = await handler(page)

@@ -103,7 +103,7 @@ class PageRequest:
             "refusal": refusal,
             "problems": self.gateway.home.problems,
             "csrf": sessions.csrf_token(request) if self.signed_in else "",
-            "once": self._ticket(),
+            "once": self._ticket() if self.signed_in else "",
             "sign_out": sessions.sign_out_url(request) if self.signed_in else "",
             # A page whose address was typed, or opened from another program, follows no click on this window.
             "after_a_click": request.headers.get("sec-fetch-site") != "none",

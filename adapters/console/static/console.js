@@ -77,8 +77,11 @@ async function follow() {
     if (document.hidden) continue;
     try {
       const response = await fetch(main.dataset.live);
-      document.getElementById("signed-out").hidden = response.status !== 401;
-      if (response.status === 401) {
+      const page = response.status === 200 ? await parsed(response) : null;
+      // If somebody else has signed in at this browser, their forms must not appear under this person's name.
+      const ended = page ? page.body.dataset.viewer !== document.body.dataset.viewer : response.status === 401;
+      document.getElementById("signed-out").hidden = !ended;
+      if (ended) {
         connection.textContent = "";
         await pause(3000);
         continue;
@@ -88,7 +91,7 @@ async function follow() {
         return;
       }
       if (!response.ok) throw new Error(response.statusText);
-      if (response.status === 200) show(await parsed(response));
+      if (page) show(page);
       connection.textContent = "";
     } catch {
       connection.textContent = "The gateway is not answering. Trying again.";

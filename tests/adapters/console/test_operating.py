@@ -462,6 +462,25 @@ def test_an_answer_outlives_signing_in_again_in_another_tab(sign_in, server, cal
     expect(page.get_by_text("Hello, Robert.").first).to_be_visible()
 
 
+def test_a_form_is_never_sent_as_whoever_signed_in_since(sign_in, server, call):
+    run = f"/console/runs/{call('bob', 'interviewer', 'Hello')['id']}"
+    page = sign_in("bob", run)
+    page.get_by_label("Your answer").fill("Robert")
+    start_session(page, server.tokens["admin"])
+    with Visitor(server.url, server.tokens["admin"]) as admin:
+        admin.submit(f"{run}/reply", message="Ada", question=page.locator("[name=question]").input_value())
+    expect(page.locator("#signed-out")).to_be_visible()
+    expect(page.get_by_text("Where do you live?")).to_have_count(0)
+    # Even with the new session's own proof.
+    proof = hidden(page.request.get("/console/spend").text(), "csrf")
+    page.locator("#composer [name=csrf]").evaluate("(field, proof) => { field.value = proof }", proof)
+    button(page, "Send").click()
+    expect(page.get_by_text("Your sign-in had ended")).to_be_visible()
+    assert "Robert" not in page.content() + page.request.get(page.locator("[name=next]").input_value()).text()
+    enter_token(page, server.tokens["bob"])
+    expect(page.get_by_label("Your answer")).to_have_value("Robert")
+
+
 def test_a_note_outlives_a_reload_and_a_decision_on_another_request(sign_in, call):
     first, second = (call("alice", "pay", f"Pay bill {number}")["metadata"]["approval_id"] for number in (1, 2))
     page = sign_in("rita", "/console/approvals")
