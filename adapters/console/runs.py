@@ -12,6 +12,7 @@ from isthmus.gateway.clock import DAY, SECOND, now
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.policy.ledger import period_around
 from isthmus.gateway.service.paging import Page, first_page, full_page, position
+from isthmus.gateway.service.roles import reads_runs
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import cursor_of, position_of
 from isthmus.gateway.tasks.events import Usage
@@ -25,6 +26,8 @@ FILTERS = ("search", "agent", "state", "caller", "since", "until", "context")
 
 async def runs_page(page: PageRequest) -> Response:
     oversight, viewer = page.gateway.oversight, page.viewer
+    if not reads_runs(viewer):
+        return page.redirect("spend")
     filters = {name: page.param(name) for name in FILTERS}
     runs, following = await _find(page, _query(filters, page.param("before")))
 

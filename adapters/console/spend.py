@@ -8,10 +8,11 @@ from isthmus.adapters.console.chart import Series, chart_of
 from isthmus.adapters.console.downloads import attachment
 from isthmus.adapters.console.page_request import PageRequest
 from isthmus.gateway.clock import DAY, iso, now
-from isthmus.gateway.errors import Invalid
+from isthmus.gateway.errors import Forbidden, Invalid
 from isthmus.gateway.offload import offload
 from isthmus.gateway.policy.ledger import period_around
 from isthmus.gateway.policy.spend import DIMENSIONS, totals
+from isthmus.gateway.service.roles import reads_spend
 from isthmus.gateway.service.spend_report import spend_csv
 from isthmus.gateway.tasks.events import Usage
 
@@ -22,6 +23,8 @@ COLOURS = 6
 
 def _choices(page: PageRequest) -> tuple[str, str, int, int]:
     """The split and the number of days that were asked for, and when those days begin and end."""
+    if not reads_spend(page.viewer):
+        raise Forbidden(f"The role {page.viewer.role} does not read spend. A token with the role finance does.")
     by, span = page.param("by") or "agent", page.param("days") or "30"
     if by not in SPLITS or span not in SPANS:
         raise Invalid(f'"by" must be one of {", ".join(SPLITS)}, and "days" one of {", ".join(SPANS)}.')

@@ -10,6 +10,7 @@ from isthmus.adapters.console.invisible import revealed
 from isthmus.adapters.console.markdown import Markdown, alters, marked_lines
 from isthmus.gateway.clock import iso
 from isthmus.gateway.money import dollars
+from isthmus.gateway.service.roles import reads_run, reads_runs, reads_spend
 from isthmus.gateway.tasks.parts import File, Text
 from isthmus.gateway.tasks.parts import wording as parts_wording
 
@@ -44,6 +45,7 @@ class Templates:
             finalize=lambda value: shown(value) if type(value) is str else value,
         )
         environment.globals.update(LONGEST=LONGEST, wording=wording)
+        environment.globals.update(reads_run=reads_run, reads_runs=reads_runs, reads_spend=reads_spend)
         environment.tests.update(
             text=lambda part: isinstance(part, Text),
             file=lambda part: isinstance(part, File),

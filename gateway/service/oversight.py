@@ -17,6 +17,7 @@ from isthmus.gateway.policy.ledger import Account, Balance, Charge, Payer, accou
 from isthmus.gateway.policy.resolution import Budget
 from isthmus.gateway.policy.spend import BudgetUse, Spend, SpendReports
 from isthmus.gateway.service.policy_in_force import policy_in_force
+from isthmus.gateway.service.roles import reads_run, reads_spend
 from isthmus.gateway.service.tasks import Request, TaskService, is_id
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.cursors import Position
@@ -86,10 +87,14 @@ class Oversight:
         return await self._tasks.send(root.caller, replace(request, once=once, question_id=question_id))
 
     async def spend(self, viewer: Caller, since: int = 0, until: int = FOR_EVER) -> list[Spend]:
+        if not reads_spend(viewer):
+            return []
         return await self._reports.spend(None if viewer.reads_all_spend else viewer.name, since, until)
 
     async def budgets(self, viewer: Caller) -> list[BudgetUse]:
         """The budgets that the viewer draws on, or with `reads_all_spend` every one drawn on this period."""
+        if not reads_spend(viewer):
+            return []
         catalog, at = self._services.catalog, now()
         periods = {rule.period for policy in catalog.policies for rule in policy.budgets or ()}
         balances = {period: await self._reports.balances(period_around(period, at)[0]) for period in periods}
@@ -125,9 +130,7 @@ class Oversight:
     async def _task(self, viewer: Caller, task_id: str) -> Task:
         task = await self._store.task(task_id) if is_id(task_id) else None
         root = await self._store.task(task.root_id) if task and task.parent_id else task
-        if not (task and root and viewer.in_scope(root.agent)):
-            raise UnknownTask(task_id)
-        if not (viewer.reads_all_runs or root.caller.name == viewer.name):
+        if not (task and root and reads_run(viewer, root.caller.name, root.agent)):
             raise UnknownTask(task_id)
         return task
 

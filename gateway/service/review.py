@@ -11,6 +11,7 @@ from isthmus.gateway.audit.records import Record
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
 from isthmus.gateway.service.approvals import Pending
+from isthmus.gateway.service.roles import reads_run, reads_runs
 from isthmus.gateway.service.tasks import is_id
 from isthmus.gateway.service.waiting_request import WaitingRequest
 from isthmus.gateway.storage.tasks import TaskStore
@@ -64,8 +65,7 @@ class Decided(Struct, frozen=True):
         return cls(number, record.at, approval_id, subject, agent, decision, *run)
 
     def concerns(self, viewer: Caller) -> bool:
-        involved = viewer.name in (self.decision.by, self.caller)
-        return viewer.in_scope(self.root_agent) and (viewer.reads_all_runs or involved)
+        return any(reads_run(viewer, involved, self.root_agent) for involved in (self.decision.by, self.caller))
 
 
 class Progress(Struct, frozen=True):
@@ -112,8 +112,7 @@ class Review:
     async def waiting(self, viewer: Caller, approval_id: str) -> Pending | None:
         """A request that waits, in a run that the viewer may read. They may not be able to decide it."""
         for task in await self._store.awaiting_approval(approval_id) if is_id(approval_id) else ():
-            readable = viewer.in_scope(task.agent) and (viewer.reads_all_runs or viewer.name == task.caller.name)
-            if readable:
+            if reads_run(viewer, task.caller.name, task.agent):
                 request = WaitingRequest(self._home.catalog, self._store, task)
                 _, groups = await request.deciders()
                 return Pending(task, replace(request.approval, by=groups))
@@ -139,7 +138,7 @@ class Review:
         found = await self._records.decisions_naming(approval_id) if is_id(approval_id) else []
         named = (Decided.of(*each) for each in found)
         decided = next((each for each in named if each.approval_id == approval_id), None)
-        if decided is None or not viewer.in_scope(decided.root_agent):
+        if decided is None or not (reads_runs(viewer) and viewer.in_scope(decided.root_agent)):
             return None
         approval = await self._request(decided)
         was_asked = approval is not None and not set(viewer.groups).isdisjoint(approval.by)

@@ -37,6 +37,7 @@ from isthmus.gateway.service.paging import full_page
 from isthmus.gateway.service.replies import check_seen, not_waiting
 from isthmus.gateway.service.requests import Request as Request
 from isthmus.gateway.service.requests import own_cap
+from isthmus.gateway.service.roles import reads_runs
 from isthmus.gateway.service.sales import Order, Sales
 from isthmus.gateway.storage.feeds import Watch
 from isthmus.gateway.storage.listing import Logs, in_batches
@@ -211,7 +212,7 @@ class TaskService:
                 return False
             return caller.in_scope(task.agent) and card in (None, task.card_name, task.agent)
 
-        if not is_id(task_id):
+        if not (is_id(task_id) and reads_runs(caller)):
             return None
         if visible(task := await self._store.task(task_id)):
             return task
@@ -231,7 +232,7 @@ class TaskService:
 
     async def page(self, viewer: Caller, query: Query) -> tuple[Tasks, Position | None]:
         """Whatever `query` finds within the viewer's scope, whoever it belongs to."""
-        if not _answerable(query):
+        if not (_answerable(query) and reads_runs(viewer)):
             return [], None
         if query.search:
             secrets = held_secrets(self._services.catalog)
@@ -240,7 +241,7 @@ class TaskService:
 
     async def count(self, caller: Caller, query: Query) -> int:
         """How many tasks fit, up to `MOST_COUNTED`: counting further would slow every list as the store grows."""
-        if not _answerable(query):
+        if not (_answerable(query) and reads_runs(caller)):
             return 0
         whole = msgspec.structs.replace(query, caller=caller.name, before=None, limit=MOST_COUNTED)
         if caller.agents is not None:

@@ -30,6 +30,8 @@ def console_server(path, model):
             "failer": python_card("failer"),
             "deploy": python_card("echo", visibility="internal"),
             "release": python_card("delegator", tools=["deploy"], options={"to": "deploy"}),
+            "backstage": python_card("waiter", visibility="internal"),
+            "stage": python_card("delegator", tools=["backstage"], options={"to": "backstage"}),
             "priced": python_card("echo", price_per_call_usd=0.125),
             "spender": python_card("spender", own, tools=["priced"]),
             "writer": claude_card(model),

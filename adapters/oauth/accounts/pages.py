@@ -22,7 +22,7 @@ from isthmus.gateway.clock import iso
 from isthmus.gateway.errors import Forbidden
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.identity.grants import Grants
+from isthmus.gateway.identity.grants import Grant, Grants
 
 DISCONNECT = "/oauth/disconnect"
 
@@ -100,12 +100,18 @@ class AccountPages:
         return page(
             "accounts",
             rows=await self._rows(caller),
-            grants=await self._grants.held_by(caller.name),
+            grants=await self._grants_of(session),
             session_id=session.id,
             caller=caller,
             csrf=self._sessions.csrf_token(request),
             iso=iso,
         )
+
+    async def _grants_of(self, session: Grant) -> list[Grant]:
+        """A token with a role or a scope is shown only what came from it, and not what the caller's others gave."""
+        caller, token_id = session.caller, session.basis.token_id
+        whole = caller.role is None and caller.agents is None
+        return [each for each in await self._grants.held_by(caller.name) if whole or each.basis.token_id == token_id]
 
     async def _rows(self, caller: Caller) -> list[dict[str, object]]:
         held = {
@@ -114,7 +120,7 @@ class AccountPages:
         cards = {card.name: card for card in self._connecting.cards() if card.grant == "user"}
         usable = {name for name in cards if self._gateway.directory.allows(caller, name)}
         rows: list[dict[str, object]] = []
-        for name in sorted(usable | held.keys()):
+        for name in sorted(name for name in usable | held.keys() if _covers(caller, name)):
             card, account = cards.get(name), held.get(name)
             rows.append(
                 {
@@ -130,18 +136,20 @@ class AccountPages:
 
     async def _disconnect(self, request: Request) -> Response:
         form = await form_of(request)
-        if (caller := await self._sessions.caller(request)) is None:
+        if (session := await self._sessions.session(request)) is None:
             return await self._to_list(request)
+        caller = session.caller
         self._sessions.check_csrf(request, form.get("csrf"))
         caller.refuse_if_read_only()
         if "card" not in form:
-            return await self._revoke(caller, required(form, "grant"))
-        await self._connecting.disconnect(form["card"], caller.name, caller.name)
+            return await self._revoke(session, required(form, "grant"))
+        if _covers(caller, form["card"]):
+            await self._connecting.disconnect(form["card"], caller.name, caller.name)
         return await self._to_list(request)
 
-    async def _revoke(self, caller: Caller, grant_id: str) -> Response:
+    async def _revoke(self, session: Grant, grant_id: str) -> Response:
         """It answers with a page of its own. In the list, the next row's button would move under a second click."""
-        if any(grant.id == grant_id for grant in await self._grants.held_by(caller.name)):
+        if any(grant.id == grant_id for grant in await self._grants_of(session)):
             await self._grants.end(grant_id, "by_person")
         return page("revoked")
 
@@ -154,6 +162,11 @@ class AccountPages:
 
     def _base(self, request: Request) -> str:
         return base_url(request, self._gateway.settings)
+
+
+def _covers(caller: Caller, card: str) -> bool:
+    """Whether the token may use the caller's account at that card."""
+    return not caller.role and (caller.in_scope(card) or caller.has_tool_of(card))
 
 
 def _host(card: CardWithCredential) -> str:

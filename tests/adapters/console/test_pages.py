@@ -343,3 +343,44 @@ def test_a_failed_reload_is_a_banner_with_details_for_admins_only(server, visito
     finally:
         (server.home / "cards/broken.yaml").unlink()
     eventually(lambda: "was not taken" not in alice.get("/console").text)
+
+
+def test_a_role_reads_nothing_more_for_sharing_a_callers_name(server, visitor):
+    pat, admin = visitor("pat"), visitor(*ADMIN)
+    pat.once(paid := pat.start("priced", "Private words"), "Completed")
+    (_, decided), (_, waiting) = (held(pat, admin, "release", "Private words") for _ in range(2))
+    admin.submit(decided, decision="refused", note="Private words")
+    finance, auditor = visitor("pat", "--role", "finance"), visitor("pat", "--role", "auditor")
+    assert finance.get("/console").url.path == "/console/spend"
+    for path in (paid, f"{paid}/transcript", decided, waiting, "/console/decisions"):
+        assert auditor.get(path).is_success
+        assert finance.get(path).status_code == (200 if path == "/console/decisions" else 404)
+        assert "Private words" not in finance.get(path).text
+    assert [auditor.get(path).status_code for path in ("/console/spend", "/console/spend.csv")] == [403, 403]
+    assert "Spent today" not in auditor.get("/console").text
+    as_finance, as_auditor = (server.headers("pat", "--role", role) for role in ("finance", "auditor"))
+    assert finance.get("/operations/tasks", headers=as_finance).json()["tasks"] == []
+    spend = auditor.get("/operations/spend", headers=as_auditor).json()
+    assert spend["rows"] == spend["budgets"] == []
+    asked = {"jsonrpc": "2.0", "id": 1, "method": "tasks/get", "params": {"id": paid.rpartition("/")[2]}}
+    for headers, found in ((server.headers("pat"), True), (as_finance, False)):
+        assert ("result" in pat.post("/a2a/priced/", json=asked, headers=headers).json()) == found
+
+
+def test_a_limited_token_neither_sees_nor_ends_the_callers_other_sign_ins(visitor):
+    def grants(person):
+        return set(re.findall(r'data-grant="([^"]+)"', person.get("/oauth/accounts").text))
+
+    whole = visitor("quinn")
+    [first] = grants(whole)
+    limited, reader = visitor("quinn", "--agents", "echo"), visitor("quinn", "--role", "auditor")
+    limited.submit("/oauth/disconnect", grant=first)
+    assert grants(whole) == {first} | grants(limited) | grants(reader)
+    assert [len(grants(each)) for each in (whole, limited, reader)] == [3, 1, 1]
+
+
+def test_a_steps_progress_is_only_for_those_who_may_read_steps(visitor, alice, tmp_path):
+    run = alice.start("stage", str(tmp_path / "go"))
+    visitor(*ADMIN).once(run, "backstage Working waiting")
+    assert "Working waiting" not in words(alice.once(run, "backstage Working"))
+    (tmp_path / "go").touch()
