@@ -10,10 +10,16 @@ _UNUSUAL = re.compile(r"[^\t\n -~]")
 _BLANK = re.compile(
     r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\ufffc\U0001d159\U000e0100-\U000e01ef]"
 )
+_REORDERING = re.compile(r"[\u202a-\u202e\u2066-\u2069]")
 
 
 def revealed(text: str) -> Markup:
     return Markup(_UNUSUAL.sub(_marked, str(escape(text))))
+
+
+def in_order(text: str) -> Markup:
+    """For prose, whose emoji and scripts need their joiners. Only what would reorder it is shown by its code."""
+    return Markup(_REORDERING.sub(_marked, str(escape(text))))
 
 
 def _marked(found: re.Match[str]) -> str:

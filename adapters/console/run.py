@@ -13,6 +13,7 @@ from isthmus.adapters.console.approvals import progress_of
 from isthmus.adapters.console.downloads import attachment, part_download
 from isthmus.adapters.console.page_request import PageRequest
 from isthmus.adapters.console.timeline import Turn, branches_of, transcript_of, turns_of
+from isthmus.adapters.console.wording import stopped_by
 from isthmus.gateway.errors import Invalid, Refusal, Unknown, WrongState
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.parts import Message
@@ -96,7 +97,7 @@ async def _page(page: PageRequest, run: _Run, refusal: Refusal | None = None) ->
     return await page.render(
         "run",
         refusal,
-        people=[root.caller, *(decided.decision.by for decided in decisions)],
+        people=[root.caller, *stopped_by(run.view.task), *(decided.decision.by for decided in decisions)],
         pending=pending,
         requests=requests,
         progress=await progress_of(page, requests),
@@ -165,7 +166,8 @@ async def cancel(page: PageRequest) -> Response:
 async def transcript(page: PageRequest) -> Response:
     run = await _load(page)
     task = run.view.task
-    text = await asyncio.to_thread(page.gateway.oversight.shown, transcript_of(task, await run.turns(page)))
+    whole = transcript_of(task, await run.turns(page), await page.names(stopped_by(task)))
+    text = await asyncio.to_thread(page.gateway.oversight.shown, whole)
     return attachment(text.encode(), f"{task.agent}-{task.id}.txt")
 
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from isthmus.adapters.console.agents import visible_cards
 from isthmus.adapters.console.page_request import PageRequest
-from isthmus.adapters.console.wording import shown_state
+from isthmus.adapters.console.wording import shown_state, stopped_by
 from isthmus.gateway.clock import DAY, SECOND, now
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.policy.ledger import period_around
@@ -36,9 +36,10 @@ async def runs_page(page: PageRequest) -> Response:
         return f"{len(found)}{'+' if more else ''}"
 
     pending = await page.pending()
+    callers = [task.caller for task in (*runs, *(request.task for request in pending))]
     return await page.render(
         "runs",
-        people=[task.caller for task in (*runs, *(request.task for request in pending))],
+        people=[*callers, *(person for task in runs for person in stopped_by(task))],
         pending=pending,
         runs=runs,
         openings=await page.review.openings(runs),

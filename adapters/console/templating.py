@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from isthmus.adapters.console import wording
-from isthmus.adapters.console.invisible import revealed
+from isthmus.adapters.console.invisible import in_order, revealed
 from isthmus.adapters.console.markdown import Markdown, alters, marked_lines
 from isthmus.gateway.clock import iso
 from isthmus.gateway.money import dollars
@@ -57,6 +57,7 @@ class Templates:
             marked_lines=lambda texts: marked_lines(map(clipped, texts)),
             wording=parts_wording,
             revealed=lambda text: revealed(shown(text)),
+            written=lambda text, most=LONGEST: in_order(clipped(text, most)),
             dollars=dollars,
             cost=wording.cost,
             aligned=wording.aligned,

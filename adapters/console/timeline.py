@@ -126,7 +126,7 @@ def branches_of(root: Task, children: Iterable[Task]) -> list[Branch]:
     return grow(root, 0)
 
 
-def transcript_of(task: Task, turns: Iterable[Turn]) -> str:
+def transcript_of(task: Task, turns: Iterable[Turn], names: Mapping[str, str] = MappingProxyType({})) -> str:
     """Plain text. What was said is indented, so that none of it can pass for another speaker's heading."""
     outcome = wording.REASONS[task.status.stop_reason] if task.status.stop_reason else wording.state(task)[0]
     caller = task.caller
@@ -135,7 +135,7 @@ def transcript_of(task: Task, turns: Iterable[Turn]) -> str:
     for turn in turns:
         heading = " ".join(", ".join([turn.speaker, *turn.labels]).split())
         blocks.append(f"{heading}:\n" + indent("\n\n".join(map(_written, turn.parts)), "    "))
-    ending = f"\n{indent(wording.note(task), '    ')}" if task.state.finished else ""
+    ending = f"\n{indent(wording.note(task, names), '    ')}" if task.state.finished else ""
     return "\n\n".join([*blocks, f"{outcome}. Cost: {task.usage.written}.{ending}"]).rstrip() + "\n"
 
 

@@ -1,7 +1,10 @@
 """States, reasons and quantities in the words that the console uses for them."""
 
 import json
+import re
+from collections.abc import Mapping
 from decimal import Decimal
+from types import MappingProxyType
 
 from isthmus.gateway.clock import DAY, HOUR, MINUTE, SECOND, iso, now
 from isthmus.gateway.json import Json
@@ -43,6 +46,9 @@ SUBJECTS = {"call": "Call to", "sign_off": "Sign off the result of", "limit": "R
 GUARDS = {"injection": "Prompt injection", "secret": "Secret", "canary": "Prompt leak"}
 ACTIONS = {"block": ("Blocked", "bad"), "flag": ("Flagged", "wait"), "redact": ("Redacted", "idle")}
 UNITS = {"cost": ("dollars", DOLLAR), "seconds": ("seconds", SECOND), "tokens": ("tokens", 1), "turns": ("turns", 1)}
+_STOPPER = re.compile(
+    r"(?:^Canceled by |was not approved: |was not signed off: |asked for more, )(\S+)(?:\.$| refused)"
+)
 
 
 def state(task: Task, root: Task | None = None) -> tuple[str, str]:
@@ -59,14 +65,25 @@ def shown_state(task: Task) -> State:
     return State.FAILED if task.state is State.REJECTED and task.status.stop_reason == "error" else task.state
 
 
-def note(task: Task) -> str:
-    """Why it waits or stopped, or its latest progress."""
+def note(task: Task, names: Mapping[str, str] = MappingProxyType({})) -> str:
+    """Why it waits or stopped, or its latest progress. `names` may have the name of whoever it was `stopped_by`."""
     status = task.status
     if status.waiting and status.waiting.approval:
         return status.waiting.approval.reason
     if status.message and status.is_turn:
         return f"{(status.message.metadata or {})['speaker']} spoke last."
-    return status.message.text if status.message else ""
+    text = status.message.text if status.message else ""
+    for person in names.keys() & stopped_by(task):
+        text = text.replace(person, f"{names[person]} ({person})", 1)
+    return text
+
+
+def stopped_by(task: Task) -> list[str]:
+    """The caller who canceled the task or refused its request, if its last status names one."""
+    status = task.status
+    if status.message is None or status.stop_reason not in ("canceled", "denied", "cost_cap", "run_limit"):
+        return []
+    return _STOPPER.findall(status.message.text)[:1]
 
 
 def grant(approval: Approval) -> tuple[str, str]:

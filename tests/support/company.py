@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from msgspec.structs import replace
+
 from isthmus.gateway.clock import DAY, iso, now
 from isthmus.gateway.identity.callers import Caller
 from tests.support.console import FIXTURES
@@ -93,6 +95,9 @@ async def _seed(path, cards):
         for number in range(WAITING):
             await gateway.run("order", f"Order number {number}", caller=clerk)
         await gateway.run("priced", "A quote, please", caller=GRACE)
+        canceled, refused = [(await gateway.run("contract", "A draft", caller=Caller("temp"))).task for _ in range(2)]
+        await gateway.gateway.oversight.cancel(replace(GRACE, admin=True), canceled.id)
+        await gateway.gateway.approvals.decide(replace(GRACE, admin=True), refused.status.waiting.approval.id, False)
         return {caller.name: await gateway.gateway.tokens.create(caller) for caller in CALLERS}
 
 

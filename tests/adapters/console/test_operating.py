@@ -597,6 +597,13 @@ def test_a_person_is_shown_by_name(sign_in):
     page.locator(".runs a").click()
     expect(page.locator("#messages-0 .name")).to_have_text("Grace Hopper")
     expect(page.locator("#details")).to_contain_text(f"Grace Hopper ({GRACE.name})")
+    for state, said in (("canceled", "Canceled by {}."), ("rejected", "not approved: {} refused.")):
+        said = said.format(f"Grace Hopper ({GRACE.name})")
+        page.goto(f"/console?caller=temp&state={state}")
+        expect(page.locator(".runs .why")).to_contain_text(said)
+        page.locator(".runs a").click()
+        expect(page.locator("#outcome")).to_contain_text(said)
+        assert said in downloaded(page, "Download transcript")
 
 
 @pytest.mark.parametrize("role", ["auditor", "finance"])

@@ -384,3 +384,13 @@ def test_a_steps_progress_is_only_for_those_who_may_read_steps(visitor, alice, t
     visitor(*ADMIN).once(run, "backstage Working waiting")
     assert "Working waiting" not in words(alice.once(run, "backstage Working"))
     (tmp_path / "go").touch()
+
+
+def test_nothing_that_a_person_wrote_is_drawn_in_another_order(visitor):
+    text, admin = "Pay \u202e001$ \U0001f469\u200d\U0001f4bb", visitor(*ADMIN)
+    run, request = held(visitor("rae"), admin, "release", text)
+    assert "\u202e" not in admin.get("/console").text
+    admin.submit(request, decision="refused", note=text)
+    for path in (run, request, "/console?caller=rae", "/console/decisions"):
+        page = admin.get(path).text
+        assert "\u202e" not in page and "Pay U+202E 001$ \U0001f469\u200d\U0001f4bb" in words(page)
