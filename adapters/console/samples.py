@@ -1,8 +1,6 @@
 """A small value that fits a JSON Schema, for lines to copy. Whoever uses one checks that it does fit."""
 
 import math
-import re
-from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from isthmus.gateway.json import Json
@@ -19,7 +17,6 @@ _FORMATS = {
     "uri": "https://example.com/",
     "uuid": "00000000-0000-4000-8000-000000000000",
 }
-_CLASSES = {"CATEGORY_DIGIT": "1", "CATEGORY_SPACE": " ", "CATEGORY_NOT_WORD": "-"}
 
 
 class NoSample(Exception):
@@ -111,51 +108,8 @@ def _number(schema: Schema, whole: bool, variant: int) -> float:
 
 
 def _text(schema: Schema, variant: int) -> str:
+    """It takes no account of a `pattern`, which may therefore need `examples` beside it."""
     least = _bounded(schema.get("minLength", 0))
-    if "pattern" in schema:
-        try:
-            pattern = _parser.parse(schema["pattern"])
-        except re.error:
-            raise NoSample from None
-        attempts = (_matching(pattern, extra) for extra in range(least + 1))
-        return next((text for text in attempts if len(text) >= least), "")
     if schema.get("format") in _FORMATS:
         return _FORMATS[schema["format"]]
     return f"{variant or ''}example".ljust(least, "x")[: schema.get("maxLength")]
-
-
-def _matching(pattern: Any, extra: int) -> str:
-    """Text that a parsed regular expression matches. Each repetition is made up to `extra` times more than it must."""
-    pieces = []
-    for operation, argument in pattern:
-        match str(operation):
-            case "LITERAL":
-                pieces.append(chr(argument))
-            case "ANY" | "NOT_LITERAL":
-                pieces.append("b" if argument == ord("a") else "a")
-            case "IN":
-                pieces.append(_member(argument))
-            case "BRANCH":
-                pieces.append(_matching(argument[1][0], extra))
-            case "SUBPATTERN":
-                pieces.append(_matching(argument[3], extra))
-            case "MAX_REPEAT" | "MIN_REPEAT":
-                least, most, repeated = argument
-                piece = _matching(repeated, extra)
-                pieces.append(piece * _bounded(min(least + extra, most)))
-                _bounded(len(pieces[-1]))
-    return "".join(pieces)
-
-
-def _member(members: Any) -> str:
-    """A character of a set, such as `[A-F]` or `[^\\s]`."""
-    operation, argument = members[0]
-    match str(operation):
-        case "LITERAL":
-            return chr(argument)
-        case "RANGE":
-            return chr(argument[0])
-        case "CATEGORY":
-            return _CLASSES.get(str(argument), "a")
-    excluded = {_member([each]) for each in members[1:]}
-    return next((character for character in "aA1-" if character not in excluded), "_")

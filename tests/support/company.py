@@ -35,7 +35,7 @@ ORDER = {
     "type": "object",
     "required": ["sku", "count", "to"],
     "properties": {
-        "sku": {"type": "string", "pattern": r"^[A-Z]{3}-\d+$"},
+        "sku": {"type": "string", "pattern": r"^[A-Z]{3}-\d+$", "examples": ["ABC-1"]},
         "count": {"type": "integer", "minimum": 5},
         "to": {"$ref": "#/$defs/place"},
     },

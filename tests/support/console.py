@@ -30,6 +30,7 @@ def console_server(path, model):
             "failer": python_card("failer"),
             "deploy": python_card("echo", visibility="internal"),
             "release": python_card("delegator", tools=["deploy"], options={"to": "deploy"}),
+            "coded": python_card("echo", input_schema={"required": ["id"], "properties": {"id": {"pattern": "^X-"}}}),
             "backstage": python_card("waiter", visibility="internal"),
             "stage": python_card("delegator", tools=["backstage"], options={"to": "backstage"}),
             "priced": python_card("echo", price_per_call_usd=0.125),

@@ -394,3 +394,8 @@ def test_nothing_that_a_person_wrote_is_drawn_in_another_order(visitor):
     for path in (run, request, "/console?caller=rae", "/console/decisions"):
         page = admin.get(path).text
         assert "\u202e" not in page and "Pay U+202E 001$ \U0001f469\u200d\U0001f4bb" in words(page)
+
+
+def test_no_line_is_offered_whose_data_would_be_refused(alice):
+    page = words(alice.get("/console/agents/coded").text)
+    assert "Give the schema examples" in page and "tasks/send" not in page and "isthmus run" not in page
