@@ -83,7 +83,8 @@ def test_two_people_in_a_browser_at_two_replicas(tmp_path, store):
             page.get_by_text("Not connected").wait_for()
             assert state(alice.send("notes", READ, wait=True)) == "auth-required"
             assert answer(bob.send("notes", READ, wait=True)) == "Notes of ben: nails"
-    assert not complaints
+    # The page may still be fetching its icon when the gateway is killed.
+    assert not [each for each in complaints if "ERR_CONNECTION_REFUSED" not in each]
 
 
 @pytest.mark.anyio
