@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import hashlib
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 
+import msgspec
 from msgspec.structs import asdict
 
+from isthmus.gateway.agents.sales import COLLECTING, SALE, SETTLED, Sale, Settlement
 from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.clock import iso, now
 from isthmus.gateway.errors import Forbidden, Invalid, Unknown, UnknownTask, WrongState
@@ -87,6 +89,7 @@ class Receipts:
     async def _unsigned(self, viewer: Caller, root: Task, disclosure: Disclosure) -> Receipt:
         tasks = await self._tasks(root, disclosure)
         approvals = await self._approvals(root, disclosure)
+        sale = _sale(await self._store.steps(root.id))
         # This comes last, and raises if the run is gone: part of a run must never be signed as the whole.
         charges = await self._gateway.oversight.charges(viewer, root.id)
         return {
@@ -101,6 +104,7 @@ class Receipts:
             "usage": _usage(root.usage),
             "tasks": tasks,
             "charges": list(map(_charge, charges)),
+            "sale": sale,
             "approvals": approvals,
             "salt": secrets.token_hex(32),
             "lodging": None,
@@ -171,6 +175,21 @@ def _charge(charge: Charge) -> dict[str, Json]:
         "agent": charge.payer.path[-1],
         "model": charge.model or None,
         "cost_usd": _usd(charge.amount),
+    }
+
+
+def _sale(steps: Mapping[str, Json]) -> dict[str, Json] | None:
+    """The signed payment is left out, since whoever holds one that was not collected can cash it."""
+    if SALE not in steps:
+        return None
+    shown = msgspec.convert(steps[SALE], Sale).detail
+    settled = msgspec.convert(steps.get(SETTLED), Settlement | None)
+    doubted = "unknown" if steps.get(COLLECTING) else "uncollected"
+    return {
+        "price_usd": _usd(shown.pop("price")),
+        **shown,
+        "outcome": "paid" if settled and settled.outcome == "paid" else doubted,
+        "transaction": settled.transaction if settled else None,
     }
 
 

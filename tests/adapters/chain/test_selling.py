@@ -66,6 +66,11 @@ def settlement(response):
     return decode_payment_response_header(response.headers["payment-response"])
 
 
+def sale(server, task):
+    """As the buyer finds it in the seller's receipt."""
+    return Client(server.url, server.headers()).visit(f"/operations/tasks/{task['id']}/receipt").json()["sale"]
+
+
 def answering(response):
     async def hook():
         return response
@@ -183,6 +188,15 @@ def test_a_replay_buys_nothing_before_or_after_it_is_collected(shop, market, wal
     assert answer(alice.settled("held", task)) == "Hello"
     assert [each.status_code for each in replays()] == [402] * 4
     assert (alice.send("held")["id"], wallet.spent) == (task["id"], PRICE)
+    assert sale(shop, task) == {
+        "price_usd": 0.05,
+        "network": NETWORK,
+        "asset": market.token.address.lower(),
+        "payer": wallet.address.lower(),
+        "nonce": authorization["nonce"].lower(),
+        "outcome": "paid",
+        "transaction": settlement(alice.offer("held")).transaction,
+    }
 
 
 def test_two_replicas_sell_one_task_for_one_payment(tmp_path, postgres_url, market, wallet):
@@ -216,6 +230,7 @@ def test_a_rejected_task_is_not_charged(shop, wallet, model_server):
     ):
         assert state(response.json()["result"]) == "rejected"
         assert settlement(response).error_reason == "task_rejected"
+        assert sale(shop, response.json()["result"])["outcome"] == "uncollected"
     assert (wallet.spent, model_server.requests) == (0, [])
     assert answer(paying(shop, wallet).send("model", wait=True)) == "OK"
     assert state(paying(shop, wallet).send("failer", wait=True)) == "failed"
@@ -244,6 +259,7 @@ def test_a_payment_that_stays_in_doubt_names_its_nonce(shop, market, wallet):
     response = paying(shop, wallet).offer("echo", wait=True)
     task = response.json()["result"]
     assert state(task) == "failed" and "the nonce 0x" in reason(task) and "payment-response" not in response.headers
+    assert sale(shop, task)["outcome"] == "unknown"
 
 
 def test_bad_payments_and_a_facilitator_that_is_down_fail_only_that_call(shop, market, wallet):
@@ -259,6 +275,7 @@ def test_bad_payments_and_a_facilitator_that_is_down_fail_only_that_call(shop, m
     down = paying(shop, wallet).offer("stranded")
     assert down.status_code == 503 and "facilitator" in down.text and "connection was refused" in down.text
     assert (answer(paying(shop, wallet).send("free", wait=True)), wallet.spent) == ("Hello", 0)
+    assert sale(shop, alice.send("free", wait=True)) is None
 
 
 def test_there_is_no_way_round_the_price(shop, wallet):
