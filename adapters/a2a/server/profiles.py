@@ -6,16 +6,20 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
 from isthmus.adapters.a2a.wire.card_signatures import signatures_of
 from isthmus.adapters.a2a.wire.cards import CardSignatures, Profile, Skill
+from isthmus.adapters.http.origins import is_loopback
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.offers import Ability
 from isthmus.gateway.background import Shared
 from isthmus.gateway.cache import Cache
+from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.errors import Stopped, Unavailable
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
@@ -54,6 +58,8 @@ class Profiles:
 
     async def extended(self, caller: Caller | None, agent: str | None, base: str) -> Profile:
         profile = await self._unsigned(caller, agent, base)
+        if not _is_own(base, self._gateway.settings):
+            return profile
         key = await self._signing_key()
         if (signatures := self._signed.get((key.kid, profile))) is None:
             signatures = self._signed.keep((key.kid, profile), await offload(profile, signatures_of, profile, key))
@@ -116,6 +122,16 @@ class Profiles:
 
         done, _ = await asyncio.wait([self._asking.start((caller, card.digest), ask)], timeout=PATIENCE)
         return done.pop().result() if done else []
+
+
+def _is_own(base: str, settings: Settings) -> bool:
+    """Without `public_url`, `base` is the request's `Host`, where a stranger may put their own address."""
+    if settings.public_url:
+        return True
+    url = urlsplit(base.lower())
+    host = (url.hostname or "").removesuffix(".")
+    named = (name for name in settings.allowed_hosts if name != "*")
+    return is_loopback(host) or any(fnmatchcase(host, name) or url.netloc == name for name in named)
 
 
 def _whole(card: Card) -> Skill:

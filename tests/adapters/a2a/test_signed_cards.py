@@ -56,7 +56,8 @@ def by_sdk(key=KEY, alg="ES256", write=agent_card_to_dict, **header):
 def server(tmp_path_factory):
     skills = [{"id": "one", "description": "Ünï \U0001f600\n", "examples": ["Hi"]}]
     cards = {"echo": python_card("echo", visibility="public", owner="Team", skills=skills), "own": python_card("echo")}
-    with Server(write_home(tmp_path_factory.mktemp("home"), cards)) as running:
+    settings = {"allowed_hosts": ["gateway.test", "192.0.2.1", "*"]}
+    with Server(write_home(tmp_path_factory.mktemp("home"), cards, settings=settings)) as running:
         running.keys = httpx2.get(f"{running.url}/.well-known/jwks.json").json()["keys"]
         yield running
 
@@ -80,6 +81,18 @@ def test_the_sdk_accepts_every_card_that_is_served_and_no_altered_one(server):
         assert signed_part(card, server.keys) | {"signatures": card["signatures"]} == card
         with pytest.raises(InvalidSignaturesError):
             verify(parse_agent_card(card | {"description": "Another."}))
+
+
+@pytest.mark.parametrize(
+    ("host", "signed"),
+    [
+        *((host, True) for host in ("localhost:80", "[::1]", "Gateway.test:8080", "192.0.2.1")),
+        *((host, False) for host in ("192.0.2.7", "[2001:db8::7]:443", "stranger.test")),
+    ],
+)
+def test_an_address_that_only_the_request_names_is_not_signed(server, host, signed):
+    card = httpx2.get(f"{server.url}/a2a/echo/.well-known/agent-card.json", headers={"Host": host}).json()
+    assert (card["url"], "signatures" in card) == (f"http://{host}/a2a/echo/", signed)
 
 
 @pytest.mark.parametrize("write", [agent_card_to_dict, MessageToDict])
