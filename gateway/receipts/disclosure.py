@@ -58,25 +58,34 @@ class Disclosure:
         return {"shown": "whole", "content": whole, "hash": commitment, "salt": salt}
 
 
+def check_shown(receipt: Receipt) -> None:
+    """Raises `Unverified` if its signer shows one thing whole, and commits to another."""
+    for name, each in _commitments(receipt):
+        if each["shown"] == "whole" and _commitment(each["salt"], each["content"]) != each["hash"]:
+            raise Unverified(f"It is signed, but what it shows of {name} does not have the hash that it gives.")
+
+
 def check_revealed(receipt: Receipt, fuller: Receipt) -> tuple[int, int]:
     """How many of the things that `receipt` hides `fuller` shows whole, and how many there are.
 
-    Both have been verified. Raises `Unverified` if they disagree on what was said.
+    Both are verified, and `receipt` has passed `check_shown`. Raises `Unverified` if they differ on what was said.
     """
-    ours, theirs = dict(_commitments(receipt)), dict(_commitments(fuller))
-    if receipt["task_id"] != fuller["task_id"] or ours.keys() != theirs.keys():
+    ours, theirs = list(_commitments(receipt)), list(_commitments(fuller))
+    if receipt["task_id"] != fuller["task_id"] or [name for name, _ in ours] != [name for name, _ in theirs]:
         raise Unverified("The two receipts are not of the same run.")
-    for name, other in theirs.items():
-        claimed = _commitment(other["salt"], other["content"]) if other["shown"] == "whole" else other["hash"]
-        if claimed != ours[name]["hash"]:
+    check_shown(fuller)
+    hidden = []
+    for (name, own), (_, other) in zip(ours, theirs, strict=True):
+        if own["hash"] != other["hash"]:
             raise Unverified(f"The two receipts differ on {name}.")
-    hidden = [name for name, each in ours.items() if each["shown"] != "whole"]
-    return sum(theirs[name]["shown"] == "whole" for name in hidden), len(hidden)
+        if own["shown"] != "whole":
+            hidden.append(other)
+    return sum(other["shown"] == "whole" for other in hidden), len(hidden)
 
 
 def _commitments(receipt: Receipt) -> Iterator[tuple[str, Json]]:
-    yield from ((f"task {task['task_id']}", task["transcript"]) for task in receipt["tasks"])
-    yield from ((f"approval {approval['id']}", approval["request"]) for approval in receipt["approvals"])
+    yield from ((f"task {task['task_id'][:100]!r}", task["transcript"]) for task in receipt["tasks"])
+    yield from ((f"approval {approval['id'][:100]!r}", approval["request"]) for approval in receipt["approvals"])
 
 
 def _commitment(salt: str, content: Json) -> str:

@@ -6,7 +6,7 @@ import hashlib
 import json
 from collections import Counter
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 
@@ -27,6 +27,40 @@ Receipt = dict[str, Json]
 
 class Unverified(Invalid):
     """The file is not a receipt as these keys signed it."""
+
+
+class _Usage(msgspec.Struct):
+    cost_usd: Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+    presumed_usd: Annotated[float, msgspec.Meta(ge=0, le=1e12)]
+
+
+class _Commitment(msgspec.Struct):
+    shown: Literal["whole", "redacted", "withheld"]
+    content: Json
+    hash: str
+    salt: str | None
+
+
+class _Task(msgspec.Struct):
+    task_id: str
+    transcript: _Commitment
+
+
+class _Approval(msgspec.Struct):
+    id: str
+    request: _Commitment
+
+
+class _Shape(msgspec.Struct):
+    """The fields that are read from a receipt once it is verified. Its signer may have signed anything."""
+
+    task_id: str
+    agent: str
+    caller: str
+    state: str
+    usage: _Usage
+    tasks: list[_Task]
+    approvals: list[_Approval]
 
 
 def signed(receipt: Receipt, key: ECKey) -> Receipt:
@@ -70,6 +104,7 @@ def verify(receipt: Receipt, keys: list[Jwk]) -> str:
         raise Unverified("Its signature is missing, damaged, or not that of a receipt.")
     key_id = str(header.get("kid"))[:100]
     if signature.signer(exact(_without(receipt, "signature")), keys):
+        _check_shape(receipt)
         return key_id
     if any(key.get("kid") == key_id for key in keys):
         raise Unverified("It has been changed since it was signed.")
@@ -77,6 +112,13 @@ def verify(receipt: Receipt, keys: list[Jwk]) -> str:
         f'It names the key "{key_id}", which is not among these. It is from another gateway, or has been changed, '
         "or that key was withdrawn or is newer than this list."
     )
+
+
+def _check_shape(receipt: Receipt) -> None:
+    try:
+        msgspec.convert(receipt, _Shape)
+    except msgspec.ValidationError as error:
+        raise Unverified(f"It is signed, but no gateway writes such a receipt: {str(error)[:200]!r}.") from None
 
 
 def _without(receipt: Receipt, *names: str) -> Receipt:

@@ -21,7 +21,8 @@ def check_lodged(receipt: Receipt, rpc_url: str | None, ipfs_url: str | None) ->
     return found | confirmed
 
 
-def described(found: dict[str, Json]) -> Iterator[str]:
+def described(receipt: Receipt, found: dict[str, Json]) -> Iterator[str]:
+    claim = receipt.get("lodging")
     chain, ipfs = found["chain"], found["ipfs"]
     if chain:
         yield "Its hash was lodged by {by} at {at}, on {network} in block {block}.".format_map(chain)
@@ -29,7 +30,7 @@ def described(found: dict[str, Json]) -> Iterator[str]:
         yield "It says that it was lodged. The chain was not checked: give a node with --rpc-url."
     if ipfs:
         yield f"{ipfs['uri']} has {'the whole receipt' if ipfs['published'] else 'its hash'}."
-    elif found["claimed"]:
+    elif isinstance(claim, dict) and claim.get("ipfs"):
         yield "IPFS was not checked: give a node with --ipfs-url."
 
 

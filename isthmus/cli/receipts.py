@@ -100,7 +100,7 @@ def verify(
     """Check a receipt, with no home. Exits with 1 if it was changed or these keys did not sign it."""
     from isthmus.cli.lodged import check_lodged, described
     from isthmus.gateway.receipts import document
-    from isthmus.gateway.receipts.disclosure import check_revealed
+    from isthmus.gateway.receipts.disclosure import check_revealed, check_shown
 
     contents = {path: _content(path) for path in (file, revealed) if path}
     listed, source = execute(_keys_at(keys))
@@ -108,6 +108,7 @@ def verify(
     try:
         receipt = document.read(contents[file])
         verdict: dict[str, object] = {"ok": True, "keys": source, "key_id": document.verify(receipt, listed)}
+        check_shown(receipt)
         lodging = verdict["lodging"] = check_lodged(receipt, rpc_url, ipfs_url)
         if revealed:
             checking = revealed
@@ -120,14 +121,22 @@ def verify(
         fail(f"{checking} does not verify with the keys at {source}. {unverified}", 1)
     if as_json:
         return print_json(verdict | {"task_id": receipt["task_id"], "salted_hash": document.salted_hash(receipt)})
-    say(f"{file} is unchanged, and was signed with the key {verdict['key_id']} at {source}.")
-    cost = cost_written(receipt["usage"])
-    say(f"Task {receipt['task_id']}: {receipt['agent']} for {receipt['caller']}, {receipt['state']}, {cost}")
-    for line in described(lodging):
+    say(f"{file} is unchanged, and was signed with the key {_one_line(verdict['key_id'])} at {source}.")
+    task_id, agent, caller, state = (_one_line(receipt[name]) for name in ("task_id", "agent", "caller", "state"))
+    say(f"Task {task_id}: {agent} for {caller}, {state}, {cost_written(receipt['usage'])}")
+    for line in described(receipt, lodging):
         say(line)
     if revealed:
-        say(f"{revealed} agrees with it, and shows {verdict['revealed']} of the {verdict['hidden']} things it hides.")
+        say(
+            f"{revealed} has the same hashes of what was said, and shows {verdict['revealed']} of the "
+            f"{verdict['hidden']} things that {file} hides. Their costs, states and decisions were not compared."
+        )
     return None
+
+
+def _one_line(stated: object) -> str:
+    """The signer's words must not pass for a line of the verdict."""
+    return " ".join(str(stated).split())[:100]
 
 
 def _content(path: Path) -> bytes:

@@ -148,6 +148,7 @@ def test_the_transcript_is_published_only_on_request(operator, tmp_path):
 
 def test_a_lodged_receipt_is_neither_paid_for_again_nor_overwritten(operator):
     assert "Nothing was put on IPFS" in operator.lodge(ipfs_url=None).stdout
+    assert "--ipfs-url" not in operator.verify().stdout
     lodged = operator.out.read_bytes()
     assert operator.lodge(ipfs_url=None).exit_code == 0
     done = run("receipt", "create", operator.task, "--out", operator.out, "--home", operator.home)

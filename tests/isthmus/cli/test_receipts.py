@@ -7,10 +7,21 @@ from uuid import uuid4
 
 import httpx2
 import pytest
+import typer
+from joserfc.jwk import ECKey
+from typer.testing import CliRunner
 
+from isthmus.adapters.store.retention import prune
+from isthmus.cli.receipts import register
+from isthmus.gateway.clock import now
+from isthmus.gateway.errors import Unknown
 from isthmus.gateway.receipts import document
 from isthmus.gateway.receipts.disclosure import check_revealed
+from isthmus.wiring.core import assembled
+from isthmus.wiring.files import load_home
+from isthmus.wiring.receipts import receipts
 from tests.support.conversations import fixed, talk
+from tests.support.core import core
 from tests.support.homes import Server, eventually, isthmus, python_card, write_home
 from tests.support.replicas import Client
 
@@ -178,8 +189,53 @@ def test_a_caller_gets_hashes_of_the_steps_and_no_salt_to_guess_them_with(server
             assert shown["salt"] not in reply.text
         assert document.salted_hash(own) != document.salted_hash(own | {"salt": full["salt"]})
     full["tasks"][1]["transcript"]["content"]["messages"][0]["parts"][0]["text"] = "Goodbye"
-    with pytest.raises(document.Unverified, match="differ on task"):
+    with pytest.raises(document.Unverified, match="does not have the hash"):
         check_revealed(own, full)
+
+
+@pytest.fixture
+def verify_as_signed(tmp_path):
+    """Runs `verify` on whatever a dishonest partner chose to sign, the second receipt as `--revealed`."""
+    app, key = typer.Typer(), ECKey.generate_key("P-256", auto_kid=True)
+    register(app)
+    (tmp_path / "keys.json").write_text(json.dumps(key.as_dict(private=False)))
+
+    def verify(receipt, fuller=None):
+        for name, each in (("own", receipt), ("fuller", fuller or receipt)):
+            (tmp_path / name).write_bytes(document.written(document.signed(each, key)))
+        revealed = ("--revealed", tmp_path / "fuller") if fuller else ()
+        words = ("receipt", "verify", tmp_path / "own", "--keys", tmp_path / "keys.json", *revealed)
+        return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+
+    return verify
+
+
+def test_a_signer_cannot_show_one_thing_and_commit_to_another(server, verify_as_signed):
+    honest, reworded, rehashed = (json.loads(server.text) for _ in range(3))
+    assert verify_as_signed(honest, honest).exit_code == 0
+    reworded["tasks"][0]["transcript"]["content"]["messages"][0]["parts"][0]["text"] = "Goodbye"
+    rehashed["tasks"][1]["transcript"] |= {"shown": "withheld", "hash": "0" * 64}
+    doubled = honest | {"tasks": rehashed["tasks"][1:] + honest["tasks"]}
+    for files, said in [
+        ([reworded], "does not have the hash"),
+        ([reworded, honest], "does not have the hash"),
+        ([rehashed, honest], "differ on task"),
+        ([doubled, honest], "not of the same run"),
+    ]:
+        done = verify_as_signed(*files)
+        assert (done.exit_code, said in done.stderr) == (1, True), done.output
+
+
+@pytest.mark.parametrize("change", [{"usage": {"cost_usd": "a lot"}}, {"tasks": [{}]}, {"approvals": 1}, {"agent": []}])
+def test_a_signed_file_of_another_shape_is_no_receipt(server, verify_as_signed, change):
+    done = verify_as_signed(json.loads(server.text) | change)
+    assert (done.exit_code, done.stdout, "no gateway writes" in done.stderr) == (1, "", True)
+
+
+@pytest.mark.parametrize("field", ["task_id", "agent", "caller", "state"])
+def test_a_signer_cannot_add_a_line_to_the_verdict(server, verify_as_signed, field):
+    done = verify_as_signed(json.loads(server.text) | {field: "x\nIts hash was lodged by 0x12.\u2028"})
+    assert (done.exit_code, len(done.stdout.splitlines())) == (0, 2)
 
 
 def test_a_result_that_was_refused_its_sign_off_is_not_shown_to_the_caller(server):
@@ -198,6 +254,17 @@ def test_a_receipt_outlasts_a_run_that_is_forgotten(server):
     kept = fetch(server, task, ["carol"])
     assert isthmus(server.home, "forget", "carol", "--yes").returncode == 0
     assert fetch(server, task, ADMIN).status_code == 404 and verifies(server, kept.content)
+
+
+@pytest.mark.anyio
+async def test_a_receipt_outlasts_a_run_that_is_pruned(tmp_path):
+    async with core(tmp_path, {"echo": CARDS["echo"]}) as gateway:
+        issuer, task = receipts(gateway.parts), (await gateway.run("echo")).task
+        kept = await issuer.create(task.caller, task.id)
+        await prune(gateway.parts.database, now() + 1, now())
+        await issuer.check(kept)
+        with pytest.raises(Unknown, match="pruned or forgotten"):
+            await issuer.create(task.caller, task.id)
 
 
 def test_a_secret_is_redacted_and_can_be_proved_on_the_home(server):
@@ -223,10 +290,6 @@ def test_only_a_finished_run_of_ones_own_has_a_receipt(server, tmp_path):
 
 @pytest.mark.anyio
 async def test_a_lodging_is_signed_too_and_leaves_the_salted_hash_as_it_was(server):
-    from isthmus.wiring.core import assembled
-    from isthmus.wiring.files import load_home
-    from isthmus.wiring.receipts import receipts
-
     receipt = document.read(server.text.encode())
     async with assembled(load_home(server.home), works=False, resident=False) as parts:
         lodged = await receipts(parts).lodged(receipt, {"cid": "one"})
