@@ -33,7 +33,7 @@ class Disclosure:
     redactor: Redactor | None
     """None shows secrets as they were sent."""
     steps: bool
-    """Whether the reader may see the tasks under the root, and what approvers were asked."""
+    """Whether the reader may see the tasks under the root, what approvers were asked, and payments to remotes."""
 
     def transcript(self, view: TaskView) -> dict[str, Json]:
         readable = self.steps or view.task.parent_id is None

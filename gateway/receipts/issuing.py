@@ -103,7 +103,7 @@ class Receipts:
             "state": root.state.value,
             "usage": _usage(root.usage),
             "tasks": tasks,
-            "charges": list(map(_charge, charges)),
+            "charges": [_charge(charge, disclosure) for charge in charges],
             "sale": sale,
             "approvals": approvals,
             "salt": secrets.token_hex(32),
@@ -139,7 +139,7 @@ class Receipts:
                 "task_id": task_id,
                 "asked_at": iso(at),
                 "request": await offload(approval, disclosure.request, approval),
-                "decision": _decision(decided[approval.id], approval) if approval.id in decided else None,
+                "decision": _decision(decided[approval.id], approval, disclosure) if approval.id in decided else None,
             }
             for approval, task_id, at in asked.values()
         ]
@@ -167,7 +167,7 @@ def _usage(usage: Usage) -> dict[str, Json]:
     return usage.shown() | {"cost_usd": _usd(usage.cost), "presumed_usd": _usd(usage.presumed)}
 
 
-def _charge(charge: Charge) -> dict[str, Json]:
+def _charge(charge: Charge, disclosure: Disclosure) -> dict[str, Json]:
     """Every field of the ledger's, but for the payer, whose groups and budgets are the operator's own business."""
     return {name: value for name, value in asdict(charge).items() if name not in ("payer", "tasks", "amount")} | {
         "at": iso(charge.at),
@@ -175,6 +175,8 @@ def _charge(charge: Charge) -> dict[str, Json]:
         "agent": charge.payer.path[-1],
         "model": charge.model or None,
         "cost_usd": _usd(charge.amount),
+        # It leads to the operator's wallet, and so to all that they have ever paid, and to whom.
+        "transaction": charge.transaction if disclosure.steps else None,
     }
 
 
@@ -193,9 +195,10 @@ def _sale(steps: Mapping[str, Json]) -> dict[str, Json] | None:
     }
 
 
-def _decision(decided: Decided, approval: Approval) -> dict[str, Json]:
+def _decision(decided: Decided, approval: Approval, disclosure: Disclosure) -> dict[str, Json]:
     decision = decided.decision
-    shown = {"approved": decision.approved, "by": decision.by, "note": decision.note, "at": iso(decided.at)}
+    note = disclosure.redactor.json(decision.note)[0] if disclosure.redactor else decision.note
+    shown = {"approved": decision.approved, "by": decision.by, "note": note, "at": iso(decided.at)}
     if approval.limit == "cost":
         return shown | {"granted_usd": _usd(decision.grant)}
     unit = "milliseconds" if approval.limit == "seconds" else approval.limit

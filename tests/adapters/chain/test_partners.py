@@ -63,6 +63,8 @@ def test_one_gateway_finds_another_pays_it_and_lodges_the_receipt(tmp_path, chai
     [transfer] = market.token.events.Transfer().get_logs(argument_filters={"from": wallet.address}, from_block=0)
     assert transfer["transactionHash"].to_0x_hex() == charge["transaction"]
     assert (transfer["args"]["to"], transfer["args"]["value"]) == (market.payee, PRICE)
+    for_caller = isthmus(buyer, "receipt", "create", task, "--for-caller").stdout
+    assert json.loads(for_caller)["charges"] == [charge | {"transaction": None}]
 
     file.write_text(json.dumps(receipt | {"charges": []}))
     assert run(*verify).exit_code == 1

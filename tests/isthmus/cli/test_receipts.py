@@ -35,6 +35,7 @@ CARDS = {
 }
 POLICIES = {"held": {"match": {"agents": ["inner"]}, "approval": {"when": "always"}}}
 ADMIN = ("root", "--admin")
+HELD = "a key of no known shape"
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 DATA = {"big": 2**64 + 1, "whole": 3.0, "tenth": 0.1, "tiny": 1e-7, "zero": 0, "none": [], "\U0001f600": "é\n", "": {}}
 FILE = bytes(range(256)) * 4000
@@ -53,7 +54,7 @@ def fetch(server, task, who=("alice",), **query):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    with Server(write_home(tmp_path_factory.mktemp("home"), CARDS, POLICIES)) as running:
+    with Server(write_home(tmp_path_factory.mktemp("home"), CARDS, POLICIES), env={"ISTHMUS_TOKEN": HELD}) as running:
         file = {"raw": base64.b64encode(FILE).decode(), "filename": "scan.bin"}
         running.task = send(running, "front", {"text": "Hello"}, {"data": DATA}, file)["id"]
         admin = running.headers(*ADMIN)
@@ -242,10 +243,11 @@ def test_a_result_that_was_refused_its_sign_off_is_not_shown_to_the_caller(serve
     task = send(server, "signed", {"text": "Well?"})["id"]
     admin = server.headers(*ADMIN)
     [waiting] = httpx2.get(f"{server.url}/approvals", headers=admin).json()["approvals"]
-    httpx2.post(f"{server.url}/approvals/{waiting['id']}/refuse", headers=admin, json={})
+    httpx2.post(f"{server.url}/approvals/{waiting['id']}/refuse", headers=admin, json={"note": f"Not {HELD}."})
     eventually(lambda: fetch(server, task).is_success)
     own = fetch(server, task)
     assert own.json()["approvals"][0]["decision"]["approved"] is False
+    assert own.json()["approvals"][0]["decision"]["note"] == "Not [redacted]."
     assert "Sell everything" not in own.text and "Sell everything" in fetch(server, task, ADMIN).text
 
 
