@@ -46,7 +46,7 @@ class Configured:
         key = _variable(self.settings.wallet_key_env, "wallet_key_env")
         if not is_wallet_key(key):
             raise Invalid(f"{self.settings.wallet_key_env} must hold a private key of 64 hexadecimal digits.")
-        return Sender(node, key, facts, self.settings.wait_seconds)
+        return Sender(node, key, facts, self.settings.max_fee, self.settings.wait_seconds)
 
 
 def _variable(name: str | None, key: str) -> str:

@@ -10,6 +10,7 @@ import asyncio
 import hashlib
 import time
 from contextlib import suppress
+from decimal import Decimal
 from typing import Protocol
 
 import msgspec
@@ -47,12 +48,13 @@ class _Tries(msgspec.Struct, frozen=True):
 class Sender:
     """A wallet on one chain. Its key is used to sign, and for nothing else."""
 
-    def __init__(self, node: Node, key: str, facts: Facts, wait_seconds: float) -> None:
+    def __init__(self, node: Node, key: str, facts: Facts, max_fee: Decimal, wait_seconds: float) -> None:
         self._account = Account.from_key(key)
         self.address: ChecksumAddress = self._account.address
         self._node = node
         self._eth = node.web3.eth
         self._facts = facts
+        self._max_fee = max_fee
         self._wait_seconds = wait_seconds
 
     async def send(self, purpose: str, to: ChecksumAddress, data: bytes) -> TxReceipt:
@@ -91,9 +93,14 @@ class Sender:
         gas = await self._eth.estimate_gas(call) * 6 // 5
         tip = await self._eth.max_priority_fee
         price = tip + 2 * await self._base_fee()
-        if (balance := await self._eth.get_balance(self.address)) < gas * price:
-            has, needs = (f"{from_wei(amount, 'ether'):f}" for amount in (balance, gas * price))
-            raise self._out_of_funds(f"it has {has} of the chain's coin, and the fee may be {needs}")
+        fee = from_wei(gas * price, "ether")
+        if fee > self._max_fee:
+            raise Unavailable(
+                f"{self._node.name} quotes a fee of up to {fee:f} of the chain's coin, and chain.max_fee is "
+                f"{self._max_fee:f}. Wait for lower fees, or raise it in isthmus.yaml."
+            )
+        if (balance := from_wei(await self._eth.get_balance(self.address), "ether")) < fee:
+            raise self._out_of_funds(f"it has {balance:f} of the chain's coin, and the fee may be {fee:f}")
         chain_id = int(self._node.network.partition(":")[2])
         return {**call, "chainId": chain_id, "gas": gas, "maxPriorityFeePerGas": tip, "maxFeePerGas": Wei(price)}
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from isthmus.gateway.config.values import Conflict, Duration, Name, Section, Url, Variable
+from isthmus.gateway.config.values import Conflict, Duration, Name, Number, Section, Url, Variable
 
 NETWORK = "eip155:[1-9][0-9]{0,17}"
 ADDRESS = "0x[0-9a-fA-F]{40}"
@@ -43,6 +43,12 @@ class ChainSettings(Section):
     ipfs_url: Url | None = Field(default=None, description="The URL of an IPFS node's RPC API, without `/api/v0`.")
     ipfs_url_env: Variable | None = Field(
         default=None, description="The variable that holds it, if it has a key or a password in it."
+    )
+    max_fee: Number = Field(
+        default=0.01,
+        validate_default=True,
+        gt=0,
+        description="The most that one transaction may cost, in the chain's own coin.",
     )
     wait_seconds: Duration = Field(default=120, description="How long a command waits for a transaction to be mined.")
 

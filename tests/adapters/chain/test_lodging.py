@@ -200,6 +200,15 @@ def test_a_silent_node_is_not_waited_for(operator, monkeypatch):
     assert_recovers(operator, done, "took too long")
 
 
+def test_a_fee_above_the_cap_is_not_paid(operator):
+    assert "chain.max_fee is 0.000000001" in operator.lodge(max_fee=1e-9).stderr
+    with Relay(operator.chain.url) as greedy:
+        greedy.faults["eth_maxPriorityFeePerGas"] = lambda onward: (200, onward()[1] | {"result": hex(10**15)})
+        done = operator.lodge(rpc_url=greedy.url)
+    assert operator.paid == 0
+    assert_recovers(operator, done, "chain.max_fee is 0.01")
+
+
 def test_a_wrong_chain_or_wallet_loses_nothing(operator):
     assert f"is on {NETWORK}, not on eip155:5" in operator.lodge(network="eip155:5").stderr
     assert "64 hexadecimal digits" in operator.lodge(env={WALLET: operator.wallet.key.hex()[:-1]}).stderr

@@ -16,6 +16,7 @@ CARDS = {"child": {"kind": "mcp", "description": "Tools.", "command": ["true"], 
     [
         ({"rpc_url_env": None}, "needs a node beside it"),
         ({"rpc_url": "http://127.0.0.1:8545"}, 'cannot stand beside "rpc_url"'),
+        ({"max_fee": -1}, "max_fee"),
         ({"registry": KEY}, "must be an address"),
         ({"wallet_key_env": KEY}, "must be the name of an environment variable"),
         ({"wallet_key_env": "SHARED"}, "cards/child.yaml gives SHARED, the wallet's key"),
