@@ -30,6 +30,10 @@ class Published(NamedTuple):
     changed: bool
     file: dict[str, Json]
 
+    @property
+    def full_id(self) -> str:
+        return f"{self.registry}:{self.agent_id}"
+
 
 class Publisher:
     """Publishes a home's cards in one registry, as one wallet."""

@@ -36,6 +36,8 @@ RecordKind = Literal[
     "config_mended",
     "key_rotated",
     "key_withdrawn",
+    "lodged",
+    "registered",
     "forgotten",
     "pruned",
 ]

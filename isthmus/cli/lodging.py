@@ -9,9 +9,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from isthmus.adapters.store.audit import AuditRows
 from isthmus.adapters.store.facts import FactRows
 from isthmus.cli.opening import load, operating, operator
+from isthmus.gateway.audit.records import Record
 from isthmus.gateway.errors import Invalid, Unavailable
+from isthmus.gateway.json import Json
 from isthmus.gateway.receipts.document import Receipt, Unverified, read, salted_hash, written
 from isthmus.gateway.receipts.issuing import Receipts
 from isthmus.terminal import fail, say
@@ -57,7 +60,10 @@ async def _lodge(parts: Parts, issuer: Receipts, receipt: Receipt, out: Path, pu
         from isthmus.adapters.chain.lodging import Lodging, hash_file, lodge, lodging_of
 
         async def recorded(lodging: Lodging) -> Receipt:
-            signed = await issuer.lodged(receipt, msgspec.to_builtins(lodging))
+            reference = msgspec.to_builtins(lodging)
+            # First, since a later try skips a step that the file shows as done.
+            await AuditRows(parts.database).append([_audit_record(receipt, reference)])
+            signed = await issuer.lodged(receipt, reference)
             _store(out, signed)
             return signed
 
@@ -74,6 +80,11 @@ async def _lodge(parts: Parts, issuer: Receipts, receipt: Receipt, out: Path, pu
         say(f"{'The whole receipt' if lodging.published else 'That hash, and nothing else,'} is at {lodging.ipfs}.")
     else:
         say('Nothing was put on IPFS, since "chain" in isthmus.yaml has no "ipfs_url".')
+
+
+def _audit_record(receipt: Receipt, reference: dict[str, Json]) -> Record:
+    task_id, detail = receipt["task_id"], reference | {"by": operator().name}
+    return Record("lodged", receipt["caller"], receipt["agent"], task_id, task_id, detail)
 
 
 async def _is_the_same(issuer: Receipts, earlier: Receipt, fresh: Receipt) -> bool:

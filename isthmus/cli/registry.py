@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import typer
 
-from isthmus.cli.opening import HomeOption, JsonOption, load
+from isthmus.cli.opening import HomeOption, JsonOption, load, operator
 from isthmus.loop import execute
 from isthmus.terminal import fail, print_json, say
 
@@ -40,15 +40,14 @@ def publish(
     card = _card(loaded, name)
     base = _public_url(loaded, allow_private)
     published = execute(_publish(loaded, card, _services(base, card), agent_id, new))
-    full_id = f"{published.registry}:{published.agent_id}"
     if card.visibility != "public":
         say(f'"{name}" is not public: its description was left out, and its Agent Card needs a token.', err=True)
     if urlsplit(base).path:
         say("Others will look for /.well-known/agent-registration.json at the domain's root. Route it here.", err=True)
     if as_json:
-        return print_json({"id": full_id, "changed": published.changed, "registration": published.file})
+        return print_json({"id": published.full_id, "changed": published.changed, "registration": published.file})
     say(f'{"Published" if published.changed else "Nothing has changed in"} "{name}", agent {published.agent_id}.')
-    return say(f"Others add it with: isthmus add a2a --registry {full_id}")
+    return say(f"Others add it with: isthmus add a2a --registry {published.full_id}")
 
 
 def _card(home: Home, name: str) -> Card:
@@ -87,8 +86,10 @@ def _services(base: str, card: Card) -> list[Json]:
 
 
 async def _publish(home: Home, card: Card, services: list[Json], agent_id: int | None, new: bool) -> Published:
+    from isthmus.adapters.store.audit import AuditRows
     from isthmus.adapters.store.facts import FactRows
     from isthmus.adapters.store.registrations import RegistrationRows
+    from isthmus.gateway.audit.records import Record
     from isthmus.wiring.chain import chain_of
     from isthmus.wiring.store import opened
 
@@ -98,7 +99,16 @@ async def _publish(home: Home, card: Card, services: list[Json], agent_id: int |
 
         sender = chain.sender(node, FactRows(database))
         publisher = Publisher(Registry(node, chain.registry()), sender, RegistrationRows(database))
-        return await publisher.publish(card, services, agent_id, new)
+        published = await publisher.publish(card, services, agent_id, new)
+        # Also when nothing changed, since an earlier try may have ended between its transaction and its record.
+        detail = {
+            "id": published.full_id,
+            "account": sender.address,
+            "changed": published.changed,
+            "by": operator().name,
+        }
+        await AuditRows(database).append([Record("registered", agent=card.name, detail=detail)])
+        return published
 
 
 def register(app: typer.Typer) -> None:

@@ -13,7 +13,7 @@ from joserfc.jwk import ECKey
 from isthmus.adapters.chain import endpoint
 from isthmus.gateway.receipts import document
 from tests.support.chain.anvil import NETWORK, chain  # noqa: F401
-from tests.support.chain.commands import WALLET, chain_settings, published_keys, run
+from tests.support.chain.commands import WALLET, audited, chain_settings, published_keys, run
 from tests.support.chain.kubo import ipfs  # noqa: F401
 from tests.support.chain.relay import Relay, unanswered, unsent
 from tests.support.homes import isthmus, python_card, write_home
@@ -144,6 +144,9 @@ def test_the_transcript_is_published_only_on_request(operator, tmp_path):
     assert operator.verify("--ipfs-url", operator.ipfs.url).exit_code == 0
     (copy := tmp_path / "copy.json").write_bytes(operator.ipfs.read(operator.receipt["lodging"]["ipfs"]))
     assert operator.verify("--rpc-url", operator.chain.url, file=copy).exit_code == 0
+    *_, on_chain, hashed, whole = audited(operator.home, "lodged")
+    assert (on_chain["detail"]["ipfs"], hashed["detail"]["published"]) == (None, False)
+    assert (whole["task_id"], whole["detail"]) == (operator.task, operator.receipt["lodging"] | {"by": "local"})
 
 
 def test_a_lodged_receipt_is_neither_paid_for_again_nor_overwritten(operator):

@@ -8,7 +8,7 @@ import pytest
 
 from isthmus.wiring.files import load_home
 from tests.support.chain.anvil import NETWORK, chain  # noqa: F401
-from tests.support.chain.commands import WALLET, chain_settings, run
+from tests.support.chain.commands import WALLET, audited, chain_settings, run
 from tests.support.chain.kubo import ipfs  # noqa: F401
 from tests.support.chain.registry import entry, registry  # noqa: F401
 from tests.support.chain.relay import Relay, unanswered, unsent
@@ -70,6 +70,9 @@ def test_publishing_again_updates_the_same_id(home, registry, wallet):
         assert id_of(publish(home(base), "echo")) == agent_id
         assert entry(registry, agent_id)["services"][1]["endpoint"] == f"{base}/mcp"
     assert (registry.functions.totalSupply().call(), wallet.sent()) == (agent_id + 1, 4)
+    records = audited(home(), "registered")
+    assert [record["detail"]["changed"] for record in records] == [True, False, True, True]
+    assert (records[0]["agent"], records[0]["detail"]["id"]) == ("echo", f"{NETWORK}:{registry.address}:{agent_id}")
 
 
 def test_an_id_can_move_to_another_card_and_a_private_card_keeps_its_description(home, registry, wallet):

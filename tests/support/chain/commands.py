@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 
 from isthmus.cli import add, receipts, registry
 from tests.support.chain.anvil import NETWORK
+from tests.support.homes import isthmus
 
 WALLET = "TEST_FEE_WALLET"
 
@@ -25,6 +26,12 @@ def run(*arguments, env=None):
 def chain_settings(chain, **keys):
     settings = {"network": NETWORK, "rpc_url": chain.url, "wallet_key_env": WALLET, **keys}
     return {key: value for key, value in settings.items() if value is not None}
+
+
+def audited(home, kind):
+    """The records of one kind in the home's audit trail."""
+    records = (json.loads(line).get("record", {}) for line in isthmus(home, "audit", "export").stdout.splitlines())
+    return [record for record in records if record.get("kind") == kind]
 
 
 def published_keys(home):
