@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from isthmus.gateway.clock import now
@@ -57,8 +58,9 @@ class SigningKeys:
         return await self._recent.get(None, self._newest)
 
     async def published(self) -> dict[str, Json]:
-        """The JWKS."""
-        await self.current()
+        """The JWKS. A process whose own key is withdrawn gives it too, or partners would go on trusting that key."""
+        with suppress(Unavailable):
+            await self.current()
         return {"keys": [key.jwk for key in await self.all() if key.withdrawn_at is None]}
 
     async def all(self) -> list[PublicKey]:

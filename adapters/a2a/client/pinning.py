@@ -5,11 +5,9 @@ from __future__ import annotations
 import asyncio
 
 from isthmus.adapters.a2a.client.card import A2ACard
-from isthmus.adapters.a2a.wire.card_signatures import signed_part
 from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.remote_cards import RemoteCard, read_card
 from isthmus.adapters.http.failures import HttpError
-from isthmus.adapters.http.key_sets import find_keys
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.identity.key_files import read_keys
 from isthmus.gateway.identity.signatures import Jwk
@@ -25,6 +23,8 @@ class Untrusted(Stopped):
 
 async def vouched_for(card: A2ACard, served: Object) -> RemoteCard:
     """The keys are read anew each time, so a rotation or a withdrawal is seen. Raises `Untrusted` or `HttpError`."""
+    from isthmus.adapters.a2a.wire.card_signatures import signed_part
+
     keys = await _keys(card)
     try:
         believed = await offload(served, signed_part, served, keys)
@@ -38,6 +38,8 @@ async def vouched_for(card: A2ACard, served: Object) -> RemoteCard:
 
 async def _keys(card: A2ACard) -> list[Jwk]:
     """The remote's credential is not sent, since its keys may be on another host."""
+    from isthmus.adapters.http.key_sets import find_keys
+
     try:
         if card.keys_path:
             return await asyncio.to_thread(read_keys, card.keys_path)

@@ -116,3 +116,12 @@ async def test_a_url_follows_a_rotation_and_a_file_does_not(partner, tmp_path, m
         # Unlike after an outage, the card that was once good is not used again.
         with pytest.raises(Stopped, match="not signed with any"):
             await found["by-file"].known()
+
+
+def test_a_replica_with_the_old_secret_still_says_that_its_key_is_withdrawn(tmp_path):
+    home = write_home(tmp_path, CARDS)
+    with Server(home, env={"ISTHMUS_SECRET_KEY": "a" * 32}) as stale:
+        leaked = signer(stale)
+        done = isthmus(home, "keys", "withdraw", leaked, "--json", env={"ISTHMUS_SECRET_KEY": "b" * 32})
+        eventually(lambda: httpx2.get(f"{stale.url}/operations/keys", headers=stale.headers(*ADMIN)).status_code == 503)
+        assert [key["kid"] for key in published(stale)] == [json.loads(done.stdout)["current"]]
