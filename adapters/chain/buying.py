@@ -22,7 +22,7 @@ from isthmus.gateway.jobs.reservation import Quote
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import dollars, from_usd
 from isthmus.gateway.policy.ledger import Charge
-from isthmus.gateway.tasks.events import Approval, Usage
+from isthmus.gateway.tasks.events import Approval, Decision, Usage
 from isthmus.gateway.tasks.parts import Data, new_id
 
 T = TypeVar("T")
@@ -66,6 +66,7 @@ class _Purchase:
     async def make(self, send: Send[T]) -> T:
         if signed := self._job.steps.recall(_PAYMENT + self._key, Signed):
             return await self._send_again(signed, send)
+        self._stop_if_refused()
         try:
             return await send(None)
         except Demand as demand:
@@ -140,16 +141,26 @@ class _Purchase:
             raise Stopped("cost_cap", f'"{self._card.name}" asks for {asks}, and {limit}. That was not paid.')
 
     async def _await_approval(self, what: str, price: int, detail: dict[str, Json]) -> None:
-        """An approval is for one amount and one payee. If the remote then names others, it is asked for again."""
+        """An approval is for one amount and one payee. If the remote then names others, it is asked for again.
+
+        The task starts again once it is decided, so a refusal has ended it before it gets here.
+        """
         job, free = self._job, self._pay.approve_above_usd
         if free is None or self._paid + price <= from_usd(free):
             return
         reason = f'Paused before {what}, which needs approval ("pay.approve_above_usd" in {self._card.file}).'
         parts = (Data({"price": dollars(price), **detail}),)
         approval = Approval(new_id(), "call", job.info.task.agent, reason, parts, job.info.policy.approvers)
-        decision = await job.dialog.approve(f"{_APPROVAL}{self._key}:{price}:{detail['pay_to']}", approval)
-        if not decision.approved:
-            raise Stopped("denied", f"Stopped before {what}: {decision.refusal}")
+        await job.dialog.approve(f"{_APPROVAL}{self._key}:{price}:{detail['pay_to']}", approval)
+
+    def _stop_if_refused(self) -> None:
+        """A refusal stands. The remote is not asked again, since it could name a price that needs no approval."""
+        steps = self._job.steps
+        for key in [key for key in steps.stored if key.startswith(_APPROVAL)]:
+            decision: Decision = steps.recall(key, Decision)
+            if not decision.approved:
+                agent = self._job.info.task.agent
+                raise Stopped("denied", f'The payment for "{agent}" was not approved: {decision.refusal}')
 
 
 def _payload(demand: Demand, place: int, transfer: dict[str, Json]) -> dict[str, Json]:
