@@ -106,13 +106,15 @@ class HttpFacilitator:
                 transaction = receipt.transaction or ""
                 return Settlement("paid", transaction=transaction if re.fullmatch(HASH, transaction) else None)
             refusal = _refusal(receipt.error_reason)
-            if not (again and refusal.outcome == "refused"):
+            if refusal.outcome != "refused":
                 return refusal
+            if not again:
+                return Settlement("unconfirmed", refusal.cause) if _may_be_under_way(receipt) else refusal
             # A second settlement may be reported only as a failed transaction. Verifying says why it failed.
             verdict = await self._ask(card, "verify", sale.request, _Verdict)
         except HttpError as error:
             return Settlement("unsent" if error.unsent else "unknown", _down(card, error))
-        return Settlement("unknown", refusal.cause) if verdict.is_valid else _refusal(verdict.invalid_reason)
+        return Settlement("unconfirmed", refusal.cause) if verdict.is_valid else _refusal(verdict.invalid_reason)
 
     async def _ask(self, card: Card, action: str, request: Json, shape: type[T]) -> T:
         """Facilitators send their verdicts with various statuses. Raises `HttpError` for an answer that is none."""
@@ -152,6 +154,11 @@ async def _offer(card: Card) -> Offer:
 
 def _down(card: Card, error: HttpError) -> str:
     return f'The facilitator of "{card.name}" is not available. {error}'
+
+
+def _may_be_under_way(receipt: _Receipt) -> bool:
+    """This is all that a facilitator says when its node took the transaction and then did not answer."""
+    return _code(receipt.error_reason).endswith("transaction_failed") and not receipt.transaction
 
 
 def _refusal(reason: str | None) -> Settlement:

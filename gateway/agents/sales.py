@@ -38,8 +38,10 @@ class Sale(Struct, frozen=True, kw_only=True):
 class Settlement(Struct, frozen=True):
     """What came of one attempt to collect."""
 
-    outcome: Literal["paid", "used", "unfunded", "refused", "unsent", "unknown"]
-    """`used`: the chain has seen this payment before. `unsent`: the facilitator was not reached."""
+    outcome: Literal["paid", "used", "unfunded", "refused", "unsent", "unconfirmed", "unknown"]
+    """`used`: the chain has seen this payment before. `unsent`: the facilitator was not reached. `unconfirmed`: it
+    reports a failure, which does not rule out a transaction under way.
+    """
     cause: str = ""
     transaction: str | None = None
 

@@ -43,13 +43,14 @@ class Collection:
         for pause in (*PAUSES, None):
             settled = await root.run.services.facilitator.settle(root.card, self._sale, again=in_doubt)
             in_doubt = in_doubt or settled.outcome == "unknown"
-            if pause is None or not in_doubt or settled.outcome not in ("unknown", "unsent"):
+            if pause is None or not in_doubt or settled.outcome not in ("unknown", "unsent", "unconfirmed"):
                 break
             await asyncio.sleep(pause)
-        if settled.outcome == "paid" or not in_doubt:
+        # A first failure is not asked about again: a buyer can cause one by spending the nonce, which then looks paid.
+        if settled.outcome == "paid" or not (in_doubt or settled.outcome == "unconfirmed"):
             return settled
         # An earlier attempt may have moved the money. Where the gateway's own stop hides that, the buyer is believed.
-        believed = self._interrupted and settled.outcome != "unfunded"
+        believed = self._interrupted and settled.outcome not in ("unfunded", "unconfirmed")
         return Settlement("paid" if settled.outcome == "used" or believed else "unknown", settled.cause)
 
     def _record(self, settled: Settlement) -> None:

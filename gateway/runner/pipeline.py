@@ -137,6 +137,8 @@ class Pipeline:
         root = frame.chain[0]
         if root.collect is None or frame.card.output == "model":
             return
+        if frame.card.has_tools and frame.tool is None:
+            return  # No tool was picked, so its kind will only say why.
         if frame.card.remote and not (SETTLED in root.steps or root.steps.get(COLLECTING)):
             await self._kind.reach(frame.card, frame.task.caller)
         await frame.collect_payment()

@@ -1,5 +1,6 @@
 """Selling to the x402 package's own client, and to another gateway."""
 
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
@@ -17,7 +18,9 @@ from x402.http.utils import (
 )
 from x402.schemas import PaymentRequired, SettleResponse
 
+from isthmus.adapters.mcp.client.kind import McpKind
 from isthmus.gateway import errors
+from isthmus.gateway.runner import collection
 from isthmus.gateway.tasks.parts import Data
 from tests.support.a2a_dialects import DIALECTS, Dialect
 from tests.support.chain.anvil import NETWORK, chain  # noqa: F401
@@ -35,6 +38,7 @@ from tests.support.replicas import Client, answer, reason, rows, state, together
 pytestmark = [pytest.mark.anyio, slow_install]
 
 PRICED = f"$0.05 a task, paid by x402 on {NETWORK}"
+FAILED = {"success": False, "errorReason": "transaction_failed", "transaction": "", "network": NETWORK}
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +64,13 @@ def paying(server, wallet, agent="echo", caller="alice"):
     """A client that sends one and the same payment with every request."""
     headers = server.headers(caller)
     return Client(server.url, headers | wallet.answer(Client(server.url, headers).offer(agent)))
+
+
+async def payment_for(seller, wallet, agent):
+    with pytest.raises(errors.PaymentRequired) as unpaid:
+        await seller.start(agent)
+    demand = PaymentRequired.model_validate(unpaid.value.demand(agent))
+    return wallet.client().create_payment_payload(demand).model_dump(by_alias=True)
 
 
 def settlement(response):
@@ -262,6 +273,37 @@ def test_a_payment_that_stays_in_doubt_names_its_nonce(shop, market, wallet):
     assert sale(shop, task)["outcome"] == "unknown"
 
 
+def test_a_task_is_not_called_rejected_if_the_facilitator_lost_its_node_after_sending(shop, market, wallet):
+    market.at(wallet, "settled", answering(JSONResponse(FAILED)))
+    task = paying(shop, wallet).send("echo", wait=True)
+    assert (state(task), wallet.spent) == ("failed", PRICE) and "the nonce 0x" in reason(task)
+
+
+async def test_a_restart_gives_no_work_for_a_payment_that_is_known_to_be_unspent(tmp_path, market, wallet, monkeypatch):
+    monkeypatch.setattr(collection, "PAUSES", (0,))
+    cards = {"echo": python_card("echo", sell=market.sell())}
+    gate = market.at(wallet, "settle", Gate(JSONResponse(FAILED)), *[answering(JSONResponse(FAILED))] * 2)
+    async with core(tmp_path, cards, settings={"shutdown_seconds": 0.1}) as seller:
+        view = await seller.start("echo", payment=await payment_for(seller, wallet, "echo"))
+        assert await asyncio.to_thread(gate.reached.wait, 60)
+    gate.opened.set()
+    async with core(tmp_path, cards) as seller:
+        view = await seller.tasks.wait(await seller.tasks.get(view.task.caller, view.task.id))
+    assert (outcome(view), view.text, wallet.spent) == (("failed", "error"), "", 0)
+
+
+async def test_a_task_whose_tool_could_not_be_picked_is_not_charged(tmp_path, shop, market, wallet, monkeypatch):
+    async def while_the_server_is_down(self, card, caller, message, allows):
+        return None, message
+
+    monkeypatch.setattr(McpKind, "route", while_the_server_is_down)
+    monkeypatch.setenv("TEST_SHOP_TOKEN", shop.token())
+    card = {"kind": "mcp", "description": "Far.", "url": f"{shop.url}/mcp", "token_env": "TEST_SHOP_TOKEN"}
+    async with core(tmp_path, {"tools": card | {"expose": ["free"], "sell": market.sell()}}) as seller:
+        view = await seller.run("tools", payment=await payment_for(seller, wallet, "tools"))
+    assert (outcome(view), wallet.spent) == (("rejected", "error"), 0)
+
+
 def test_bad_payments_and_a_facilitator_that_is_down_fail_only_that_call(shop, market, wallet):
     alice = Client(shop.url, shop.headers())
     for junk in ("!", "e30=", "bnVsbA==", "W10="):
@@ -296,10 +338,7 @@ def test_there_is_no_way_round_the_price(shop, wallet):
 
 async def test_waiting_for_the_settlement_takes_no_events_from_the_buyer(tmp_path, store, market, wallet):
     async with core(tmp_path, {"echo": python_card("echo", sell=market.sell())}) as seller:
-        with pytest.raises(errors.PaymentRequired) as unpaid:
-            await seller.start("echo")
-        payment = wallet.client().create_payment_payload(PaymentRequired.model_validate(unpaid.value.demand("echo")))
-        view = await seller.start("echo", payment=payment.model_dump(by_alias=True))
+        view = await seller.start("echo", payment=await payment_for(seller, wallet, "echo"))
         position = view.task.seq
         assert (await seller.tasks.sales.settlement(view.task))["success"] and view.task.seq == position
         assert (await seller.tasks.wait(view)).text == "Hello"
