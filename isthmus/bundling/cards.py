@@ -42,6 +42,8 @@ def needs_of(card: Card, home: HomeFiles) -> Needs:
     """Raises `CannotTravel`."""
     if card.kind not in BUILT_IN:
         raise CannotTravel(f'its kind, "{card.kind}", comes from another distribution, which a bundle does not hold.')
+    if card.sell:
+        raise CannotTravel('it has "sell", and a desktop\'s user would get it without paying.')
     directory = (home.home / card.file).parent
     script = card.script if isinstance(card, PythonCard) else None
     needs = Needs(home, [Path(os.path.abspath(script)).parent] if script else [directory, home.home])

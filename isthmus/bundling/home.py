@@ -19,6 +19,7 @@ from isthmus.bundling.policies import lacking_screen, pack_policies
 from isthmus.bundling.variables import Question, accesses_of, may_be_secret, questions_for
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.catalog import Catalog
+from isthmus.gateway.agents.credential import CardWithCredential
 from isthmus.gateway.agents.secrets import held_secrets
 from isthmus.gateway.config.problems import HomeError, Problem
 from isthmus.gateway.config.values import variables_in
@@ -69,15 +70,20 @@ def pack_home(home: Home, included: Sequence[Path]) -> PackedHome:
         notes += (Problem(card.file, None, text, "warning") for text in cautions_for(card, needs[name]))
     state = {name for each in everything for name in each.state} - files.keys()
     notes += (Problem(name, None, _STATE_STAYS, "warning") for name in sorted(state))
-    apis = {each.provider.api for card in cards.values() for each in accesses_of(card, catalog.settings)}
     return PackedHome(
         cards,
         files,
         questions_for(cards, catalog.settings, {name: each.variables for name, each in needs.items()}),
         {name for each in everything for name in each.distributions},
-        {extra for extra in _EXTRAS if extra in apis},
+        {extra for card in cards.values() for extra in _extras(card, catalog)},
         [*notes, *policy_notes, *settings_notes, *_unnamed_files(reader, files, state)],
     )
+
+
+def _extras(card: Card, catalog: Catalog) -> Iterator[str]:
+    yield from (each.provider.api for each in accesses_of(card, catalog.settings) if each.provider.api in _EXTRAS)
+    if isinstance(card, CardWithCredential) and card.pay:
+        yield "chain"
 
 
 def _secrets(home: Home) -> set[str]:

@@ -139,6 +139,8 @@ def _for_remote(card: CardWithCredential) -> Iterator[Question]:
         yield Question(card.oauth.client_secret_env, f"Client secret for {card.name}", sensitive=True)
     for header, name in (card.headers_env or {}).items():
         yield Question(name, f"{header} for {card.name}", sensitive=True)
+    if card.pay:
+        yield Question(card.pay.wallet_key_env, f"Private key of the wallet that pays {card.name}", sensitive=True)
 
 
 def _title(variable: str) -> str:

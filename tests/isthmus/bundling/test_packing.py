@@ -271,6 +271,22 @@ prices: {eu.own: {input: 0.10, output: 1}}
     assert b"anthropic[bedrock]" in home_bundle(Label("team"), packed)["pyproject.toml"]
 
 
+def test_a_card_that_pays_brings_the_extra_and_one_that_is_sold_stays(tmp_path):
+    pay = {"max_usd": 1, "network": "eip155:8453", "wallet_key_env": "PURSE"}
+    sell = {
+        "price_usd": 1,
+        "network": "eip155:8453",
+        "pay_to": "0x" + "1" * 40,
+        "facilitator_url": "http://127.0.0.1:9",
+    }
+    sold = packed_of(home_of(tmp_path / "sold", {"free": REMOTE, "sold": REMOTE | {"sell": sell, "pay": pay}}))
+    assert "sold" not in sold.cards and not sold.extras and 'left out: it has "sell"' in notes_of(sold)
+    paying = packed_of(home_of(tmp_path / "paying", {"far": REMOTE | {"pay": pay}}))
+    assert b"x402[evm]" in home_bundle(Label("team"), paying)["pyproject.toml"]
+    [asked] = [each for each in paying.questions if each.variable == "PURSE"]
+    assert asked.sensitive and asked.title == "Private key of the wallet that pays far"
+
+
 def test_each_variable_is_asked_for_and_each_secret_is_sensitive(tmp_path):
     oauth = {"issuer": "https://id.example.com/0a1b2c3d-0000-4000-8000-0a1b2c3d4e5f", "client_id": "c"}
     cards = {
