@@ -2,16 +2,14 @@
 
 import asyncio
 import os
-import re
 
 from isthmus.adapters.chain.extra import require
 from isthmus.adapters.http.x402 import Offer
 from isthmus.gateway.agents.card import Card
 from isthmus.gateway.agents.payment import Asset, Currency, Pay
+from isthmus.gateway.config.chain import is_wallet_key
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.json import Json
-
-_CURVE_ORDER = 0xFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFFEBAAEDCE6AF48A03BBFD25E8CD0364141
 
 
 async def asset_of(card: Card, currency: Currency) -> Asset:
@@ -37,7 +35,7 @@ class Wallet:
         """Raises `Stopped`, which never quotes the variable's value."""
         _require(card)
         self._key = os.environ.get(pay.wallet_key_env, "").strip()
-        if not (re.fullmatch("(0x)?[0-9a-fA-F]{64}", self._key) and 0 < int(self._key, 16) < _CURVE_ORDER):
+        if not is_wallet_key(self._key):
             text = f"Set {pay.wallet_key_env} in the gateway's environment to a private key of 64 hexadecimal digits"
             raise Stopped("error", f'"{card.name}" asks to be paid, and has no wallet. {text}, and restart it.')
 

@@ -13,7 +13,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from isthmus.gateway.agents.credential import CardWithCredential
-from isthmus.gateway.agents.payment import ADDRESS, HASH
+from isthmus.gateway.agents.payment import HASH
+from isthmus.gateway.config.chain import ADDRESS
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.json import Json, encode, loads
 

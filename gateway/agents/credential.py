@@ -12,7 +12,19 @@ from pydantic import AfterValidator, Field, model_validator
 from isthmus.gateway.agents.card import Card, Roster
 from isthmus.gateway.agents.payment import Pay
 from isthmus.gateway.config.problems import Finding, quoted
-from isthmus.gateway.config.values import AnyCase, Conflict, Flag, HeaderName, Name, Names, Section, Url, Variable
+from isthmus.gateway.config.settings import Settings
+from isthmus.gateway.config.values import (
+    AnyCase,
+    Conflict,
+    Flag,
+    HeaderName,
+    Name,
+    Names,
+    Section,
+    Url,
+    Variable,
+    variables_in,
+)
 from isthmus.gateway.hashing import short_hash
 
 Grant = Literal["client_credentials", "user", "exchange"]
@@ -171,3 +183,9 @@ class CardWithCredential(Card):
                 yield ("ca_file",), f"{quoted(self.ca_file)} holds no certificate in PEM form.", "error"
             except OSError as error:
                 yield ("ca_file",), f"{quoted(self.ca_file)} cannot be read: {error.strerror}.", "error"
+
+    def check_settings(self, settings: Settings) -> Iterator[Finding]:
+        """`chain` may share the wallet, since that too only signs with it."""
+        if self.pay and self.pay.wallet_key_env in variables_in(settings.model_copy(update={"chain": None})):
+            text = f"the settings give {self.pay.wallet_key_env} to a server, which could empty the wallet."
+            yield ("pay", "wallet_key_env"), f"{text} Use a variable that nothing else names.", "error"

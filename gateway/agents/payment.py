@@ -1,35 +1,17 @@
 """The keys with which a card pays its remote, or asks to be paid."""
 
-import re
 from decimal import Decimal
-from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
+from isthmus.gateway.config.chain import Address, Network
 from isthmus.gateway.config.values import Count, Name, Section, Url, Usd, Variable
 from isthmus.gateway.money import DOLLAR, dollars, from_usd
 
-ADDRESS = "0x[0-9a-fA-F]{40}"
 HASH = "0x[0-9a-fA-F]{64}"
 """The form of a transaction's id, and of a payment's nonce."""
 VALID_SECONDS = 600
 """The longest that a signed payment stays good."""
-
-
-def _network(text: str) -> str:
-    if not re.fullmatch("eip155:[1-9][0-9]{0,17}", text.lower()):
-        raise ValueError('must be "eip155:" and the id of a chain, such as eip155:8453 for Base.')
-    return text.lower()
-
-
-def _address(text: str) -> str:
-    if not re.fullmatch(ADDRESS, text) or not int(text, 16):
-        raise ValueError("must be an address: 0x and 40 hexadecimal digits, not all zero. It is never a private key.")
-    return text
-
-
-Network = Annotated[Name, AfterValidator(_network)]
-Address = Annotated[Name, AfterValidator(_address)]
 
 
 class Asset(Section):

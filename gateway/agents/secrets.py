@@ -13,6 +13,7 @@ from isthmus.gateway.models.providers import vendor_secrets
 _PASSWORD_IN_ADDRESS = re.compile(r"(?:://[^:/@]*:(?=[^/@]*@)|[?&]password=)((?<=:)[^@]*|[^&]*)")
 _AFTER_SCHEME = re.compile(r"[A-Za-z][\w-]* +(\S{8,})")
 _COOKIE_VALUE = re.compile(r"""(?:^|;) *[\w.-]+="?([^;"\s=][^;"\s]{7,})""")
+_WALLET_KEY = re.compile("(?:0x)?([0-9a-f]{64})", re.IGNORECASE)
 _ORDINARY_WORDS = frozenset({"postgres", "password"})
 """A trial database's usual passwords. Redacting them would hide nothing, and spoil every answer that uses the word."""
 
@@ -23,7 +24,7 @@ def held_secrets(catalog: Catalog) -> tuple[str, ...]:
     for card in catalog.cards.values():
         names |= card.secret_variables()
     values = {os.environ.get(name, "") for name in names} | vendor_secrets()
-    values |= {piece for value in values for piece in _within_header(value)}
+    values |= {piece for value in values for piece in (*_within_header(value), *_spellings(value))}
     return tuple(sorted(filter(None, values | (_database_passwords() - _ORDINARY_WORDS))))
 
 
@@ -41,3 +42,9 @@ def _within_header(value: str) -> list[str]:
     """A remote that quotes `Token xyz` or `session=xyz` may quote only the `xyz`."""
     found = _AFTER_SCHEME.fullmatch(value.strip())
     return [found[1]] if found else _COOKIE_VALUE.findall(value)
+
+
+def _spellings(value: str) -> list[str]:
+    """A wallet's key is the same key with or without `0x`, and in either case."""
+    found = _WALLET_KEY.fullmatch(value.strip())
+    return [found[1], found[1].lower(), found[1].upper()] if found else []

@@ -161,6 +161,14 @@ async def test_an_approval_is_for_one_amount_and_payee(tmp_path, market, wallet,
     assert wallet.spent == PRICE
 
 
+async def test_a_refusal_stands_though_the_seller_would_now_ask_less(tmp_path, market, wallet, seller):
+    seller.instead["send"].append(demand(market, {"amount": "90000"}))
+    async with core(tmp_path, {"far": seller.card(pay=market.pay(approve_above_usd="0.05"))}) as buyer:
+        view = await buyer.decide(await buyer.run("far"), approved=False)
+    assert outcome(view) == ("rejected", "denied") and "was not approved" in reason(view)
+    assert (payments(seller), wallet.spent) == ([], 0)
+
+
 async def test_a_limit_that_asks_shows_the_payment(tmp_path, market, wallet, seller):
     policy = {"run": {"max_cost_usd": 0.01, "on_limit": "ask"}}
     async with core(tmp_path, {"far": seller.card(pay=market.pay())}, {"rules": policy}) as buyer:
@@ -171,7 +179,8 @@ async def test_a_limit_that_asks_shows_the_payment(tmp_path, market, wallet, sel
 
 async def test_the_key_is_never_quoted(tmp_path, market, wallet, seller, monkeypatch):
     async with core(tmp_path, {"far": seller.card(pay=market.pay()), "echo": python_card("echo")}) as buyer:
-        assert wallet.key[2:] not in (await buyer.run("echo", f"It is {wallet.key}.")).text
+        for spelling in (wallet.key, wallet.key[2:], wallet.key.upper()):
+            assert wallet.key[2:] not in (await buyer.run("echo", f"It is {spelling}.")).text.lower()
         monkeypatch.setenv("TEST_WALLET", wallet.key[:-1])
         view = await buyer.run("far")
     assert "64 hexadecimal digits" in reason(view) and wallet.key[2:20] not in reason(view)

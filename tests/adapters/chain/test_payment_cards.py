@@ -20,7 +20,8 @@ def test_faults_are_named(tmp_path):
         "child": {**SERVER, "pass_env": ["WALLET"]},
         "partner": {**REMOTE, "token_env": "WALLET"},
     }
-    checked = isthmus(write_home(tmp_path, cards), "check")
+    provider = {"api": "openai", "base_url": "http://127.0.0.1:9", "models": ["own"], "headers_env": {"X-A": "WALLET"}}
+    checked = isthmus(write_home(tmp_path, cards, settings={"providers": {"own": provider}}), "check")
     said = checked.stdout + checked.stderr
     assert checked.returncode and key not in said
     for words in (
@@ -29,6 +30,7 @@ def test_faults_are_named(tmp_path):
         'cannot be used with "command"',
         "cards/child.yaml gives WALLET to a program or a server",
         "cards/partner.yaml gives WALLET to a program or a server",
+        "the settings give WALLET to a server",
     ):
         assert words in said
 
