@@ -73,7 +73,7 @@ def is_of_type(value: Json, types: list[str]) -> bool:
 
 
 def referred_to(root: Schema, reference: str) -> Schema:
-    found = _pointed_to(root, reference)
+    found = pointed_to(root, reference)
     return found if isinstance(found, dict) else {}
 
 
@@ -141,7 +141,7 @@ class _Reader:
         return _limit(word, value) if word in _BOUNDS or word in _COUNTS else None
 
     def _reference(self, reference: str) -> str | None:
-        target = _pointed_to(self._root, reference) or self._anchored(reference)
+        target = pointed_to(self._root, reference) or self._anchored(reference)
         if target is self._root:
             return "#"
         if not isinstance(target, dict):
@@ -169,7 +169,7 @@ class _Reader:
         return self._anchors.get(reference)
 
 
-def _pointed_to(root: Json, reference: str) -> Json:
+def pointed_to(root: Json, reference: str) -> Json:
     start, *steps = unquote(reference).split("/")
     node = root if start == "#" else None
     for step in steps:

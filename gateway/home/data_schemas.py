@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import unquote
 
+from isthmus.gateway.agents.dialects import pointed_to
 from isthmus.gateway.config.problems import Key, quoted
 from isthmus.gateway.home.cycles import cycles
 
@@ -40,7 +40,7 @@ def schema_faults(schema: dict[str, Any]) -> Iterator[tuple[Key, str]]:
                     (*key, word),
                     f'has a "{word}" to another document. Copy that under "$defs", and refer to it there.',
                 )
-            elif not isinstance(target := anchors.get(reference[1:]) or _pointed_to(root, reference), dict | bool):
+            elif not isinstance(target := anchors.get(reference[1:]) or pointed_to(root, reference), dict | bool):
                 yield (*key, word), f"refers to {quoted(reference)}, which is not in it."
             else:
                 applies[id(node)].append(id(target))
@@ -56,13 +56,3 @@ def _objects(value: Any, key: Key, root: Any) -> Iterator[tuple[Key, dict[str, A
     if isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _objects(item, (*key, step), root)
-
-
-def _pointed_to(root: Any, reference: str) -> Any:
-    start, *steps = unquote(reference).split("/")
-    node = root if start == "#" else None
-    for step in steps:
-        if isinstance(node, list):
-            node = {str(index): item for index, item in enumerate(node)}
-        node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
-    return node
