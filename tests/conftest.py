@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -39,3 +40,8 @@ def model(model_server, monkeypatch):
     rejected = list(model_server.rejected)
     model_server.reset()
     assert not rejected
+
+
+def pytest_collection_finish():
+    """A full collection over all that the tests import would stop an in-process gateway for most of a second."""
+    gc.freeze()

@@ -37,7 +37,7 @@ def _keys_of(home: Path | None) -> Opening[KeyStores]:
 
 
 def list_keys(as_json: JsonOption = False, url: UrlOption = None, home: HomeOption = None) -> None:
-    """List the keys that sign, or have signed, Agent Cards and receipts."""
+    """List the keys that have signed Agent Cards and receipts."""
     from isthmus.adapters.operations.keys import ListKeys
 
     print_records(perform(ListKeys(), url, _keys_of(home))["keys"], as_json, "There are no keys.")

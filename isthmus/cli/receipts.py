@@ -48,7 +48,7 @@ def create(
     url: UrlOption = None,
     home: HomeOption = None,
 ) -> None:
-    """Write a signed record of a finished run: what was said, by which cards, at what cost, and who approved."""
+    """Write a signed record of a finished run. It says what was said, by which cards, its cost and who approved."""
     from isthmus.adapters.operations.receipts import CreateReceipt
     from isthmus.cli.lodging import check_replaceable, create_lodged
 

@@ -33,7 +33,7 @@ def publish(
     as_json: JsonOption = False,
     home: HomeOption = None,
 ) -> None:
-    """Put a card's name and endpoints in an ERC-8004 registry, in public and for ever. Run it again to update them."""
+    """Put a card's endpoints in an ERC-8004 registry. That is public and for ever. Run it again to update them."""
     if new and agent_id is not None:
         fail("Give --id or --new, not both.")
     loaded = load(home)

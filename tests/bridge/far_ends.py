@@ -66,7 +66,7 @@ class Model(Obedient):
             return Say(f"Hello, {_unmarked(request.tool_results[0])}." if verb == "ask" else "Released.")
         if verb == "wait":
             return Say("Released. At last.", hold=_Gate(argument))
-        if request.output_schema:
+        if request.output_schema or "fits this JSON Schema" in request.system:
             return Say(json.loads(re.search(r"{.*}", request.last_text)[0]))
         return {
             "answer": Say("Forty-two."),

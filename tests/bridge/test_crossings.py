@@ -74,7 +74,8 @@ def image(way, far, gate):
 
 
 def file(way, far, gate):
-    _file(way, far, Attachment("a.pdf", "application/pdf", b"%PDF-1.4\n" + bytes(range(256)) + gate.name.encode()))
+    content = b"%PDF-1.4\n" + bytes(range(256)) + gate.name.encode() + b"\n%%EOF"
+    _file(way, far, Attachment("a.pdf", "application/pdf", content))
 
 
 def _file(way, far, attachment):

@@ -132,10 +132,12 @@ async def test_two_hundred_runs_in_a_storm_overspend_by_nothing(tmp_path, store,
     policies = {"money": budget(3), "default": {"run": {"max_cost_usd": 0.12}}}
     inputs = ["第三季度的收入增长了多少？" * 150, "🎉👩‍👩‍👧‍👦🇯🇵" * 150, "Plain words. " * 100]
     async with core(tmp_path, cards, policies) as gateway:
-        runs = (
-            gateway.run("panel" if n % 4 == 0 else "bot", f"{n} {inputs[n % 3]}", caller=Caller(f"c{n % 7}"))
-            for n in range(200)
-        )
+        runs = []
+        for n in range(200):
+            run = gateway.run("panel" if n % 4 == 0 else "bot", f"{n} {inputs[n % 3]}", caller=Caller(f"c{n % 7}"))
+            runs.append(asyncio.create_task(run))
+            # All in one turn of the loop would, on a slow machine, outlast PostgreSQL's patience with a transaction.
+            await asyncio.sleep(0)
         views = await asyncio.gather(*runs)
         [use] = await gateway.gateway.oversight.budgets(ADMIN)
         reported = sum(row.cost for row in await gateway.gateway.oversight.spend(ADMIN))
