@@ -4,9 +4,12 @@ import signal
 
 import pytest
 
+from isthmus.adapters.chain.extra import keep_recursion_limit
 from tests.support.model_server import ModelServer
 from tests.support.postgres import database, postgres_url, store  # noqa: F401
 
+# The tests of the chain import its libraries while they are collected.
+keep_recursion_limit()
 # No test may reach a real model, or the developer's own home or database, through the environment.
 _PRIVATE = ("ANTHROPIC_", "OPENAI_", "AWS_", "GOOGLE_", "CLOUD_ML_", "AZURE_", "ISTHMUS_", "OTEL_")
 for name in [name for name in os.environ if name.startswith(_PRIVATE)]:

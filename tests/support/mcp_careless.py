@@ -60,9 +60,11 @@ class Careless:
         with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as http:
             http.careless, http.media_type, http.events = self, transport, Queue()
             threading.Thread(target=http.serve_forever, args=[0.01], daemon=True).start()
-            yield {**card, "url": f"http://127.0.0.1:{http.server_port}/{'sse' if transport == 'sse' else 'mcp'}"}
-            http.events.put(None)
-            http.shutdown()
+            try:
+                yield {**card, "url": f"http://127.0.0.1:{http.server_port}/{'sse' if transport == 'sse' else 'mcp'}"}
+            finally:
+                http.events.put(None)
+                http.shutdown()
 
     def requests(self, method):
         path = self.folder / "requests"

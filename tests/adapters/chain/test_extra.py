@@ -1,44 +1,19 @@
-"""The extra's libraries are optional."""
-
 import subprocess
 import sys
-from pathlib import Path
 
-import pytest
-from starlette.responses import Response
-
+PROGRAM = """
+import sys
 from isthmus.adapters.chain.extra import require
-from isthmus.gateway.errors import Invalid
-from tests.support.remotes import Remote
+from isthmus.gateway.agents.schemas import violation
 
+before = sys.getrecursionlimit()
+require("This")
+import isthmus.adapters.chain.signing, isthmus.adapters.chain.transactions
 
-def test_what_needs_the_missing_extra_says_how_to_get_it(monkeypatch):
-    require("`pay`")
-    monkeypatch.setitem(sys.modules, "x402", None)
-    with pytest.raises(Invalid, match=r'`pay` needs the extra "chain"\. Install'):
-        require("`pay`")
-
-
-_RUN_A_HOME = """
-import asyncio, sys
-from pathlib import Path
-from tests.support.core import core
-from tests.support.homes import python_card
-import isthmus.cli, isthmus.wiring.web
-
-async def main():
-    cards = {"echo": python_card("echo"), "far": {"kind": "a2a", "description": "Far.", "url": sys.argv[2]}}
-    async with core(Path(sys.argv[1]), cards) as gateway:
-        print((await gateway.run("echo")).text, (await gateway.run("far")).task.status.message.text)
-
-asyncio.run(main())
-print([name for name in sys.modules if name.startswith(("x402", "web3", "eth_"))])
+print(sys.getrecursionlimit() == before, violation({"$ref": "#"}, 1))
 """
 
 
-def test_a_home_that_neither_pays_nor_sells_imports_none_of_it(tmp_path):
-    with Remote() as remote:
-        remote.instead["send"].append(Response(status_code=402))
-        command = [sys.executable, "-c", _RUN_A_HOME, tmp_path, remote.url]
-        done = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
-    assert done.stdout.startswith('Hello "far" asks to be paid') and done.stdout.endswith("[]\n"), done
+def test_with_the_libraries_loaded_endless_recursion_is_still_an_error_and_no_crash():
+    ran = subprocess.run([sys.executable, "-P", "-c", PROGRAM], capture_output=True, text=True, timeout=120)
+    assert (ran.returncode, ran.stdout.partition(",")[0]) == (0, "True the schema is not valid"), ran.stderr

@@ -121,7 +121,10 @@ def test_a_runaway_loop_stops_at_the_cap(server, model):
 
 
 def test_a_cancel_stops_its_spending(server, model):
-    model.respond = lambda request: Use(("look_up", {"order": "X"}), text=words(20), chunks=20, delay=0.05)
+    def respond(request):
+        return Use(("look_up", {"order": "X"}), text=words(100), chunks=100, delay=0.2 if request.tool_results else 0)
+
+    model.respond = respond
     task = server.client.send("shop", "Go on for ever")
     model.wait_for(2, 120)
     [worker] = workers_of(server.process.pid)
