@@ -45,6 +45,7 @@ class Toolbox:
         self, job: Job, offers: Sequence[Offer], tools: Sequence[Tool], excerpts: Excerpts, room: Room
     ) -> None:
         self._job = job
+        self._checking = asyncio.Lock()
         self._excerpts = excerpts
         self._room = room
         everything: list[Offer | Tool] = [*offers, *tools]
@@ -135,11 +136,17 @@ class Toolbox:
         job = self._job
         if not job.steps.has(key):
             try:
-                arguments = await limited(arguments, coerced, for_checking(tool.input_schema), arguments)
-                if problem := await find_violation(tool.input_schema, arguments):
-                    raise Invalid(f"The arguments do not fit: {problem}.")
+                arguments = await self._checked(tool, arguments)
                 job.steps.record(key, (list(await tool.use(job, key, arguments)), False))
             except Invalid as refusal:
                 job.steps.record(key, ([Text(str(refusal))], True))
         result: tuple[Sequence[Part], bool] = job.steps.recall(key, tuple[list[Part], bool])
         return result
+
+    async def _checked(self, tool: Tool, arguments: Json) -> Json:
+        """One at a time: a check may move to a thread, and the tools must still act in the order of their calls."""
+        async with self._checking:
+            arguments = await limited(arguments, coerced, for_checking(tool.input_schema), arguments)
+            if problem := await find_violation(tool.input_schema, arguments):
+                raise Invalid(f"The arguments do not fit: {problem}.")
+        return arguments
