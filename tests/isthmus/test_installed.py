@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -43,14 +42,16 @@ def command(request, tmp_path_factory):
     if request.param != "git":
         call(sys.executable, "-m", "build", f"--{request.param}", "--outdir", folder, ROOT)
     target = next(folder.glob("isthmus-*"), f"git+{ROOT.as_uri()}")
-    uv, python = shutil.which("uv"), folder / "venv/bin/python"
-    call(sys.executable, "-m", "venv", folder / "venv", *(["--without-pip"] if uv else []))
-    call(
-        *([uv, "pip", "install", "--python", python] if uv else [python, "-m", "pip", "install"]),
-        "-c",
-        ROOT / "constraints.txt",
-        target,
+    python = folder / "venv/bin/python"
+    # One goes through pip, as most users do. It takes a minute where uv takes seconds.
+    with_pip = request.param == "wheel"
+    call(sys.executable, "-m", "venv", folder / "venv", *([] if with_pip else ["--without-pip"]))
+    installer = (
+        [python, "-m", "pip", "install"]
+        if with_pip
+        else [sys.executable, "-m", "uv", "pip", "install", "--python", python]
     )
+    call(*installer, "-c", ROOT / "constraints.txt", target)
     return folder / "venv/bin/isthmus"
 
 

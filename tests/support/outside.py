@@ -37,10 +37,8 @@ def python_environment(*packages):
     """The Python of an environment that has these pinned packages."""
 
     def install(folder):
-        uv = shutil.which("uv")
-        _call(sys.executable, "-m", "venv", *(["--without-pip"] if uv else []), folder)
-        installer = [uv, "pip", "install", "--python", folder / "bin/python"] if uv else [folder / "bin/pip", "install"]
-        _call(*installer, "-q", *packages)
+        _call(sys.executable, "-m", "venv", "--without-pip", folder)
+        _call(sys.executable, "-m", "uv", "pip", "install", "--python", folder / "bin/python", "-q", *packages)
 
     return _installed("python", packages, install) / "bin/python"
 

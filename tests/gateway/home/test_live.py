@@ -5,7 +5,6 @@ import os
 
 import pytest
 
-from isthmus.gateway.agents.card import Card
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.home.loader import load_catalog
 from isthmus.gateway.identity.callers import Caller
@@ -106,8 +105,8 @@ def test_a_valid_half_of_a_file_is_not_taken_while_it_is_being_written(tmp_path,
         return ()
 
     async def scenario():
-        async with watching(write(tmp_path, USUAL)) as (_, taken):
-            monkeypatch.setattr(Card, "check_settings", write_on)
+        async with watching(write(tmp_path, USUAL)) as (home, taken):
+            monkeypatch.setattr(type(home.catalog.cards["helper"]), "check_settings", write_on)
             write(tmp_path, {"policies/default.yaml": "deny: false"})
             await until(lambda: taken)
             assert [turns_of(catalog) for catalog in taken] == [7]
