@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from datetime import date
@@ -53,8 +54,9 @@ class Routed(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 class Operation(Routed, Generic[Source], frozen=True, kw_only=True):
     """A request that is answered in JSON."""
 
+    @abstractmethod
     async def perform(self, source: Source, viewer: Caller) -> Json:
-        raise NotImplementedError
+        """Checks that `viewer` may ask this, and does it."""
 
 
 class Download(Routed, Generic[Source], frozen=True, kw_only=True):
@@ -64,9 +66,9 @@ class Download(Routed, Generic[Source], frozen=True, kw_only=True):
     def media_type(self) -> str:
         return "text/csv"
 
+    @abstractmethod
     def chunks(self, source: Source, viewer: Caller) -> AsyncIterator[bytes]:
         """Refuses, if it does, before the first chunk."""
-        raise NotImplementedError
 
 
 def span(since: date | None, until: date | None) -> tuple[int, int]:
