@@ -12,6 +12,7 @@ from isthmus.gateway.agents.offers import named_file
 from isthmus.gateway.config.limits import Limits
 from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
+from isthmus.gateway.phrases import counted
 from isthmus.gateway.tasks.parts import File
 
 _LONGEST_NAME = 200
@@ -56,7 +57,7 @@ def read_files(folder: Path, given: dict[str, str], limits: Limits) -> list[File
         if left < 0:
             raise Stopped("error", f"It left more than {limits.remote_bytes:,} bytes of files (limits.remote_bytes).")
         if len(files) == limits.parts:
-            raise Stopped("error", f"It left more than {limits.parts:,} files (limits.parts).")
+            raise Stopped("error", f"It left more than {counted(limits.parts, 'file')} (limits.parts).")
         files.append(named_file(name, content))
     return files
 

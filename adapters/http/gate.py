@@ -21,6 +21,7 @@ from isthmus.adapters.http.site import KeyedRoute, OpenRoute, challenge, is_mcp,
 from isthmus.gateway.errors import Forbidden, Refusal, TooLarge, Unauthenticated, Unavailable, Unknown
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.identity.callers import Caller
+from isthmus.gateway.phrases import counted
 
 Authenticate = Callable[[str, str], Awaitable[tuple[Caller, Check]]]
 """Takes a Bearer token and the resource that it was sent to. Gives the caller, and how to check on them later."""
@@ -145,7 +146,7 @@ class Gate:
 
     def _claim_stream(self, request: OpenRequest) -> None:
         if request not in self._streams and len(self._streams) >= (most := self._gateway.settings.limits.open_streams):
-            raise Unavailable(f"This process already holds {most:,} streams open (limits.open_streams).")
+            raise Unavailable(f"This process already holds {counted(most, 'stream')} open (limits.open_streams).")
         self._streams.add(request)
 
     async def _refuse(self, refusal: Refusal, scope: Scope, token: str, receive: Receive, send: Send) -> None:

@@ -17,6 +17,7 @@ from isthmus.gateway.agents.payment import HASH
 from isthmus.gateway.config.chain import ADDRESS
 from isthmus.gateway.errors import Invalid, Stopped
 from isthmus.gateway.json import Json, encode, loads
+from isthmus.gateway.phrases import counted
 
 VERSION = 2
 DEMAND_HEADER = "payment-required"
@@ -61,7 +62,7 @@ class Offer(Struct, frozen=True, rename="camel"):
     extra: dict[str, Json] | None = None
 
     def __str__(self) -> str:
-        return f"{int(self.amount):,} units of the token {self.asset} on {self.network}"
+        return f"{counted(int(self.amount), 'unit')} of the token {self.asset} on {self.network}"
 
 
 def is_demand(value: Json) -> bool:

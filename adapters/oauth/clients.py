@@ -16,6 +16,7 @@ from isthmus.gateway.errors import RateLimited
 from isthmus.gateway.identity.clients import Client, ClientStore, https_host, is_loopback
 from isthmus.gateway.identity.subjects import shown_name
 from isthmus.gateway.identity.tokens import PREFIX, hashed
+from isthmus.gateway.phrases import counted
 
 AUTH_METHODS = ("none", "client_secret_basic", "client_secret_post")
 GRANT_TYPES = ("authorization_code", "refresh_token")
@@ -76,7 +77,8 @@ class Clients:
         secret = None if method == "none" else f"{PREFIX}client_{secrets.token_urlsafe(32)}"
         client = described(f"client_{secrets.token_hex(16)}", metadata, secret and hashed(secret))
         if not await self._store.add(client, most := self._settings().limits.registered_clients):
-            raise RateLimited(f"{most:,} clients are registered already (limits.registered_clients).", 3600)
+            clients = counted(most, "client is", "clients are")
+            raise RateLimited(f"{clients} registered already (limits.registered_clients).", 3600)
         return {
             "client_id": client.id,
             "client_id_issued_at": now() // SECOND,

@@ -14,6 +14,7 @@ from isthmus.gateway.agents.catalog import Catalog
 from isthmus.gateway.config.problems import HomeError, Problem
 from isthmus.gateway.home.listing import SETTINGS, stamp
 from isthmus.gateway.home.loader import load_catalog
+from isthmus.gateway.phrases import counted
 from isthmus.gateway.signals import Listeners
 
 log = logging.getLogger(__name__)
@@ -91,7 +92,11 @@ class Home:
                 warnings=(*catalog.warnings, Problem(SETTINGS[0], None, message, "warning")),
             )
         self.catalog, self.problems = catalog, ()
-        log.info("Reloaded %d cards and %d policies.", len(catalog.cards), len(catalog.policies))
+        log.info(
+            "Reloaded %s and %s.",
+            counted(len(catalog.cards), "card"),
+            counted(len(catalog.policies), "policy", "policies"),
+        )
         for warning in catalog.warnings:
             if warning not in old.warnings:
                 log.warning("%s", warning)

@@ -20,6 +20,7 @@ from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.jobs.journal import retry_while_unavailable
 from isthmus.gateway.jobs.steps import Steps
 from isthmus.gateway.json import Json
+from isthmus.gateway.phrases import counted
 from isthmus.gateway.runner.kinds import KindRegistry
 from isthmus.gateway.runner.pipeline import Pipeline
 from isthmus.gateway.runner.standby import LAST_LEASE, Standby
@@ -247,9 +248,8 @@ class Execution:
         settings = self._services.catalog.settings
         most = settings.limits.waiting_tasks
         if await self.control.read(lambda: self._services.store.count_waiting(root.task.caller.name)) >= most:
-            text = (
-                f"It could not wait for an answer: {most:,} of this caller's tasks already do (limits.waiting_tasks)."
-            )
+            already = counted(most, "of this caller's tasks already does", "of this caller's tasks already do")
+            text = f"It could not wait for an answer: {already} (limits.waiting_tasks)."
             self._kinds.abandon(root.task, root.steps)
             return await self._close(root, Status(State.FAILED, said(text), stop_reason="run_limit"))
         assert status.waiting is not None

@@ -19,6 +19,7 @@ from isthmus.gateway.fairness import in_turn
 from isthmus.gateway.jobs.control import RunControl
 from isthmus.gateway.jobs.journal import retry_while_unavailable
 from isthmus.gateway.jobs.services import Services
+from isthmus.gateway.phrases import counted
 from isthmus.gateway.runner.crash_loops import CrashLoopGuard, likeliest_first, suspect
 from isthmus.gateway.runner.execution import Execution, NewRun
 from isthmus.gateway.runner.kinds import KindRegistry
@@ -280,7 +281,8 @@ class Scheduler:
         if seen.held_until is not None and seen.held_until <= at:
             return end(State.CANCELED, "canceled", "The client that started it went away and did not come back.")
         if ownership.paused:
-            return end(State.FAILED, "run_limit", f"Nobody answered within {settings.wait_days:g} days (wait_days).")
+            text = f"Nobody answered within {counted(settings.wait_days, 'day')} (wait_days)."
+            return end(State.FAILED, "run_limit", text)
         if seen.root_id in self._running or (ownership.owner is not None and self._lease_grace.covers(at)):
             return None
         if ownership.offered_to not in (None, self._services.process) and at < ownership.due_at + self._lease:

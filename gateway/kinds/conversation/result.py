@@ -10,7 +10,7 @@ from isthmus.gateway.kinds.conversation.card import ConversationCard
 from isthmus.gateway.kinds.conversation.entries import Ending, Heard, Ruling, Turn, Write
 from isthmus.gateway.kinds.conversation.similarity import defers
 from isthmus.gateway.kinds.conversation.verdicts import AGREED, beside
-from isthmus.gateway.phrases import quotation
+from isthmus.gateway.phrases import counted, quotation
 from isthmus.gateway.tasks.parts import Part, Text, text_of, wording
 from isthmus.gateway.tasks.task import writer
 
@@ -25,7 +25,7 @@ def outcome(card: ConversationCard, entries: Entries, ending: Ending) -> str:
     """One paragraph on how it ended."""
     turns = _turns(entries)
     count = sum(not turn.failure for turn in turns)
-    after = f"after {count} turn{'s' * (count != 1)}"
+    after = f"after {counted(count, 'turn')}"
     lines = {
         "keyword": f"{ending.by} gave the verdict {ending.detail} {after}.",
         "consensus": f"Every member agreed {after}.",

@@ -14,6 +14,7 @@ from isthmus.gateway.jobs.room import end_of, size_of, start_of
 from isthmus.gateway.kinds.model.pictures import UnfitPicture, fitted
 from isthmus.gateway.kinds.model.transcript import PDF, media_type, title_of, words
 from isthmus.gateway.offload import offload
+from isthmus.gateway.phrases import counted
 from isthmus.gateway.tasks.parts import GATEWAY, File, Message, Part, Text
 from isthmus.gateway.tasks.repeats import said_once
 
@@ -111,7 +112,8 @@ class Excerpts:
             shown = [Text(start, sender=sender), Text(gap + more, sender=GATEWAY), Text(end, sender=sender)]
         shown += files[:count]
         if count < len(files):
-            gap = f"Of {len(files):,} pictures and PDFs, those from number {count + 1} on are left out."
+            whole = counted(len(files), "picture or PDF", "pictures and PDFs")
+            gap = f"Of {whole}, those from number {count + 1} on are left out."
             more = f' task_read shows one, given the id "{name}" and its number as `file`.' * self.readable
             shown.append(Text(gap + more, sender=GATEWAY))
         return shown

@@ -12,6 +12,7 @@ from isthmus.gateway.jobs.job import Job, Tool
 from isthmus.gateway.jobs.room import start_of
 from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.model.excerpts import Document, Excerpts
+from isthmus.gateway.phrases import counted
 from isthmus.gateway.tasks.parts import GATEWAY, Part, Text
 
 READ, SEARCH = "task_read", "task_search"
@@ -52,7 +53,7 @@ class Reader:
         document, offset = self._document(arguments)
         if number := int(arguments.get("file", 0)):
             if number > len(document.files):
-                raise Invalid(f"It has {len(document.files)} pictures and PDFs.")
+                raise Invalid(f"It has {counted(len(document.files), 'picture or PDF', 'pictures and PDFs')}.")
             return [replace(document.files[number - 1], sender=document.sender)]
         text = start_of(document.text[offset : offset + self._page], self._page)
         end, length = offset + len(text), len(document.text)

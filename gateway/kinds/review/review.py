@@ -13,6 +13,7 @@ from isthmus.gateway.json import Json
 from isthmus.gateway.kinds.review.chat import snippets
 from isthmus.gateway.kinds.review.languages import is_other, recognise
 from isthmus.gateway.kinds.review.rules import Issue, issues_in
+from isthmus.gateway.phrases import counted
 from isthmus.gateway.tasks.parts import File
 
 MOST_CHARACTERS = 2_000_000
@@ -61,7 +62,7 @@ def review(text: str = "", data: Json = None, files: Sequence[File] = ()) -> Rev
         issue._asdict() | ({"file": name} if len(reviewed) > 1 else {}) for name, issues in reviewed for issue in issues
     ]
     summary = ", ".join(
-        f"{counts[severity]} {noun}{'s' * (counts[severity] != 1)}"
+        counted(counts[severity], noun)
         for severity, noun in (("error", "error"), ("warning", "warning"), ("info", "note"))
     )
     sections = [f"# Code review: {score}/100", f"{summary}.", *_sections(reviewed, skipped)]
