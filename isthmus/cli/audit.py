@@ -9,6 +9,7 @@ import typer
 from isthmus.cli.days import Since, Until, day
 from isthmus.cli.opening import HomeOption, JsonOption
 from isthmus.cli.operations import UrlOption, perform, print_download, stores_of
+from isthmus.gateway.phrases import counted
 from isthmus.terminal import fail, print_json, say
 
 
@@ -46,7 +47,7 @@ def verify(
     if not verdict["ok"]:
         fail(verdict["problem"], 1)
     if not as_json:
-        say(f"The chain holds: {verdict['records']:,} records.\nHead: {verdict['head']}")
+        say(f"The chain holds: {counted(verdict['records'], 'record')}.\nHead: {verdict['head']}")
 
 
 def register(app: typer.Typer) -> None:

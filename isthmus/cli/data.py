@@ -10,6 +10,7 @@ import typer
 
 from isthmus.cli.forget import forget
 from isthmus.cli.opening import HomeOption, load
+from isthmus.gateway.phrases import counted
 from isthmus.loop import execute
 from isthmus.terminal import fail, say
 
@@ -60,7 +61,8 @@ def copy(
         return await transfer(source, to)
 
     counts = execute(work())
-    say(f"Copied {counts['tasks']:,} tasks, and {sum(counts.values()):,} rows in all. {source} was left as it is.")
+    tasks, rows = counted(counts["tasks"], "task"), counted(sum(counts.values()), "row")
+    say(f"Copied {tasks}, and {rows} in all. {source} was left as it is.")
     say("Now set `database` in isthmus.yaml. A process that still used the file would run its unfinished tasks again.")
     say(f"Give every replica this home's secret key, which is in {_key(source)}.")
 

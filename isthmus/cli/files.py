@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from isthmus.cli.opening import HomeOption, JsonOption, home_path
+from isthmus.gateway.phrases import counted
 from isthmus.loop import execute
 from isthmus.terminal import fail, print_json, say
 
@@ -51,7 +52,8 @@ def check(
             from isthmus.live_checks import check_live
 
             problems = execute(check_live(loaded, trial=trial))
-        summary = f"{path} is fine: {len(catalog.cards)} cards, {len(catalog.policies)} policies."
+        cards, policies = counted(len(catalog.cards), "card"), counted(len(catalog.policies), "policy", "policies")
+        summary = f"{path} is fine: {cards}, {policies}."
         if trial:
             summary += f" A trial notification reached {', '.join(each.url_env for each in catalog.settings.notify)}."
         unmetered = {card.name: f"{card.file}: {unseen(card)}" for card in catalog.cards.values() if card.unmetered}

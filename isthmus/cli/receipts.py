@@ -13,6 +13,7 @@ import typer
 from isthmus.cli.opening import HomeOption, JsonOption, operating
 from isthmus.cli.operations import Opening, UrlOption, download_to
 from isthmus.gateway.money import cost_written
+from isthmus.gateway.phrases import counted
 from isthmus.loop import execute
 from isthmus.terminal import fail, print_json, say
 
@@ -114,7 +115,8 @@ def verify(
             checking = revealed
             fuller = document.read(contents[revealed])
             document.verify(fuller, listed)
-            verdict["revealed"], verdict["hidden"] = check_revealed(receipt, fuller)
+            shown, hidden = check_revealed(receipt, fuller)
+            verdict |= {"revealed": shown, "hidden": hidden}
     except document.Unverified as unverified:
         if as_json:
             print_json({"ok": False, "keys": source, "problem": str(unverified)})
@@ -128,8 +130,8 @@ def verify(
         say(line)
     if revealed:
         say(
-            f"{revealed} has the same hashes of what was said, and shows {verdict['revealed']} of the "
-            f"{verdict['hidden']} things that {file} hides. Their costs, states and decisions were not compared."
+            f"{revealed} has the same hashes of what was said, and shows {shown} of the "
+            f"{counted(hidden, 'thing')} that {file} hides. Their costs, states and decisions were not compared."
         )
     return None
 

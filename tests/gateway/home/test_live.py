@@ -57,6 +57,16 @@ def test_edits_renames_new_folders_and_deletions_are_followed(tmp_path):
     asyncio.run(scenario())
 
 
+def test_a_reload_is_logged_with_what_the_home_holds(tmp_path, caplog):
+    async def scenario():
+        async with watching(write(tmp_path, {"cards/helper.yaml": PYTHON})):
+            write(tmp_path, turns(1))
+            await until(lambda: "Reloaded 1 card and 1 policy." in caplog.text)
+
+    caplog.set_level("INFO", "isthmus")
+    asyncio.run(scenario())
+
+
 def test_an_edit_made_before_watching_began_is_not_missed(tmp_path):
     async def scenario():
         catalog = load_catalog(write(tmp_path, USUAL), card_classes())
