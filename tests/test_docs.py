@@ -14,7 +14,9 @@ import pytest
 from isthmus.gateway.guard.marking import mark
 from isthmus.home import write_starters
 from isthmus.wiring.files import load_home
+from tests.support.frameworks import OFFLINE, interpreter, model_variables
 from tests.support.homes import Server
+from tests.support.outside import slow_install
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -36,9 +38,10 @@ def home_with_files_of(page, home):
     return home
 
 
-def shell(script, folder):
+def shell(script, folder, **variables):
     user = {name: str(folder / "user") for name in ("HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME")}
     env = {**os.environ, **user, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    env |= variables
     done = subprocess.run(["sh", "-ec", script], cwd=folder, env=env, input="", capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
@@ -112,8 +115,9 @@ def test_the_search_and_the_erasure_that_the_manual_shows_run(tmp_path):
 
 
 def test_the_readmes_commands_run(tmp_path):
-    _, start, install, call, edit = blocks(PAGES[0], "sh")
-    assert "90/100" in shell(start, tmp_path)
+    _, start, review, install, call, edit = blocks(PAGES[0], "sh")
+    make_home = start.partition("isthmus add")[0]  # The next test runs the rest, which needs the framework.
+    assert "90/100" in shell(make_home + review, tmp_path)
     home = tmp_path / "my-agents"
     shell(install, home)
     [config] = (home / "user").rglob("claude_desktop_config.json")
@@ -122,3 +126,25 @@ def test_the_readmes_commands_run(tmp_path):
         task = json.loads(shell(call.replace("http://127.0.0.1:8700", server.url), home))["result"]
     assert (task["id"], task["artifacts"][0]["parts"][1]["data"]["score"]) == ("first", 95)
     assert "policies/frugal.yaml:3" in shell(edit, home_with_files_of(PAGES[0], home))
+
+
+@slow_install
+def test_the_readmes_agent_answers_under_the_cap(tmp_path, model):
+    [source], start = blocks(PAGES[0], "python"), blocks(PAGES[0], "sh")[1]
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop/shop.py").write_text(source, encoding="utf-8")
+    (tmp_path / "shop/.venv").symlink_to(interpreter("pydantic-ai").parents[1])
+    model.script("Send it back within 30 days.")
+    offline = start.replace("shop.py:agent", f"shop.py:agent --pass-env {','.join(OFFLINE)}")
+    assert "Send it back within 30 days." in shell(offline, tmp_path, **OFFLINE, **model_variables(model))
+    home = tmp_path / "my-agents"
+    assert json.loads(shell("isthmus spend --json", home))["total"]["cost_usd"] == pytest.approx(model.bill / 1e9)
+    assert re.search(r"run.max_cost_usd +\$0.50", shell("isthmus explain shop", home))
+
+
+def test_the_upgrade_pages_backup_and_check_run(tmp_path):
+    page = (ROOT / "docs/upgrading.md").read_text(encoding="utf-8")
+    backup, _, check, _ = re.findall(r"```sh\n +(.*)\n", page)
+    write_starters(tmp_path)
+    assert "is fine" in shell(f"isthmus token create me\n{backup}\n{check}", tmp_path)
+    assert (tmp_path / backup.split()[-1]).exists()
