@@ -16,7 +16,7 @@ from pathlib import Path
 
 import certifi
 
-from benchmarks.load import A2A, MODERN, OLDER, Mcp
+from benchmarks.load import A2A, MODERN, OLDER, A2AStream, Mcp
 from tests.support.homes import ISTHMUS, isthmus, write_home
 from tests.support.model_server import ModelServer
 from tests.support.postgres import PostgresServer, free_port
@@ -25,6 +25,16 @@ from tests.support.replicas import Client
 ROOT = Path(__file__).parents[1]
 LITELLM = ("litellm[proxy]==1.108.22", "a2a-sdk>=1.1,<2")
 CONTEXTFORGE = ("mcp-contextforge-gateway==1.1.0",)
+STREAMING, STREAMED, LIGHT = "A2A, streaming agent", "A2A stream, streaming agent", "A2A, light agent"
+
+
+@dataclass
+class Upstream:
+    """The URLs of the two agents, and their processes."""
+
+    light: str
+    streaming: str
+    pids: list
 
 
 @dataclass
@@ -99,33 +109,64 @@ def _timed(*arguments):
 
 
 @contextmanager
+def _agent(folder, *application):
+    folder.mkdir()
+    url = f"http://127.0.0.1:{(port := free_port())}/"
+    command = [sys.executable, "-m", "uvicorn", *application, "--app-dir", ROOT, "--port", port, "--no-access-log"]
+    command += ["--lifespan", "off", "--timeout-keep-alive", 75]
+    with _process(command, folder, f"{url}.well-known/agent-card.json", {"AGENT_URL": url}) as (process, _):
+        yield url, process.pid
+
+
+@contextmanager
 def upstream(folder):
-    port = free_port()
-    command = [sys.executable, "-m", "uvicorn", "benchmarks.upstream:app", "--app-dir", ROOT, "--port", port]
-    url = f"http://127.0.0.1:{port}/"
-    with _process([*command, "--no-access-log", "--lifespan", "off", "--timeout-keep-alive", 75], folder, url):
-        yield url
+    with (
+        _agent(folder / "light-agent", "benchmarks.light_agent:app") as (light, light_pid),
+        _agent(folder / "sdk-agent", "benchmarks.sdk_agent:app", "--factory") as (streaming, streaming_pid),
+    ):
+        yield Upstream(light, streaming, [light_pid, streaming_pid])
+
+
+def a2a_ways(light, streaming, token=""):
+    return {STREAMING: A2A(streaming, token), STREAMED: A2AStream(streaming, token), LIGHT: A2A(light, token)}
+
+
+def our_ways(url, token):
+    mcp = {f"MCP {revision}": Mcp(f"{url}/mcp", token, revision, "up", "message") for revision in (MODERN, OLDER)}
+    return a2a_ways(f"{url}/a2a/up/", f"{url}/a2a/sdk/", token) | mcp
+
+
+@contextmanager
+def our_home(folder, remote, *, postgres=False, cards=()):
+    """As shipped: the starter home with its policy, a token, the guards, the audit trail, the log, durable commits.
+
+    Yields the token, the environment that names the database, and the database server's process if there is one.
+    """
+    isthmus(folder, "init", folder)
+    urls = {"up": remote.light, "sdk": remote.streaming}
+    agents = {name: {"kind": "a2a", "description": "Echoes.", "url": url} for name, url in urls.items()}
+    write_home(folder, agents | dict(cards))
+    with PostgresServer(durable=True) if postgres else nullcontext() as database:
+        env = {"ISTHMUS_DATABASE": database.create()} if database else {}
+        token = isthmus(folder, "token", "create", "bench", env=env).stdout.strip()
+        yield token, env, [database.process.pid] if database else []
+
+
+@contextmanager
+def serving(home, env, *options, folder=None, start=_process):
+    """Yields the URL of `isthmus serve`, its process and the seconds that it took to start."""
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    command = [*ISTHMUS, "serve", "--home", home, "--port", port, *options]
+    with start(command, folder or home, f"{url}/readyz", env) as started:
+        yield url, *started
 
 
 @contextmanager
 def ours(folder, remote, *, postgres=False, cards=()):
-    """As shipped: the starter home with its policy, a token, the guards, the audit trail, the log, durable commits."""
-    isthmus(folder, "init", folder)
-    write_home(folder, {"up": {"kind": "a2a", "description": "Echoes.", "url": remote}, **dict(cards)})
-    with PostgresServer(durable=True) if postgres else nullcontext() as database:
-        env = {"ISTHMUS_DATABASE": database.create()} if database else {}
-        token, url = (
-            isthmus(folder, "token", "create", "bench", env=env).stdout.strip(),
-            f"http://127.0.0.1:{free_port()}",
-        )
-        command = [*ISTHMUS, "serve", "--home", folder, "--port", url.rpartition(":")[2]]
+    with our_home(folder, remote, postgres=postgres, cards=cards) as (token, env, database):
         env |= {"TEST_MODEL_KEY": os.environ.get("TEST_MODEL_KEY", "")}
-        with _timed(command, folder, f"{url}/readyz", env) as (process, seconds):
-            ways = {"A2A": A2A(f"{url}/a2a/up/", token)}
-            ways |= {
-                f"MCP {revision}": Mcp(f"{url}/mcp", token, revision, "up", "message") for revision in (MODERN, OLDER)
-            }
-            yield Running([process.pid, *([database.process.pid] if database else [])], seconds, ways, env)
+        with serving(folder, env, start=_timed) as (url, process, seconds):
+            yield Running([process.pid, *database], seconds, our_ways(url, token), env)
 
 
 @contextmanager
@@ -160,9 +201,8 @@ def our_endpoint(folder, model_url, card, *, postgres=False, replicas=1):
         urls = []
         for number in range(replicas):
             (own := folder / f"replica-{number}").mkdir()
-            urls.append(f"http://127.0.0.1:{(port := free_port())}")
-            command = [*ISTHMUS, "serve", "--home", folder, "--port", port]
-            process, _ = stack.enter_context(_process(command, own, f"{urls[-1]}/readyz", env))
+            url, process, _ = stack.enter_context(serving(folder, env, folder=own))
+            urls.append(url)
             pids.insert(0, process.pid)
         yield ModelGateway(pids, urls[-1], key, Client(urls[0], {"Authorization": f"Bearer {token}"}))
 
@@ -187,9 +227,13 @@ def _litellm(folder, config, start):
 
 @contextmanager
 def litellm(folder, remote):
-    agent = {"agent_name": "up", "agent_card_params": {"name": "up", "url": remote, "protocolVersion": "1.0"}}
-    with _litellm(folder, {"agents": [agent]}, _timed) as (process, seconds, url, key):
-        yield Running([process.pid], seconds, {"A2A": A2A(f"{url}/a2a/up", key)})
+    def agent(name, url, *, streams):
+        card = {"name": name, "url": url, "protocolVersion": "1.0", "capabilities": {"streaming": streams}}
+        return {"agent_name": name, "agent_card_params": card}
+
+    agents = [agent("up", remote.light, streams=False), agent("sdk", remote.streaming, streams=True)]
+    with _litellm(folder, {"agents": agents}, _timed) as (process, seconds, url, key):
+        yield Running([process.pid], seconds, a2a_ways(f"{url}/a2a/up", f"{url}/a2a/sdk", key))
 
 
 @contextmanager
@@ -233,10 +277,12 @@ def contextforge(folder, remote):
     token = minted.stdout.split()[-1]
     # Its first start makes its database. Only later ones are timed, as ours are.
     with _process(command, folder, f"{url}/health", env):
-        agent = {"name": "up", "endpoint_url": remote, "agent_type": "jsonrpc", "protocol_version": "1.0"}
-        _ask(f"{url}/v1/a2a", token, {"agent": agent, "visibility": "public"})
+        for name, address in (("up", remote.light), ("sdk", remote.streaming)):
+            agent = {"name": name, "endpoint_url": address, "agent_type": "jsonrpc", "protocol_version": "1.0"}
+            _ask(f"{url}/v1/a2a", token, {"agent": agent, "visibility": "public"})
     with _timed(command, folder, f"{url}/health", env) as (process, seconds):
-        ways = {"A2A": A2A(f"{url}/v1/a2a/up/jsonrpc", token)}
+        ways = a2a_ways(f"{url}/v1/a2a/up/jsonrpc", f"{url}/v1/a2a/sdk/jsonrpc", token)
+        del ways[STREAMED]
         ways |= {
             f"MCP {revision}": Mcp(f"{url}/mcp/", token, revision, "a2a-up", "query") for revision in (MODERN, OLDER)
         }

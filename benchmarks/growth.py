@@ -18,7 +18,7 @@ from pathlib import Path
 import aiohttp
 
 from benchmarks import contenders
-from benchmarks.load import OLDER, cpu_seconds, drive, megabytes
+from benchmarks.load import MODERN, OLDER, cpu_seconds, drive, megabytes
 from isthmus import Run
 from tests.support.homes import ISTHMUS, claude_card, isthmus, python_card
 from tests.support.model_server import ModelServer, Say
@@ -113,7 +113,7 @@ def _cost_of_each(running, what, size, call, count):
         async with _session() as session:
             before = cpu_seconds(*running.pids)
             for _ in range(times):
-                assert count(await _stream(session, running.ways["A2A"], *call(each))) == each
+                assert count(await _stream(session, running.ways[contenders.LIGHT], *call(each))) == each
             return (cpu_seconds(*running.pids) - before) / (each * times) * 1e6
 
     _, small, large = (asyncio.run(spend(*plan)) for plan in ((size // 10, 1), (size // 10, 30), (size, 3)))
@@ -151,7 +151,7 @@ def turns(folder, remote, postgres):
 
 def streams(folder, remote, postgres):
     async def open_all(running):
-        way, opened = running.ways["A2A"], set()
+        way, opened = running.ways[contenders.LIGHT], set()
         await drive(way, 4, [], calls=200)
         async with _session() as session:
             before = megabytes(running.pids[0])
@@ -179,7 +179,7 @@ def streams(folder, remote, postgres):
 def soak(folder, remote, postgres):
     """Memory is flat if it grows by less than a tenth after the first 10,000 calls."""
     with contenders.ours(folder, remote, postgres=postgres) as running:
-        sizes, ways = [], list(running.ways.values())[:2]
+        sizes, ways = [], [running.ways[contenders.LIGHT], running.ways[f"MCP {MODERN}"]]
         for _ in range(10):
             for way in ways:
                 asyncio.run(drive(way, 32, [], calls=5000))

@@ -13,6 +13,8 @@ import aiohttp
 import psutil
 
 MODERN, OLDER = "2026-07-28", "2025-11-25"
+PUT_OFF_SECONDS = 2.25
+"""By when the gateway has begun any work that it put off."""
 
 
 def _family(pids):
@@ -34,9 +36,12 @@ def megabytes(*pids):
     return sum(getattr(usage, "pss", usage.rss) for usage in usages) / 1e6
 
 
+def _events(body):
+    return [json.loads(line[5:]) for line in body.splitlines() if line.startswith("data:") and line[5:].strip()]
+
+
 def _decoded(body):
-    events = [line[5:] for line in body.splitlines() if line.startswith("data:") and line[5:].strip()]
-    return json.loads(events[-1] if events else body)
+    return (_events(body) or [json.loads(body)])[-1]
 
 
 class A2A:
@@ -59,6 +64,20 @@ class A2A:
         task = reply["result"].get("task", reply["result"])
         assert "completed" in task["status"]["state"].lower(), reply
         return task["artifacts"][0]["parts"][0]["text"]
+
+
+class A2AStream(A2A):
+    """`SendStreamingMessage`, in A2A 1.0, read to its end."""
+
+    async def call(self, session, state, text):
+        request, headers = self.request(text, "SendStreamingMessage"), {**self.headers, "Accept": "text/event-stream"}
+        async with session.post(self.url, json=request, headers=headers) as response:
+            body = await response.text()
+        results = [event.get("result", {}) for event in _events(body)]
+        assert results, body
+        assert results[-1].get("statusUpdate", {}).get("status", {}).get("state") == "TASK_STATE_COMPLETED", body
+        artifacts = [result["artifactUpdate"]["artifact"] for result in results if "artifactUpdate" in result]
+        return "".join(part["text"] for artifact in artifacts for part in artifact["parts"])
 
 
 class Mcp:
@@ -111,6 +130,16 @@ class Figures:
         return statistics.quantiles(self.latencies_ms, n=100, method="inclusive")[rank - 1]
 
 
+async def _until_idle(pids):
+    """Work that is put off, such as sealing the audit trail and indexing for search, is part of what calls cost."""
+    await asyncio.sleep(PUT_OFF_SECONDS - 0.25)
+    while True:
+        before = cpu_seconds(*pids)
+        await asyncio.sleep(0.25)
+        if cpu_seconds(*pids) - before < 0.04:
+            return
+
+
 async def drive(way, callers, pids, *, seconds=None, calls=None):
     """Each caller makes one call after another, until the time is up or the number is reached."""
     numbers, latencies = itertools.count(), []
@@ -127,7 +156,7 @@ async def drive(way, callers, pids, *, seconds=None, calls=None):
         cpu, start = cpu_seconds(*pids), time.perf_counter()
         await asyncio.gather(*(caller(session, state) for state in states))
         elapsed = time.perf_counter() - start
-    # Work that is put off, such as sealing the audit trail, is part of what the calls cost.
-    await asyncio.sleep(1.2 if pids else 0)
+    if pids:
+        await _until_idle(pids)
     cpu = cpu_seconds(*pids) - cpu
     return Figures(cpu * 1000 / len(latencies), len(latencies) / elapsed, latencies)

@@ -1,11 +1,12 @@
-"""Isthmus against LiteLLM and ContextForge, called in turn, in front of the same upstream agent.
+"""Isthmus against LiteLLM and ContextForge, called in turn, in front of the same agents.
 
-python -m benchmarks.peers [--rounds 5] [--seconds 3] [--only NAME ...]
+python -m benchmarks.peers [--rounds 5] [--seconds 2] [--only NAME ...]
 """
 
 import argparse
 import asyncio
 import itertools
+import math
 import tempfile
 import time
 from collections import defaultdict
@@ -15,7 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import contenders
-from benchmarks.load import A2A, MODERN, OLDER, Figures, drive, megabytes
+from benchmarks.contenders import LIGHT, STREAMED, STREAMING
+from benchmarks.load import MODERN, OLDER, Figures, drive, megabytes
 
 CONTENDERS = {
     "sqlite": contenders.ours,
@@ -24,6 +26,7 @@ CONTENDERS = {
     "contextforge": contenders.contextforge,
 }
 OURS = ("sqlite", "postgres")
+PEERS = ("litellm", "contextforge")
 CALLERS = (1, 32)
 
 
@@ -58,20 +61,23 @@ def measure(names, rounds, seconds):
             running[name] = stack.enter_context(CONTENDERS[name](folder, remote))
             starts[name] = _start_of(running[name])
         ways = [(name, label, way) for name in names for label, way in running[name].ways.items()]
+        direct = contenders.a2a_ways(remote.light, remote.streaming)
         for _, _, way in ways:
-            asyncio.run(drive(way, 4, [], seconds=seconds))
+            asyncio.run(drive(way, 4, [], seconds=seconds / 2))
         samples = defaultdict(list)
         # In rounds, so that a machine whose speed drifts treats all alike.
         for _, callers in itertools.product(range(rounds), CALLERS):
-            samples[callers].append(asyncio.run(drive(A2A(remote), callers, [], seconds=seconds / 3)))
+            for label, way in direct.items():
+                samples[label, callers].append(asyncio.run(drive(way, callers, [], seconds=seconds / 3)))
             for name, label, way in sorted(ways, key=lambda each: each[1]):
                 sample = asyncio.run(drive(way, callers, running[name].pids, seconds=seconds))
                 samples[name, label, callers].append(sample)
         used = {name: megabytes(each.pids[0]) for name, each in running.items()}
     rows = {}
     for (name, label, _), callers in itertools.product(ways, CALLERS):
-        through, direct = Figures.of_rounds(samples[name, label, callers]), Figures.of_rounds(samples[callers])
-        added = (through.percentile(rank) - direct.percentile(rank) for rank in (50, 99))
+        through = Figures.of_rounds(samples[name, label, callers])
+        alone = Figures.of_rounds(samples[label if label in direct else LIGHT, callers])
+        added = (through.percentile(rank) - alone.percentile(rank) for rank in (50, 99))
         rows[name, label, callers] = Row(through.cpu_ms, *added, through.rate)
     return rows, starts, used
 
@@ -88,54 +94,38 @@ def report(rows, starts, used):
 
 
 def compare(figures, starts):
-    def better(value):
-        return min(value(peer) for peer in ("litellm", "contextforge"))
-
     def cpu(way, peer):
         return lambda name: figures[name, way, 32].cpu_ms / figures[peer, way, 32].cpu_ms
 
-    def added(name, way="A2A"):
-        return figures[name, way, 1].added_p50_ms
+    def of_better_peer(value):
+        return lambda name: value(name) / min(value(peer) for peer in PEERS)
 
-    modern = f"MCP {MODERN}"
+    def added(way):
+        return lambda name: figures[name, way, 1].added_p50_ms if (name, way, 1) in figures else math.inf
+
+    modern, older = f"MCP {MODERN}", f"MCP {OLDER}"
     rows = [
-        ("CPU a call, A2A, 32 callers, of LiteLLM's", 8, cpu("A2A", "litellm")),
-        (f"CPU a call, {modern}, 32 callers, of ContextForge's", 10, cpu(modern, "contextforge")),
-        (f"CPU a call, MCP {OLDER}, 32 callers, of ContextForge's", None, cpu(f"MCP {OLDER}", "contextforge")),
-        ("Added p50, A2A, one caller, of the better peer's", 4, lambda name: added(name) / better(added)),
-        (
-            "Added p50, MCP, one caller, of ContextForge's",
-            4,
-            lambda name: added(name, modern) / added("contextforge", modern),
-        ),
-        (
-            "Start to ready, of the better peer's",
-            4,
-            lambda name: starts[name].ready_seconds / better(lambda peer: starts[peer].ready_seconds),
-        ),
-        (
-            "Start to the first replies, of ContextForge's",
-            None,
-            lambda name: starts[name].answered_seconds / starts["contextforge"].answered_seconds,
-        ),
-        (
-            "Idle memory, of the better peer's",
-            2,
-            lambda name: starts[name].idle_mb / better(lambda peer: starts[peer].idle_mb),
-        ),
+        ("LiteLLM's CPU a call, streaming SDK agent, 32 callers", 8, cpu(STREAMING, "litellm")),
+        ("The same, when the callers stream too", 8, cpu(STREAMED, "litellm")),
+        ("The same, light agent", 10, cpu(LIGHT, "litellm")),
+        (f"ContextForge's CPU a call, {older}, 32 callers", 10, cpu(older, "contextforge")),
+        (f"The same, {modern}", 10, cpu(modern, "contextforge")),
+        ("The better peer's added p50, streaming SDK agent, one caller", 4, of_better_peer(added(STREAMING))),
+        ("The same, light agent", 4, of_better_peer(added(LIGHT))),
+        (f"The same, {modern}", 4, of_better_peer(added(modern))),
+        ("The better peer's start to ready", 10, of_better_peer(lambda name: starts[name].ready_seconds)),
+        ("The better peer's idle memory", 6, of_better_peer(lambda name: starts[name].idle_mb)),
     ]
-    print("\n| Measure | Target | SQLite | PostgreSQL |\n|---|---|---|---|")
+    print("\n| Isthmus's share of | Target | SQLite | PostgreSQL |\n|---|---|---|---|")
     for title, target, ratio in rows:
-        cells = [
-            f"1/{1 / ratio(name):.1f}{' (missed)' if target and ratio(name) > 1 / target else ''}" for name in OURS
-        ]
-        print(f"| {title} | {f'1/{target}' if target else 'none'} | {' | '.join(cells)} |")
+        cells = [f"1/{1 / ratio(name):.1f}{', missed' if ratio(name) > 1 / target else ''}" for name in OURS]
+        print(f"| {title} | 1/{target} | {' | '.join(cells)} |")
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5, help="each calls every gateway in turn")
-    parser.add_argument("--seconds", type=float, default=3, help="for each row, in each round")
+    parser.add_argument("--seconds", type=float, default=2, help="for each row, in each round")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS)
     options = parser.parse_args(arguments)
     rows, starts, used = measure(options.only or CONTENDERS, options.rounds, options.seconds)

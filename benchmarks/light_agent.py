@@ -1,6 +1,6 @@
 """The lightest A2A agent that the gateways will talk to: it answers "echo: TEXT", in 1.0 or 0.3, and does not stream.
 
-uvicorn benchmarks.upstream:app
+uvicorn benchmarks.light_agent:app
 """
 
 import uuid
