@@ -1,12 +1,9 @@
-"""Holding a client's connection open: for a blocking send, and for a stream."""
+"""Holding a client's connection open for a stream."""
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from collections.abc import Iterable
 
-from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
@@ -15,6 +12,7 @@ from isthmus.adapters.a2a.wire.codec import Object
 from isthmus.adapters.a2a.wire.serving import Call
 from isthmus.adapters.a2a.wire.streams import Stream
 from isthmus.adapters.http.bodies import send_body
+from isthmus.adapters.http.disconnects import while_connected
 from isthmus.gateway.errors import Unavailable
 from isthmus.gateway.offload import offload
 from isthmus.gateway.service.tasks import TaskService
@@ -32,28 +30,6 @@ _HEADERS = (
 
 def frame(data: bytes) -> bytes:
     return b"data: %b\n\n" % data
-
-
-@asynccontextmanager
-async def while_connected(receive: Receive) -> AsyncIterator[None]:
-    """Cuts the block short with `ClientDisconnect` when the client leaves. The request's body must have been read."""
-
-    async def listen() -> None:
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        presence.reschedule(0)
-
-    try:
-        async with asyncio.timeout(None) as presence:
-            listener = asyncio.create_task(listen())
-            try:
-                yield
-            finally:
-                listener.cancel()
-    except TimeoutError:
-        if presence.expired():
-            raise ClientDisconnect from None
-        raise
 
 
 class EventStream(Response):

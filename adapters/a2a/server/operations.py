@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from starlette.requests import Request
 from starlette.responses import Response
 
-from isthmus.adapters.a2a.server.connection import EventStream, while_connected
+from isthmus.adapters.a2a.server.connection import EventStream
 from isthmus.adapters.a2a.server.profiles import Profiles
 from isthmus.adapters.a2a.server.responses import page_response, task_response
 from isthmus.adapters.a2a.server.webhook_registry import WebhookRegistry
@@ -23,6 +23,7 @@ from isthmus.adapters.a2a.wire.requests import OLDER
 from isthmus.adapters.a2a.wire.serving import Call
 from isthmus.adapters.a2a.wire.streams import keeps_last_chunk_only
 from isthmus.adapters.a2a.wire.v10 import task_page
+from isthmus.adapters.http.disconnects import while_connected
 from isthmus.adapters.http.site import base_url, claim_stream
 from isthmus.adapters.http.traceparent import first_traceparent
 from isthmus.adapters.http.x402 import PAYMENT_HEADER, SETTLEMENT_HEADER, payment_in, to_header
@@ -39,6 +40,8 @@ from isthmus.gateway.tasks.task import Task, TaskView
 
 _STEERING = ("skill", "max_cost_usd", "maxCostUsd")
 """The keys of a request's metadata that are meant for the gateway."""
+_UNWATCHED_SECONDS = 1.0
+"""A quick task is waited for without the cost of watching whether its client is still there."""
 
 
 class Asker(NamedTuple):
@@ -163,8 +166,10 @@ class Operations:
     async def _wait(self, asker: Asker, view: TaskView) -> None:
         # At shutdown the task is returned as it stands, because its id is all that the client needs to carry on.
         with suppress(Unavailable):
-            async with while_connected(asker.http.receive):
-                await self._tasks.wait(view)
+            await self._tasks.wait(view, _UNWATCHED_SECONDS)
+            if view.task.state.running:
+                async with while_connected(asker.http.receive):
+                    await self._tasks.wait(view)
 
     async def _unfinished(self, asker: Asker, task_id: str) -> TaskView:
         view = await self._tasks.get(asker.caller, task_id, asker.agent)

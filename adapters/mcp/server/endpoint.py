@@ -24,6 +24,7 @@ from isthmus.adapters.http.bodies import json_response
 from isthmus.adapters.http.site import caller_of
 from isthmus.adapters.mcp.server.apps import APPS_SESSION, SESSION_HEADER, opens_with_apps
 from isthmus.adapters.mcp.server.exchange import Context
+from isthmus.adapters.mcp.server.one_way_calls import OneWayCalls
 from isthmus.adapters.mcp.server.server import GatewayServer
 from isthmus.gateway.errors import TooLarge
 
@@ -40,6 +41,7 @@ class Endpoint:
             server, stateless=not sessions, max_request_body_size=sys.maxsize
         )
         self._sessions = sessions
+        self._one_way = OneWayCalls(server, server.changes, sessions=sessions)
         self._posts = 0
         server.middleware.append(_while_connected)
 
@@ -62,25 +64,37 @@ class Endpoint:
         except TooLarge as refusal:
             reply = {"jsonrpc": "2.0", "id": None, "error": {"code": INVALID_REQUEST, "message": str(refusal)}}
             return await json_response(reply, 413)(scope, receive, send)
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def again() -> Message:
-            return unread.pop() if unread else await receive()
-
-        connected = None
-        if request.headers.get("mcp-protocol-version") not in MODERN_PROTOCOL_VERSIONS:
-            # The SDK keeps a session for the user that opened it.
-            scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller_of(request).name, scopes=[]))
-            scope[_CONNECTED] = connected = anyio.CancelScope()
-            if not self._sessions and opens_with_apps(body):
-                send = _naming_apps_session(send)
         self._posts += (posted := request.method == "POST")
         try:
-            return await self._transport.handle_request(scope, again, send)
+            if request.headers.get("mcp-protocol-version") in MODERN_PROTOCOL_VERSIONS:
+                await self._transport.handle_request(scope, _again(body, receive), send)
+            elif not await self._one_way.serve(request, body, send):
+                await self._serve_older(request, body, send)
         finally:
             self._posts -= posted
-            if connected:
-                connected.cancel()
+        return None
+
+    async def _serve_older(self, request: Request, body: bytes, send: Send) -> None:
+        scope = request.scope
+        # The SDK keeps a session for the user that opened it.
+        scope["user"] = AuthenticatedUser(AccessToken(token="", client_id=caller_of(request).name, scopes=[]))
+        scope[_CONNECTED] = connected = anyio.CancelScope()
+        if not self._sessions and opens_with_apps(body):
+            send = _naming_apps_session(send)
+        try:
+            await self._transport.handle_request(scope, _again(body, request.receive), send)
+        finally:
+            connected.cancel()
+
+
+def _again(body: bytes, receive: Receive) -> Receive:
+    """A `receive` that first gives the body that has been read."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return again
 
 
 def _naming_apps_session(send: Send) -> Send:
