@@ -14,8 +14,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
+from isthmus.adapters.store.write_queue import WriteQueue
 from isthmus.gateway.errors import Unavailable
-from isthmus.gateway.fairness import in_turn
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -69,6 +69,19 @@ class Bulk(str):
         return self.appends or len({each[0] for each in arguments}) == len(arguments)
 
 
+@dataclass(frozen=True, slots=True)
+class Guess:
+    """What a write nearly always `reads`. An engine may act on it, and have the database check it while writing.
+
+    Such a write may be run again after it was stored, and must then change nothing.
+    """
+
+    rows: tuple[Row, ...] = ()
+    condition: str = ""
+    """SQL that holds if many such guesses are right. It has an array, cast to its type, for each argument."""
+    arguments: tuple[Any, ...] = ()
+
+
 class Transaction:
     """One write's view of the database. It reads what earlier writes stored, but not what it has `put` itself.
 
@@ -93,6 +106,7 @@ class Write:
     locks: tuple[str, ...]
     outcome: asyncio.Future[Any]
     reads: tuple[Keyed, str] | None = None
+    guess: Guess | None = None
     caller: str = ""
     size: int = 0
     result: Any = None
@@ -106,14 +120,15 @@ class Database(ABC):
     """For the little that has to be written once for each engine."""
     shared: bool
     """Whether other machines may be using it."""
+    writes_in_parallel = False
+    """Whether a large write can have a transaction of its own, beside the others'."""
 
     def __init__(self) -> None:
-        self._queue: list[Write] = []
-        self._writer: asyncio.Task[None] | None = None
+        self._writes = WriteQueue[Write](self._settle, BATCH, LARGE)
+        self._large_writes = WriteQueue[Write](self._settle, BATCH, LARGE)
         self._listeners: list[Callable[[], None]] = []
         self._failure: tuple[float, str] | None = None
         self._failing = False
-        self._wrote_large = False
 
     @abstractmethod
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:
@@ -138,6 +153,7 @@ class Database(ABC):
         work: Callable[[Transaction], Awaitable[T]],
         *locks: str,
         reads: tuple[Keyed, str] | None = None,
+        guess: Guess | None = None,
         caller: str = "",
         size: int = 0,
     ) -> T:
@@ -147,9 +163,8 @@ class Database(ABC):
         `reads` is a hint: `work` will make that query, for a key that is one of `locks`. So is `size`, the bytes
         that it will store. When writes have to wait, each `caller` has its turn.
         """
-        write = Write(work, locks, asyncio.get_running_loop().create_future(), reads, caller, size)
-        self._queue.append(write)
-        self._writer = self._writer or asyncio.create_task(self._drain())
+        write = Write(work, locks, asyncio.get_running_loop().create_future(), reads, guess, caller, size)
+        (self._large_writes if size > LARGE and self.writes_in_parallel else self._writes).add(write)
         result: T = await write.outcome
         return result
 
@@ -171,43 +186,13 @@ class Database(ABC):
         return self._failure[1] if self._failure and time.monotonic() - self._failure[0] < seconds else None
 
     async def close(self) -> None:
-        if self._writer:
-            await asyncio.wait([self._writer], timeout=5)
-        if writer := self._writer:
-            writer.cancel()
-            await asyncio.wait([writer])
+        await self._writes.close()
+        await self._large_writes.close()
         await self._disconnect()
 
     def _changed(self) -> None:
         for listener in self._listeners:
             listener()
-
-    async def _drain(self) -> None:
-        try:
-            while self._queue:
-                await self._settle(self._next_batch())
-        finally:
-            self._writer = None
-
-    def _next_batch(self) -> list[Write]:
-        """A large write goes alone, and whatever gathered meanwhile goes before the next one."""
-        queue = self._queue
-        if len(queue) <= BATCH and sum(write.size for write in queue) <= LARGE:
-            self._queue, self._wrote_large = [], False
-            return queue
-        batch: list[Write] = []
-        queue = in_turn(queue, lambda write: write.caller)
-        if self._wrote_large or queue[0].size <= LARGE:
-            room = LARGE
-            for write in queue:
-                if write.size <= room and len(batch) < BATCH:
-                    batch.append(write)
-                    room -= write.size
-        batch = batch or queue[:1]
-        taken = set(map(id, batch))
-        self._queue = [write for write in self._queue if id(write) not in taken]
-        self._wrote_large = batch[0].size > LARGE
-        return batch
 
     async def _settle(self, batch: list[Write]) -> None:
         try:

@@ -8,13 +8,14 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from itertools import count
 
 import msgspec
 from msgspec.structs import replace
 
 from isthmus.adapters.store import ledger
 from isthmus.adapters.store.changes import apply, encode_entries, put_keys, put_rows
-from isthmus.adapters.store.database import Bulk, Keyed, NoRoom, Row, Transaction
+from isthmus.adapters.store.database import Bulk, Guess, Keyed, NoRoom, Row, Transaction
 from isthmus.adapters.store.event_pieces import PIECE, Pieces
 from isthmus.adapters.store.logs import FINISHED, decode_task
 from isthmus.adapters.store.rates import admit
@@ -40,6 +41,17 @@ _KEYS = Keyed("task_keys", "digest", "task_id, expires_at")
 _FENCES = Keyed("runs", "root_id", "fence, commits")
 _HOLDS = Keyed("holds", "call", "root_id, expires_at")
 
+_NEW_KEYS = "NOT EXISTS (SELECT FROM task_keys WHERE digest = ANY($1::text[]))"
+_STILL_OURS = """NOT EXISTS (
+    SELECT FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS ours (id, number, last)
+    WHERE (SELECT fence = number AND commits = last FROM runs WHERE root_id = ours.id) IS NOT TRUE
+)"""
+
+_COUNT_COMMIT = Bulk.of(
+    "UPDATE runs SET commits = $2, attempts = attempts * $3 WHERE root_id = $1",
+    "UPDATE runs SET commits = ($2::bigint[])[array_position($1::text[], root_id)],"
+    " attempts = attempts * ($3::bigint[])[array_position($1::text[], root_id)] WHERE root_id = ANY($1::text[])",
+)
 _BEGIN_RUN = Bulk.insert(
     "runs (root_id, caller, agent, owner, due_at, listening, fence, commits, paused, attempts)",
     "text text text text bigint bigint bigint bigint bigint bigint",
@@ -78,9 +90,11 @@ class TaskRows(SearchableLogs):
     async def create(self, root: Task, change: Change, rates: tuple[Rate, ...], listening: bool) -> str:
         ownership = change.ownership
         assert ownership is not None
-        bodies = await encode_entries(change)
+        bodies, tries = await encode_entries(change), count()
 
         async def work(transaction: Transaction) -> str:
+            if next(tries) and await transaction.rows("SELECT 1 FROM tasks WHERE id = $1", root.id):
+                return root.id
             for key in change.keys:
                 if found := _unexpired(await transaction.rows(_KEYS.one, key.digest)):
                     return found[0]
@@ -92,8 +106,9 @@ class TaskRows(SearchableLogs):
 
         locks = [key.digest for key in change.keys] + ([f"rate/{root.caller.name}"] if rates else [])
         reads = (_KEYS, change.keys[0].digest) if change.keys else None
+        guess = None if rates else Guess((), _NEW_KEYS, reads[1:]) if reads else Guess()
         return await self._database.write(
-            work, *locks, reads=reads, caller=root.caller.name, size=sum(map(len, bodies))
+            work, *locks, reads=reads, guess=guess, caller=root.caller.name, size=sum(map(len, bodies))
         )
 
     async def commit(self, lease: Lease, number: int, change: Change) -> None:
@@ -108,17 +123,18 @@ class TaskRows(SearchableLogs):
             if not await is_due(transaction):
                 return
             if await apply(transaction, lease.root_id, change, bodies) and not change.ownership:
-                transaction.put(
-                    "UPDATE runs SET commits = $2, attempts = attempts * $3 WHERE root_id = $1",
-                    *(lease.root_id, number, int(not change.progressed)),
-                )
+                transaction.put(_COUNT_COMMIT, lease.root_id, number, int(not change.progressed))
 
         pieces = Pieces(self._database, lease, number, is_due)
 
         async def write() -> None:
             bodies = await pieces.store(change, whole, caller) if size > PIECE else whole
             reads, left = (_FENCES, lease.root_id), sum(map(len, bodies))
-            await self._database.write(partial(work, bodies), *locks, reads=reads, caller=caller, size=left)
+            usual = (lease.root_id, lease.fence, number - 1)
+            guess = None if ledger.LEDGER in locks else Guess((usual,), _STILL_OURS, usual)
+            await self._database.write(
+                partial(work, bodies), *locks, reads=reads, guess=guess, caller=caller, size=left
+            )
 
         try:
             await write()

@@ -1,22 +1,19 @@
-"""Many writes as one transaction, which takes all their locks first and in one order, so replicas cannot deadlock."""
+"""Many writes as one transaction."""
 
 from __future__ import annotations
 
-import zlib
 from typing import TYPE_CHECKING, Any
 
 from isthmus.adapters.store.database import Row, Transaction, Write
 from isthmus.adapters.store.postgres.backlog import Backlog, Group
 from isthmus.adapters.store.postgres.connections import cause
 from isthmus.adapters.store.postgres.fusing import fused
+from isthmus.adapters.store.postgres.guessing import stored_by_guessing
+from isthmus.adapters.store.postgres.locks import lock_keys, locking
 from isthmus.adapters.store.postgres.pooling import read_ahead
 
 if TYPE_CHECKING:
     from isthmus.adapters.store.postgres.connections import Connection
-
-LOCK_SPACE = 0x49737468
-LOCKS = 4096
-"""Names are hashed onto this many locks, which fit in the lock table of a server with default settings."""
 
 
 class Batch:
@@ -24,17 +21,19 @@ class Batch:
 
     def __init__(self, writes: list[Write]) -> None:
         self._writes = writes
+        self._guessing = all(write.guess for write in writes)
         self.committing = False
         self.wrote = False
 
     async def run(self, connection: Connection) -> None:
+        if self._guessing:
+            # Only once, since after a lost connection it is not known whether that was stored.
+            self._guessing, self.wrote = False, True
+            if await stored_by_guessing(connection, self._writes):
+                return
         self._connection, self._backlog = connection, Backlog()
         self._fault: Exception | None = None
-        keys = sorted({zlib.crc32(lock.encode()) % LOCKS for write in self._writes for lock in write.locks})
-        await connection.execute(
-            "BEGIN ISOLATION LEVEL READ COMMITTED;"
-            f" SELECT count(pg_advisory_xact_lock({LOCK_SPACE}, key)) FROM unnest(ARRAY{keys}::int[]) AS key"
-        )
+        await connection.execute(f"BEGIN ISOLATION LEVEL READ COMMITTED; {locking(f'ARRAY{lock_keys(self._writes)}')}")
         try:
             ahead = await read_ahead(connection.fetch, self._writes)
             for write in self._writes:

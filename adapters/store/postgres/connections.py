@@ -32,6 +32,7 @@ PATIENCE = 12.0
 _SESSION = """
     SET statement_timeout = '10s'; SET idle_in_transaction_session_timeout = '1500ms';
     SET enable_seqscan = off; SET jit = off; SET client_min_messages = error;
+    SET default_transaction_isolation = 'read committed';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
 """
 

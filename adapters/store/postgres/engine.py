@@ -1,20 +1,24 @@
-"""`Database` on PostgreSQL: one connection writes, a few read, and one more carries news."""
+"""`Database` on PostgreSQL: one connection writes, another takes large writes, a few read, and one carries news."""
 
 from __future__ import annotations
 
 import asyncio
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import asyncpg
 
-from isthmus.adapters.store.database import Database, Keyed, Row, Write
-from isthmus.adapters.store.postgres.batch import LOCK_SPACE, Batch
+from isthmus.adapters.store.database import LARGE, Database, Keyed, Row, Write
+from isthmus.adapters.store.postgres.batch import Batch
 from isthmus.adapters.store.postgres.connections import first_failure, new_pool, using
 from isthmus.adapters.store.postgres.eviction import evicting
+from isthmus.adapters.store.postgres.locks import LOCK_SPACE
 from isthmus.adapters.store.postgres.notifier import ChangeNotifier
 from isthmus.adapters.store.postgres.pooling import Pooled
 from isthmus.adapters.store.postgres.url import DatabaseUrl
 from isthmus.gateway.background import shielded
+
+if TYPE_CHECKING:
+    Pool = asyncpg.Pool[Any]
 
 READERS = 6
 SCANNERS = 3
@@ -26,10 +30,12 @@ class Postgres(Database):
 
     dialect = "postgres"
     shared = True
+    writes_in_parallel = True
 
-    def __init__(self, url: DatabaseUrl, writers: asyncpg.Pool[Any], readers: asyncpg.Pool[Any]) -> None:
+    def __init__(self, url: DatabaseUrl, writers: Pool, large_writers: Pool, readers: Pool) -> None:
         super().__init__()
         self._writers = writers
+        self._large_writers = large_writers
         self._readers = readers
         self._scanning = asyncio.Semaphore(SCANNERS)
         self._pooled: dict[Keyed, Pooled] = {}
@@ -43,7 +49,7 @@ class Postgres(Database):
             await writers.release(await writers.acquire())
         except Exception as error:
             raise first_failure(url, error) from None
-        return cls(url, writers, await new_pool(url, READERS))
+        return cls(url, writers, await new_pool(url, 1), await new_pool(url, READERS))
 
     async def rows(self, sql: str, *arguments: Any) -> list[Row]:
         # Left to finish if its caller goes: the driver cancels a query by opening another connection.
@@ -68,13 +74,14 @@ class Postgres(Database):
         return bool((await self.rows("SELECT to_regclass($1) IS NOT NULL", name))[0][0])
 
     async def _commit(self, batch: list[Write]) -> None:
-        attempt = Batch(batch)
+        attempt, pool = Batch(batch), self._large_writers if batch[0].size > LARGE else self._writers
         with evicting(self, LOCK_SPACE):
-            await using(self._writers, attempt.run, lambda: not attempt.committing)
+            await using(pool, attempt.run, lambda: not attempt.committing)
         if attempt.wrote:
             self._notifier.announce()
 
     async def _disconnect(self) -> None:
         self._writers.terminate()
+        self._large_writers.terminate()
         self._readers.terminate()
         await self._notifier.close()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from isthmus.adapters.store.database import Bulk
 from isthmus.adapters.store.postgres.backlog import Group
@@ -15,43 +15,68 @@ MOST_BYTES = 1_000_000
 
 Sending = tuple[str, list[tuple[Any, ...]]]
 """A statement, and its arguments for each time that it is to be run."""
+Shape = tuple[tuple[str, int], ...]
+"""Pieces of SQL, each with the number of its parameters."""
 
 
 def fused(groups: list[Group]) -> Iterator[Sending]:
     """The parts of one statement cannot see each other's work, so a group that may need to begins the next."""
-    together: list[tuple[Bulk, Group]] = []
+    together: list[Group] = []
     for group in groups:
-        bulk = group.sql if isinstance(group.sql, Bulk) and group.sql.takes(group.arguments) and _small(group) else None
-        if together and (not bulk or any(earlier.precedes(group.tables, group.locks) for _, earlier in together)):
+        bulk = _is_bulk(group)
+        if together and (not bulk or _follows(group, together)):
             yield _as_one(together)
             together = []
         if bulk:
-            together.append((bulk, group))
+            together.append(group)
         else:
             yield str(group.sql), group.arguments
     if together:
         yield _as_one(together)
 
 
-def _small(group: Group) -> bool:
-    return sum(len(value) for each in group.arguments for value in each if type(value) is bytes) <= MOST_BYTES
+def joinable(groups: list[Group]) -> bool:
+    """Whether they can all be parts of one statement."""
+    return all(_is_bulk(group) and not _follows(group, groups[:place]) for place, group in enumerate(groups))
 
 
-def _as_one(together: list[tuple[Bulk, Group]]) -> Sending:
-    columns = tuple(column for _, group in together for column in zip(*group.arguments, strict=True))
-    return _joined(tuple((bulk.many, len(group.arguments[0])) for bulk, group in together)), [columns]
+def columns_of(groups: list[Group]) -> tuple[Shape, tuple[Any, ...]]:
+    """For groups that are joinable: their statements for many rows, and the arrays that those take."""
+    shape = tuple((cast(Bulk, group.sql).many, len(group.arguments[0])) for group in groups)
+    return shape, tuple([column for group in groups for column in zip(*group.arguments, strict=True)])
+
+
+def parts_of(shape: Shape, taken: int = 0, source: str = "") -> list[str]:
+    """The statements for a `WITH`, after `taken` parameters."""
+    parts = []
+    for sql, count in shape:
+        parts.append(f"part{taken} AS ({renumbered(sql, taken, source)})")
+        taken += count
+    return parts
+
+
+def renumbered(sql: str, by: int, source: str = "") -> str:
+    """It also hides each array in a subquery. A planner that could see their lengths would plan anew every time."""
+    return re.sub(
+        r"\$(\d+)(::\w+\[\])", lambda found: f"(SELECT ${int(found[1]) + by}{found[2]}{source}){found[2]}", sql
+    )
+
+
+def _is_bulk(group: Group) -> bool:
+    if not (isinstance(group.sql, Bulk) and group.sql.takes(group.arguments)):
+        return False
+    return sum([len(value) for each in group.arguments for value in each if type(value) is bytes]) <= MOST_BYTES
+
+
+def _follows(group: Group, earlier: list[Group]) -> bool:
+    return any(each.precedes(group.tables, group.locks) for each in earlier)
+
+
+def _as_one(together: list[Group]) -> Sending:
+    shape, columns = columns_of(together)
+    return _joined(shape), [columns]
 
 
 @lru_cache(256)
-def _joined(statements: tuple[tuple[str, int], ...]) -> str:
-    """Each statement comes with the number of its parameters."""
-    parts, taken = [], 0
-    for sql, count in statements:
-        parts.append(f"part{taken} AS ({_renumbered(sql, taken)})")
-        taken += count
-    return f"WITH {', '.join(parts)} SELECT"
-
-
-def _renumbered(sql: str, by: int) -> str:
-    """It also hides each array in a subquery. A planner that could see their lengths would plan anew every time."""
-    return re.sub(r"\$(\d+)(::\w+\[\])", lambda found: f"(SELECT ${int(found[1]) + by}{found[2]}){found[2]}", sql)
+def _joined(shape: Shape) -> str:
+    return f"WITH {', '.join(parts_of(shape))} SELECT"

@@ -194,11 +194,20 @@ async def test_a_newer_format_is_refused_and_left_alone(database, where):
     assert await database.rows("SELECT max(version) FROM migrations") == [(VERSION + 1,)]
 
 
-@pytest.mark.parametrize(("backlog", "size"), [(BATCH * 4, 0), (20, LARGE // 3), (4, LARGE + 1)])
-async def test_a_callers_backlog_of_writes_does_not_queue_another_s(database, backlog, size):
+@pytest.mark.parametrize(
+    ("backlog", "size", "others"), [(BATCH * 4, 0, 0), (20, LARGE // 3, 0), (4, LARGE + 1, LARGE + 1)]
+)
+async def test_a_callers_backlog_of_writes_does_not_queue_another_s(database, backlog, size, others):
     writes = [database.write(counting("n"), "n", caller="hog", size=size) for _ in range(backlog)]
-    *numbers, other = await asyncio.gather(*writes, database.write(counting("n"), "n", caller="other"))
+    *numbers, other = await asyncio.gather(*writes, database.write(counting("n"), "n", caller="other", size=others))
     assert (other, numbers) == (2, [1, *range(3, backlog + 2)])
+
+
+async def test_a_small_write_waits_for_one_large_write_at_most(database):
+    writes = [database.write(counting("n"), "n", size=LARGE + 1) for _ in range(4)]
+    *numbers, small = await asyncio.gather(*writes, database.write(counting("n"), "n"))
+    assert small in (1, 2)
+    assert sorted([*numbers, small]) == [1, 2, 3, 4, 5]
 
 
 async def test_large_rows_and_many_rows_come_back_whole(database):

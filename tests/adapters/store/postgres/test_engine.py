@@ -9,9 +9,10 @@ import zlib
 import asyncpg
 import pytest
 
+from isthmus.adapters.store.database import LARGE
 from isthmus.adapters.store.facts import fact, note
 from isthmus.adapters.store.postgres import connections
-from isthmus.adapters.store.postgres.batch import LOCK_SPACE, LOCKS
+from isthmus.adapters.store.postgres.locks import LOCK_SPACE, LOCKS
 from isthmus.adapters.store.readiness import Readiness
 from isthmus.gateway.errors import Invalid, Refusal, Unavailable
 from isthmus.wiring.store import connected
@@ -129,3 +130,21 @@ async def test_writes_made_together_share_a_transaction(postgres_url):
     async with connected(postgres_url) as database:
         await asyncio.gather(*(note(database, str(number), "x") for number in range(100)))
         assert await database.rows("SELECT count(*), count(DISTINCT xmin::text) FROM facts") == [(100, 1)]
+
+
+async def test_a_large_write_that_is_under_way_holds_up_no_other(postgres_url):
+    async with connected(postgres_url) as database:
+        began, other_stored = asyncio.Event(), asyncio.Event()
+
+        async def large(transaction):
+            began.set()
+            await other_stored.wait()
+            transaction.put("INSERT INTO facts VALUES ('large', 'x')")
+
+        writing = asyncio.create_task(database.write(large, "large", size=LARGE + 1))
+        await began.wait()
+        await note(database, "small", "x")
+        assert await fact(database, "large") is None
+        other_stored.set()
+        await writing
+        assert await fact(database, "large") == "x"
