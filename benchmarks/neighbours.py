@@ -37,6 +37,8 @@ TARGET_MS, TARGET_GROWTH = 250, 12
 POLICIES = {"archive": {"match": {"agents": ["archive"]}, "guard": {"injection": "off"}}}
 """Only so that the tasks to be listed are quick to make."""
 DONE = b"TASK_STATE_COMPLETED"
+_CLIENT = httpx2.Client(timeout=600, limits=httpx2.Limits(max_keepalive_connections=0))
+"""One for all, since making many at once would stall the small calls in this process."""
 
 
 @dataclass
@@ -154,7 +156,7 @@ def _cards(case, remote):
 
 def _post(server, request):
     headers = {**server.headers("noisy"), "Content-Type": "application/json", **request.headers}
-    with httpx2.stream("POST", server.url + request.path, content=request.body, headers=headers, timeout=600) as reply:
+    with _CLIENT.stream("POST", server.url + request.path, content=request.body, headers=headers) as reply:
         chunks = list(reply.iter_raw())
     return lambda: _check(b"".join(chunks), request.expected)
 

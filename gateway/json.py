@@ -10,23 +10,16 @@ import msgspec
 from msgspec.structs import replace
 
 from isthmus.gateway.errors import Invalid, TooLarge
+from isthmus.gateway.json_pieces import LEVELS, PIECE, POSITION, decode
 from isthmus.gateway.offload import give_way, offload_sized, size_of
 
 Json = Any
 
 # Whole pairs and all other escapes are consumed, so that the group captures only half a pair.
 _ESCAPE = re.compile(rb"\\(?:ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(ud[89a-f][0-9a-f]{2})|.)", re.IGNORECASE)
-_OPENING = re.compile(rb"[ \t\r\n]*([\[{])")
-_POSITION = re.compile(r"\(byte (\d+)\)")
 
-_PIECE = 600_000
-"""Bytes for one call into the library. A multiple of three, so that pieces of base64 join up."""
 _FEW = 100
-_LEVELS_SPLIT = 12
-"""Each level that is split is read once more, so deeper ones are taken whole."""
 _ENCODER = msgspec.json.Encoder()
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def loads(body: bytes, max_depth: int) -> Json:
@@ -41,23 +34,9 @@ def loads(body: bytes, max_depth: int) -> Json:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise Invalid(_cause(body, str(error))) from None
     give_way()
-    if (len(body) > _PIECE or body.count(b"[") + body.count(b"{") > max_depth) and _deeper(value, max_depth):
+    if (len(body) > PIECE or body.count(b"[") + body.count(b"{") > max_depth) and _deeper(value, max_depth):
         raise _too_deep(max_depth)
     return value
-
-
-def decode(body: bytes | bytearray | msgspec.Raw, levels: int = _LEVELS_SPLIT) -> Json:
-    """As `msgspec.json.decode`, but a long body is read in pieces, between which other threads can run."""
-    opening = _OPENING.match(memoryview(body)) if len(body) > _PIECE and levels else None
-    if opening is None:
-        return msgspec.json.decode(body)
-    split = _members(body) if opening[1] == b"{" else _items(body)
-    give_way()
-    if isinstance(split, dict):
-        return {name: decode(raw, levels - 1) for name, raw in split.items()}
-    # Taken from the end, so that the pieces are freed one by one too.
-    split.reverse()
-    return [decode(split.pop(), levels - 1) for _ in range(len(split))]
 
 
 def copied(value: Json) -> Json:
@@ -67,8 +46,10 @@ def copied(value: Json) -> Json:
 
 def encode(value: object, encoder: msgspec.json.Encoder = _ENCODER) -> bytes:
     """As `encoder.encode`, but a large value is written in pieces, between which other threads can run."""
+    if size_of(value, PIECE) <= PIECE:
+        return encoder.encode(value)
     pieces = []
-    for piece in _pieces(value, encoder, _LEVELS_SPLIT):
+    for piece in _pieces(value, encoder, LEVELS):
         pieces.append(piece)
         give_way()
     return b"".join(pieces)
@@ -77,16 +58,16 @@ def encode(value: object, encoder: msgspec.json.Encoder = _ENCODER) -> bytes:
 async def encode_aside(value: object) -> bytes:
     """For the event loop: a large value is encoded in a thread."""
     size = size_of(value)
-    return msgspec.json.encode(value) if size <= _PIECE else await offload_sized(size, encode, value)
+    return msgspec.json.encode(value) if size <= PIECE else await offload_sized(size, encode, value)
 
 
 def _pieces(value: object, encoder: msgspec.json.Encoder, levels: int) -> Iterator[bytes]:
-    if not levels or size_of(value, _PIECE) <= _PIECE:
+    if not levels or size_of(value, PIECE) <= PIECE:
         yield encoder.encode(value)
     elif isinstance(value, str | bytes):
         yield b'"'
-        for start in range(0, len(value), _PIECE):
-            yield encoder.encode(value[start : start + _PIECE])[1:-1]
+        for start in range(0, len(value), PIECE):
+            yield encoder.encode(value[start : start + PIECE])[1:-1]
         yield b'"'
     elif isinstance(value, dict) and len(value) <= _FEW and all(type(name) is str for name in value):
         for position, name in enumerate(sorted(value) if encoder.order else value):
@@ -95,7 +76,7 @@ def _pieces(value: object, encoder: msgspec.json.Encoder, levels: int) -> Iterat
         yield b"}"
     elif isinstance(value, msgspec.Struct):
         # The library writes the tag and the names, round a mark that stands for the largest field.
-        name = max(value.__struct_fields__, key=lambda name: size_of(getattr(value, name), _PIECE))
+        name = max(value.__struct_fields__, key=lambda name: size_of(getattr(value, name), PIECE))
         mark = secrets.token_hex()
         before, _, after = encoder.encode(replace(value, **{name: mark})).partition(f'"{mark}"'.encode())
         yield before
@@ -141,6 +122,6 @@ def _cause(body: bytes, complaint: str) -> str:
         return f"The JSON is not valid UTF-8 at byte {error.start}."
     if lone := next((escape for escape in _ESCAPE.finditer(body) if escape[1]), None):
         return f"The JSON has a lone surrogate, half of a character, at byte {lone.start()}."
-    if position := _POSITION.search(complaint):
+    if position := POSITION.search(complaint):
         return f"The JSON is malformed at byte {position[1]}."
     return "The JSON ends before it is complete."

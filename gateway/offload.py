@@ -18,6 +18,8 @@ from typing import Any, TypeVar, TypeVarTuple
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from isthmus.gateway.garbage import full_collections
+
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
@@ -27,6 +29,7 @@ HUGE = 1_000_000
 """Bytes past which work has threads of its own, so that what is merely large does not queue behind it."""
 _ITEM_BYTES = 16
 _CONTAINERS = (tuple, list, dict)
+_SCALARS = frozenset({int, float, bool, type(None)})
 _SWITCH_SECONDS = 0.0002
 _TURN = 0.002
 """Seconds for which a thread works before it looks at the loop again."""
@@ -71,20 +74,24 @@ _quick_switching = _QuickSwitching()
 def size_of(value: object, most: int = HUGE) -> int:
     """Roughly the bytes of `value` as JSON. It stops counting once that is more than `most`."""
     size = 0
-    waiting: list[Any] = [value]
-    while waiting and size <= most:
-        item = waiting.pop()
+    # The list grows while it is walked, which is much quicker than popping from it.
+    found: list[Any] = [value]
+    for item in found:
         kind = type(item)
         if kind is str or kind is bytes:
             size += len(item)
+        elif kind in _SCALARS:
+            continue
         elif isinstance(item, Struct):
-            waiting += filter(None, astuple(item))
+            found += filter(None, astuple(item))
         elif isinstance(item, _CONTAINERS):
             size += _ITEM_BYTES * len(item)
             if size <= most:
-                waiting += item
+                found += item
                 if isinstance(item, dict):
-                    waiting += item.values()
+                    found += item.values()
+        if size > most:
+            break
     return size
 
 
@@ -94,7 +101,7 @@ def is_large(value: object) -> bool:
 
 async def offload(subject: object, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Does `work` at once if `subject` is small, and otherwise in a thread."""
-    size = size_of(subject)
+    size = len(subject) if type(subject) is bytes else size_of(subject)
     return work(*arguments) if size <= LARGE else await offload_sized(size, work, *arguments)
 
 
@@ -102,7 +109,10 @@ async def offload_sized(size: int, work: Callable[[*Arguments], T], *arguments: 
     """For a caller that knows how many bytes the work amounts to."""
     if size <= LARGE:
         return work(*arguments)
-    return await in_thread(_huge if size > HUGE else _large, work, *arguments)
+    if size <= HUGE:
+        return await in_thread(_large, work, *arguments)
+    with full_collections.put_off():
+        return await in_thread(_huge, work, *arguments)
 
 
 class _Turns:

@@ -6,7 +6,8 @@ import msgspec
 
 from isthmus.adapters.store.database import Database, Row
 from isthmus.adapters.store.event_pieces import read_pieces
-from isthmus.gateway.json import Json, decode
+from isthmus.gateway.json import Json
+from isthmus.gateway.json_pieces import decode
 from isthmus.gateway.offload import HUGE, offload_sized
 from isthmus.gateway.storage.tasks import Query
 from isthmus.gateway.tasks.events import Entry, Event, Step

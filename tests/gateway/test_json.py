@@ -1,9 +1,12 @@
 import json
+from unittest.mock import patch
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from isthmus.gateway import json_pieces
 from isthmus.gateway.errors import Invalid, TooLarge
 from isthmus.gateway.json import loads
 
@@ -57,3 +60,36 @@ def test_whatever_is_accepted_agrees_with_the_standard_library(body):
     except Invalid:
         return
     assert value == json.loads(body)
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text('a,:]}["{ \\é', max_size=12),
+    lambda inner: st.lists(inner, max_size=8) | st.dictionaries(st.text('k,:"', max_size=3), inner, max_size=8),
+    max_leaves=60,
+)
+
+
+@settings(max_examples=400, derandomize=True, deadline=None)
+@given(VALUES, st.sampled_from([None, 0, 2]), st.sampled_from([(",", ":"), (" , ", " : ")]), st.integers(1, 30))
+def test_json_that_is_read_in_pieces_is_the_same(value, indent, separators, run):
+    body = f" {json.dumps(value, indent=indent, separators=separators, ensure_ascii=False)}\n".encode()
+    with patch.object(json_pieces, "PIECE", 4), patch.object(json_pieces, "_RUN", run):
+        assert json.dumps(loads(body, 100)) == json.dumps(value)
+
+
+@pytest.mark.parametrize("member", [b"[]", b'"a,b"', b'{"a":1,"b":[2,3]}'])
+@pytest.mark.parametrize("first", [b"0", b'"%b"' % (b"," * 100_000)])
+def test_no_call_into_the_library_builds_more_than_a_piece(member, first, monkeypatch):
+    body, sizes = b"[%b]" % b",".join([first, *[member] * (700_000 // len(member))]), []
+    whole = msgspec.json.decode
+    monkeypatch.setattr(msgspec.json, "decode", lambda piece: sizes.append(len(piece)) or whole(piece))
+    assert loads(body, 10) == json.loads(body)
+    assert max(sizes) <= json_pieces.PIECE < len(body)
+
+
+@pytest.mark.parametrize(
+    ("ending", "cause"), [(b"1,]", "malformed at byte 80000[34]"), (b"1e999]", "out of range"), (b"1", "ends before")]
+)
+def test_a_fault_late_in_long_json_is_named(ending, cause):
+    with pytest.raises(Invalid, match=cause):
+        loads(b"[" + b"1," * 400_000 + ending, 10)

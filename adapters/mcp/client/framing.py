@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from isthmus.gateway.json import Json, decode
+from isthmus.gateway.json import Json
+from isthmus.gateway.json_pieces import decode
 
 _START = re.compile(r'\{\s*(?:"|\Z)')
 _MESSAGE = re.compile(r'^\{\s*"(jsonrpc|id|result)"', re.MULTILINE)

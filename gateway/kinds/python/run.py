@@ -19,7 +19,8 @@ from isthmus.gateway.errors import Stopped
 from isthmus.gateway.hashing import short_hash
 from isthmus.gateway.jobs.job import CallOptions, Job
 from isthmus.gateway.jobs.reservation import Quote
-from isthmus.gateway.json import Json, copied, decode, encode
+from isthmus.gateway.json import Json, copied, encode
+from isthmus.gateway.json_pieces import decode
 from isthmus.gateway.kinds.python.step_keys import Keys
 from isthmus.gateway.kinds.python.threads import current_threads, in_gateway, using_threads
 from isthmus.gateway.money import DOLLAR
