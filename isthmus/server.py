@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -71,6 +72,7 @@ async def run_server(
             if announces:
                 say(banner(parts.gateway, listener.getsockname()[:2], await _first_token(parts.gateway.tokens)))
             started(server.stop)
+            gc.freeze()  # What is loaded by now stays, so the collector need not go through it again.
             await server.serve([listener])
 
 

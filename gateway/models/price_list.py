@@ -30,6 +30,8 @@ _RECENT = {
     "claude-opus-5-6": (Decimal(4), Decimal(20), Decimal("0.20")),
     "claude-sonnet-5-6": (Decimal(2), Decimal(10), Decimal("0.10")),
 }
+SURELY_PUBLISHED = frozenset({"claude-haiku-5-5"})
+"""The starters' other models. Loading the library only to look for them would add a sixth to every start."""
 
 
 def price_of(
@@ -47,6 +49,10 @@ def price_of(
         price = _published(model, service_tier, datetime.now(UTC).date())
     # A workspace at Anthropic can make every call US-only.
     return replace(price, surcharge=REGIONAL) if price and api == "anthropic" else price
+
+
+def is_priced(model: str, overrides: Mapping[str, Any], api: Api = "anthropic") -> bool:
+    return model in SURELY_PUBLISHED or price_of(model, overrides, api) is not None
 
 
 def unpriced(model: str, service_tier: str | None = None) -> str:

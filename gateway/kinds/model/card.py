@@ -10,7 +10,7 @@ from isthmus.gateway.config.problems import Finding, quoted, suggestion
 from isthmus.gateway.config.settings import Settings
 from isthmus.gateway.config.values import AnyCase, Count, Flag, Name, Url, Variable
 from isthmus.gateway.models.effort import effort_problem
-from isthmus.gateway.models.price_list import price_of, unpriced
+from isthmus.gateway.models.price_list import is_priced, price_of, unpriced
 from isthmus.gateway.models.prices import Price
 from isthmus.gateway.models.providers import MESSAGES_APIS, Access, all_providers, provider_for
 
@@ -71,7 +71,7 @@ class ClaudeCard(CardWithTools):
             name, known = self.provider or "", all_providers(settings)
             advice = suggestion(name, known) or " Add it to `providers` in isthmus.yaml."
             yield ("provider",), f"there is no provider named {quoted(name)}.{advice}", "error"
-        elif price_of(self.model, settings.prices, access.provider.api) is None:
+        elif not is_priced(self.model, settings.prices, access.provider.api):
             yield ("model",), unpriced(self.model), "error"
         if self.effort and (problem := effort_problem(self.model, self.effort)):
             yield ("effort",), problem, "warning"

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -6,8 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from isthmus.gateway.models.model import Tokens
-from isthmus.gateway.models.price_list import price_of
+from isthmus.gateway.models.price_list import SURELY_PUBLISHED, price_of
 from isthmus.gateway.models.prices import UNLIMITED
+from isthmus.home import write_starters
 
 
 def own(prompt, output, **cache):
@@ -61,3 +64,15 @@ def test_the_ceiling_covers_any_call_and_affordable_is_its_inverse(model, counts
     most = price.affordable(tokens.prompt, amount)
     assert price.ceiling(tokens.prompt, most + 1) > amount
     assert most == 0 or price.ceiling(tokens.prompt, most) <= amount
+
+
+@pytest.mark.parametrize("api", ["anthropic", "openai", "bedrock", "vertex", "foundry"])
+def test_the_models_that_are_not_looked_up_at_the_start_have_a_price(api):
+    assert all(price_of(model, {}, api) for model in SURELY_PUBLISHED)
+
+
+def test_the_starters_are_checked_without_the_library_of_prices(tmp_path):
+    write_starters(tmp_path)
+    loading = "from isthmus.wiring.files import load_home; import pathlib, sys; load_home(pathlib.Path(sys.argv[1]))"
+    script = f"{loading}; print('genai_prices' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "False\n"
