@@ -4,7 +4,8 @@ import importlib
 
 import pytest
 
-from benchmarks import endpoint, peers
+from benchmarks import endpoint, load, peers
+from benchmarks.contenders import LIGHT, STREAMED, STREAMING
 
 
 @pytest.mark.parametrize(
@@ -16,22 +17,26 @@ from benchmarks import endpoint, peers
         "gate",
         "growth",
         "hosting",
+        "layers",
         "neighbours",
         "peers",
         "scale",
         "screening",
         "search",
         "size",
+        "workers",
     ],
 )
 def test_each_command_loads(name):
     assert callable(importlib.import_module(f"benchmarks.{name}").main)
 
 
-def test_the_comparison_calls_every_way_in_and_checks_the_replies(capsys):
-    peers.main(["--only", "sqlite", "--rounds", "1", "--seconds", "0.9"])
+def test_the_comparison_calls_every_way_in_and_checks_the_replies(capsys, monkeypatch):
+    monkeypatch.setattr(load, "PUT_OFF_SECONDS", 0.25)
+    peers.main(["--only", "sqlite", "--rounds", "1", "--seconds", "0.3"])
     rows = [line.split(" | ")[1:3] for line in capsys.readouterr().out.splitlines() if line.count("|") == 8]
-    assert rows[2:] == [[way, n] for way in ("A2A", "MCP 2026-07-28", "MCP 2025-11-25") for n in ("1", "32")]
+    ways = (STREAMING, STREAMED, LIGHT, "MCP 2026-07-28", "MCP 2025-11-25")
+    assert rows[2:] == [[way, n] for way in ways for n in ("1", "32")]
 
 
 def test_the_model_endpoint_is_called_on_each_api_at_another_replica(capsys):
