@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # Under the five seconds after which uvicorn and Node close an idle connection, so that few are found stale.
 _KEEP_ALIVE_SECONDS = 4
+_ENDING_SECONDS = 1
 
 
 class Response:
@@ -38,6 +39,7 @@ class Response:
         self._idle_seconds = idle_seconds
         self._waiting_since: float | None = None
         self._watchdog: asyncio.TimerHandle | None = None
+        self._ending = False
 
     @property
     def media_type(self) -> str:
@@ -84,10 +86,18 @@ class Response:
             for event in parser.feed(chunk):
                 yield event
 
+    def expect_end(self) -> None:
+        """Little is left of the body. A connection is used again only if all of it came, so `release` will wait."""
+        self._ending = True
+
     def release(self) -> None:
         if self._watchdog:
             self._watchdog.cancel()
-        self._raw.release()
+        if self._ending and not self._raw.closed:
+            timer = asyncio.get_running_loop().call_later(_ENDING_SECONDS, self._raw.release)
+            self._raw.content.on_eof(timer.cancel)
+        else:
+            self._raw.release()
 
     def _watch(self) -> None:
         """One timer for the whole body. aiohttp sets its own anew for each piece, and drops it at a malformed one."""

@@ -34,12 +34,14 @@ class EventParser:
         self._after_return = chunk.endswith(b"\r")
         events = []
         for piece in chunk.splitlines(keepends=True):
-            self._partial += piece
-            if piece.endswith((b"\n", b"\r")):
-                line = bytes(self._partial).rstrip(b"\r\n")
-                self._partial.clear()
-                if event := self._take(line):
-                    events.append(event)
+            line = piece.rstrip(b"\r\n")
+            if len(line) == len(piece):
+                self._partial += piece
+                continue
+            if self._partial:
+                line, self._partial = bytes(self._partial + line), bytearray()
+            if event := self._take(line):
+                events.append(event)
         return events
 
     def _take(self, line: bytes) -> Event | None:

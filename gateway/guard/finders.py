@@ -86,8 +86,9 @@ class Shape:
 
     def undecided(self, text: str, start: int) -> int:
         """The first place from which more text could still make or change a find, or the text's end."""
-        found = self._beginning.search(text, max(start, len(text) - self._longest))
-        return found.start() if found else len(text)
+        end = len(text)
+        found = self._beginning.search(text, start if end - start <= self._longest else end - self._longest)
+        return found.start() if found else end
 
     @cached_property
     def _runs(self) -> list[Run]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import TypeGuard
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -67,8 +68,13 @@ class RedactedStream:
 
     def _search(self, decided: int) -> None:
         # Each finder reads all the text, so that one secret, such as a canary, cannot hide inside another.
+        text = self._text
+        if len(text) <= CONTEXT and self._searched == len(text):
+            return
         for index, finder in enumerate(self._finders):
-            for find in finder.finds(self._text, self._resume[index]):
+            if len(text) <= WINDOW and not finder.occurs_in(text):
+                continue
+            for find in finder.finds(text, self._resume[index]):
                 if find.start >= decided:
                     break
                 self._resume[index] = find.end
@@ -79,7 +85,7 @@ class RedactedStream:
         cut = max(0, decided - CONTEXT)
         self._text = self._text[cut:]
         self._searched = decided - cut
-        self._resume = [max(start, decided) - cut for start in self._resume]
+        self._resume = [(start if start > decided else decided) - cut for start in self._resume]
         self._written = max(self._written, decided) - cut
         self._secrets = [(start - cut, index, end - cut) for start, index, end in self._secrets if start >= decided]
 
@@ -119,6 +125,9 @@ class Redactor:
 
     def parts(self, parts: Iterable[Part]) -> tuple[tuple[Part, ...], Kinds]:
         originals = tuple(parts)
+        if len(originals) == 1 and _is_bare_text(only := originals[0]):
+            text, kinds = self.text(only.text)
+            return ((replace(only, text=text),) if kinds else originals), kinds
         values, found = self.json([[getattr(part, name) for name in _fields(part)] for part in originals])
         redacted = list(originals)
         if found:
@@ -168,6 +177,10 @@ class Redactor:
         )
         text, kinds = self.text(decoded(content[:whole], encoding, errors))
         return (text.encode(encoding, errors) + content[whole:] if kinds else content), kinds
+
+
+def _is_bare_text(part: Part) -> TypeGuard[Text]:
+    return isinstance(part, Text) and not (part.metadata or part.media_type)
 
 
 def _fields(part: Part) -> tuple[str, ...]:

@@ -41,7 +41,8 @@ def screen_parts(parts: Iterable[Part]) -> str | None:
         else:
             contents += _texts_of(part)
             labels += strings_of((part.name, part.url))
-        labels += strings_of((part.media_type, part.metadata))
+        if part.media_type is not None or part.metadata:
+            labels += strings_of((part.media_type, part.metadata))
     return screen("\n".join(contents)) or (screen("\n".join(labels)) if labels else None)
 
 

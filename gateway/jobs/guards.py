@@ -186,7 +186,7 @@ class TaskGuard:
     def vet(self, parts: Sequence[Part]) -> None:
         if self._frame.card.output == "outside":
             _on_the_loop(self._frame.taint)
-        if self._screens_output and self.screening:
+        if parts and self._screens_output and self.screening:
             if rule := screen_parts(parts):
                 self.found(rule, f'The output of "{self._frame.task.agent}"')
             else:

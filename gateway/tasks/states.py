@@ -28,9 +28,10 @@ class State(StrEnum):
 
     @property
     def running(self) -> bool:
-        return self in (State.SUBMITTED, State.WORKING)
+        return self in _RUNNING
 
 
+_RUNNING = frozenset({State.SUBMITTED, State.WORKING})
 _PAUSES = frozenset({State.INPUT_REQUIRED, State.AUTH_REQUIRED})
 _ENDINGS = frozenset({State.COMPLETED, State.FAILED, State.REJECTED, State.CANCELED})
 _AFTER_A_PAUSE = frozenset({State.WORKING, State.FAILED, State.CANCELED})

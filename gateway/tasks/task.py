@@ -129,7 +129,7 @@ def begin(agent: str, card: str, caller: Caller, context_id: str | None, parent:
 class TaskView:
     """A task with its log folded into history and artifacts."""
 
-    __slots__ = ("_chunks", "emitted", "findings", "history", "task")
+    __slots__ = ("_chunks", "_whole", "emitted", "findings", "history", "task")
 
     def __init__(self, task: Task, entries: Iterable[Entry] = ()) -> None:
         """`entries` are those that `task` already reflects."""
@@ -139,6 +139,7 @@ class TaskView:
         self.findings: list[Flagged] = []
         self.emitted: set[str] = set()
         self._chunks: dict[str, list[Artifact]] = {}
+        self._whole: list[Artifact] | None = None
         for entry in entries:
             self.fold(entry)
 
@@ -151,20 +152,23 @@ class TaskView:
 
     def fold(self, entry: Entry) -> None:
         """Takes in an entry that the task already reflects."""
-        match entry.event:
-            case Received(message=message):
-                self.history.append(message)
-            case Status(message=Message() as message) as status if status.state.paused or status.is_turn:
-                self.history.append(message)
-            case Output(artifact=artifact, append=append, key=key):
-                if append and artifact.id in self._chunks:
-                    self._chunks[artifact.id].append(artifact)
-                else:
-                    self._chunks[artifact.id] = [artifact]
-                if key:
-                    self.emitted.add(key)
-            case Flagged() as finding:
-                self.findings.append(finding)
+        # Not `match`, whose class patterns are slow, for this is done three times for each entry.
+        event = entry.event
+        if type(event) is Status:
+            if event.message and (event.state.paused or event.is_turn):
+                self.history.append(event.message)
+        elif type(event) is Output:
+            artifact, self._whole = event.artifact, None
+            if event.append and artifact.id in self._chunks:
+                self._chunks[artifact.id].append(artifact)
+            else:
+                self._chunks[artifact.id] = [artifact]
+            if event.key:
+                self.emitted.add(event.key)
+        elif type(event) is Received:
+            self.history.append(event.message)
+        elif type(event) is Flagged:
+            self.findings.append(event)
 
     def has(self, artifact_id: str) -> bool:
         return artifact_id in self._chunks
@@ -175,10 +179,13 @@ class TaskView:
     @property
     def artifacts(self) -> list[Artifact]:
         """The answer, then the others in the order in which they appeared."""
-        whole = [joined(chunks) for chunks in self._chunks.values()]
-        if not whole and self.task.state.finished and self.task.state is not State.COMPLETED:
-            return _transcript_so_far(self.history)
-        return sorted(whole, key=lambda artifact: artifact.id != ANSWER)
+        if not self._chunks and not (self.task.state.finished and self.task.state is not State.COMPLETED):
+            return []
+        # Kept, since joining a long stream or writing a long transcript is not quick.
+        if self._whole is None:
+            whole = sorted(map(joined, self._chunks.values()), key=lambda artifact: artifact.id != ANSWER)
+            self._whole = whole or _transcript_so_far(self.history)
+        return list(self._whole)
 
     @property
     def parts(self) -> list[Part]:

@@ -1,4 +1,4 @@
-"""Requests that outlive their task: streams being read to their end, and sends that were cut off."""
+"""Sends that were cut off, and outlive their task."""
 
 from __future__ import annotations
 
@@ -24,9 +24,6 @@ class LateRequests:
     def __init__(self) -> None:
         self._background = BackgroundTasks()
         self._sends: dict[str, asyncio.Task[Arrived | None]] = {}
-
-    def drain(self, stream: Stream) -> None:
-        self._background.start(stream.drain())
 
     def keep(self, task_id: str, link: Link, sending: Sending) -> None:
         """Lets a send go on until the agent names its task, since nothing can be canceled without that name."""
@@ -63,6 +60,6 @@ class LateRequests:
             first, stream = await sending
             if stream:
                 # Some agents stop a task halfway when its stream closes, so the cancel gets a head start.
-                self.drain(stream)
+                await stream.drain()
             return link.after(first), first
         return None

@@ -67,7 +67,8 @@ class Mirror:
                 calls = [] if message.text else [line for part in message.parts for line in calls_in(part)]
                 await self._announce(replace(message, parts=(*calls, *message.parts)))
             self._said = message
-        await self._report(update)
+        if update.activity:
+            await self._report(update)
         if update.history:
             self._recall(update)
 

@@ -202,4 +202,4 @@ class Relay:
         return Delivery(self._job, self._remote, self._discovery, self._late_requests, number)
 
     def _tracker(self, link: Link, answered: str | None = None) -> Tracker:
-        return Tracker(self._job, self._remote, self._late_requests, self._mirror, link, answered)
+        return Tracker(self._job, self._remote, self._mirror, link, answered)

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from urllib.parse import urljoin
 
 from isthmus.adapters.a2a.client.card import A2ACard
@@ -15,7 +13,6 @@ from isthmus.adapters.a2a.wire.requests import Cancel, Get, Send, Subscribe
 from isthmus.adapters.http.access import Access
 from isthmus.adapters.http.baggage import baggage_for
 from isthmus.adapters.http.client import Response
-from isthmus.adapters.http.events import Event
 from isthmus.adapters.http.failures import HttpError
 from isthmus.adapters.http.x402 import SETTLEMENT_HEADER, Payment, from_header
 from isthmus.gateway.config.limits import Limits
@@ -28,14 +25,14 @@ REQUEST_FAILURES = (HttpError, RemoteError, Invalid)
 """No whole response; an error from the agent; a response that is not A2A."""
 
 _MOST_REDIRECTS = 3
-_DRAIN_SECONDS = 1
 
 
 class Stream:
     """The events of one response. Its holder must `close` or `drain` it."""
 
-    def __init__(self, events: AsyncGenerator[Event], replies: Replies, held: AsyncExitStack) -> None:
-        self._events = events
+    def __init__(self, response: Response, replies: Replies, held: AsyncExitStack) -> None:
+        self._response = response
+        self._events = response.events()
         self._replies = replies
         self._held = held
 
@@ -47,14 +44,9 @@ class Stream:
         return None
 
     async def drain(self) -> None:
-        """Reads what little is left, since a connection is used again only if its response was read to the end."""
-        try:
-            with suppress(HttpError, TimeoutError):
-                async with asyncio.timeout(_DRAIN_SECONDS):
-                    async for _ in self._events:
-                        pass
-        finally:
-            await self.close()
+        """Closes it, but leaves the agent a moment to end the response itself. It does not wait for that."""
+        self._response.expect_end()
+        await self.close()
 
     async def close(self) -> None:
         await self._events.aclose()
@@ -112,7 +104,7 @@ class Remote:
                 except RemoteError as error:
                     error.retry_after = response.retry_after
                     raise
-            stream = Stream(response.events(), replies, held.pop_all())
+            stream = Stream(response, replies, held.pop_all())
         try:
             if (first := await stream.next()) is None:
                 raise HttpError("Its stream ended before the first event.")

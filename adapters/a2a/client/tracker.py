@@ -9,7 +9,6 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from isthmus.adapters.a2a.client.failures import delay, explained, passing, stopped
-from isthmus.adapters.a2a.client.late_requests import LateRequests
 from isthmus.adapters.a2a.client.link import STEP, Link
 from isthmus.adapters.a2a.client.mirror import Mirror
 from isthmus.adapters.a2a.client.remote import REQUEST_FAILURES, Remote, RequestFailure, Stream
@@ -41,13 +40,10 @@ class Forgotten(Stopped):
 class Tracker:
     """Waits for one remote task, by stream or by polling."""
 
-    def __init__(
-        self, job: Job, remote: Remote, late_requests: LateRequests, mirror: Mirror, link: Link, answered: str | None
-    ) -> None:
+    def __init__(self, job: Job, remote: Remote, mirror: Mirror, link: Link, answered: str | None) -> None:
         """`answered` is the stamp of the question that the last message answered."""
         self._job = job
         self._remote = remote
-        self._late_requests = late_requests
         self._mirror = mirror
         self._link = link
         self._answered = answered
@@ -128,7 +124,7 @@ class Tracker:
                     if stream and update.state and update.state.finished and not self._answers(update):
                         update = await self._trailing(update, stream)
                     if stream:
-                        self._late_requests.drain(stream)
+                        await stream.drain()
                     stream = None
                     return update
                 await self._job.output.drain()
