@@ -138,7 +138,7 @@ def rows(section: Schema, definitions: Schema, prefix: str = "", either: bool = 
             value, suffix = entries, ".NAME."
         if "enum" in value:
             kind = ", ".join(f"`{word}`" for word in value["enum"])
-        elif "not" in value:
+        elif "not" in value and not many:
             kind = "a single value"
         else:
             kind = "list" if many else TYPES.get(value.get("type", ""), "mapping")

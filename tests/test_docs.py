@@ -90,6 +90,7 @@ def test_the_readme_lists_every_page():
         ("observability", "The chain holds: 2 records."),
         ("policies", "policies/interns.yaml:3"),
         ("python-agents", "100/100"),
+        ("python-agents", '"shipped": true'),
     ],
 )
 def test_a_pages_commands_run(name, says, tmp_path):

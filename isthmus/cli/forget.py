@@ -56,7 +56,9 @@ def forget(
             await erasure.perform()
             say(f"Erased what {caller} said and was told. The audit trail records it.")
             if breaks_heads:
-                say("If you lodge the audit trail's head, lodge the one that `isthmus audit verify` prints now.")
+                say(
+                    "If you keep a copy of the audit trail's head, keep the one that `isthmus audit verify` prints now."
+                )
 
     execute(work())
 
@@ -64,7 +66,7 @@ def forget(
 def _announce(caller: str, erasure: Erasure) -> None:
     for each in erasure.found:
         place = each.where if isinstance(each.where, Path) else "PostgreSQL"
-        _say_list(f"To erase of {caller}, in {place}:", *_contents(each))
+        _say_list(f"To be erased for {caller}, in {place}:", *_contents(each))
     _say_list("What stays:", *_STAYS)
     in_postgres = [_IN_POSTGRES] if any(isinstance(each.where, str) for each in erasure.found) else []
     others = (f"{path}, which is no part of the database" for path in erasure.other_files)

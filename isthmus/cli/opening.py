@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 HomeOption = Annotated[
     Path | None,
-    typer.Option("--home", metavar="DIR", help="The home folder. Default: ISTHMUS_HOME, or this one if it has cards/."),
+    typer.Option(
+        "--home",
+        metavar="DIR",
+        help="The home folder. Default: ISTHMUS_HOME; this folder, if it is a home; or one in your user data.",
+    ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 

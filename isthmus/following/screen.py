@@ -12,7 +12,7 @@ from pathlib import Path
 from isthmus.following.link import Link, Snapshot
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import cost_written
-from isthmus.gateway.tasks.parts import Message, Part, Text, data_of, files_of
+from isthmus.gateway.tasks.parts import Message, Part, Text, answer_of, data_of, files_of, text_of
 from isthmus.gateway.tasks.states import State
 from isthmus.terminal import print_json, say
 
@@ -82,7 +82,7 @@ def show_end(snapshot: Snapshot, *, as_json: bool, save: Path | None = None) -> 
     state, metadata = snapshot.state, snapshot.metadata
     if as_json:
         print_json(snapshot.shown())
-    elif state.finished and (answer := snapshot.text or _json(data_of(snapshot.parts))):
+    elif state.finished and (answer := _answer(snapshot)):
         say("", err=True)
         say(answer)
     show_files(snapshot, save)
@@ -115,6 +115,14 @@ def _show_members(snapshot: Snapshot) -> None:
     for name, member in members.items() if isinstance(members, dict) else ():
         if isinstance(member, dict):
             say(f"   {name}: " + ", ".join(f"{key} {value}" for key, value in member.items()), err=True)
+
+
+def _answer(snapshot: Snapshot) -> str:
+    """An answer that is only data follows the text of the other artifacts."""
+    answer = answer_of(snapshot.artifacts)
+    if snapshot.text and not text_of(answer):
+        return "\n\n".join(filter(None, [snapshot.text, _json(data_of(answer))]))
+    return snapshot.text or _json(data_of(snapshot.parts))
 
 
 def _json(data: Json) -> str:
