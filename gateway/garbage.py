@@ -23,14 +23,19 @@ class FullCollections:
         self._usual: tuple[int, int, int] | None = None
         """The thresholds, while they are raised."""
         self._users = 0
-        self._until = self._latest = self._earliest = 0.0
+        self._until = 0.0
+        """When the last value is taken to be gone."""
+        self._deadline = 0.0
+        """When they are let through, whatever is alive."""
+        self._not_before = 0.0
+        """When they may be put off again, after that."""
         gc.callbacks.append(self._review)
 
     @contextmanager
     def put_off(self) -> Iterator[None]:
         self._users += 1
-        if self._usual is None and time.monotonic() >= self._earliest:
-            self._latest, self._usual = time.monotonic() + LONGEST, gc.get_threshold()
+        if self._usual is None and time.monotonic() >= self._not_before:
+            self._deadline, self._usual = time.monotonic() + LONGEST, gc.get_threshold()
             gc.set_threshold(*self._usual[:2], _NEVER)
         try:
             yield
@@ -41,8 +46,8 @@ class FullCollections:
     def _review(self, phase: str, details: object) -> None:
         if self._usual is None:
             return
-        if time.monotonic() > self._latest:
-            self._earliest = time.monotonic() + AFTERWARDS
+        if time.monotonic() > self._deadline:
+            self._not_before = time.monotonic() + AFTERWARDS
         elif self._users or time.monotonic() < self._until:
             return
         gc.set_threshold(*self._usual)

@@ -1,5 +1,6 @@
 """Decoding long JSON in many short calls into the library, between which other threads can run."""
 
+import random
 import re
 from contextlib import suppress
 from typing import Any
@@ -19,6 +20,10 @@ _RUN = 32_000
 """Bytes of a long array or object that are decoded together."""
 _OPENING = re.compile(rb"[ \t\r\n]*([\[{])[ \t\r\n]*+(?![\]}])")
 _COMMA = re.compile(rb",")
+_LIKELY_COMMA = re.compile(rb"[\]}],")
+_NEAR = 300
+_TRIES = 8
+_random = random.Random()
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -35,39 +40,43 @@ def _value(view: memoryview, levels: int) -> Any:
     if opening is None:
         return msgspec.json.decode(view)
     whole: Any = {} if opening[1] == b"{" else []
-    start, next_try = opening.end(), 0
+    start, singly_until = opening.end(), 0
     while view[start - 1] not in b"]}":
         give_way()
-        if start >= next_try and (end := _add_run(whole, view, start)):
+        if start < singly_until:
+            start = _add_one(whole, view, start, levels - 1)
+        elif end := _add_run(whole, view, start):
             start = end
         else:
-            next_try = next_try if start < next_try else start + _RUN
-            start = _add_one(whole, view, start, levels - 1)
+            singly_until = start + _RUN
     return whole
 
 
 def _add_run(whole: Any, view: memoryview, start: int) -> int | None:
-    """Adds the members up to a comma, if that one lies between two members. Returns where the next begins."""
-    if comma := _COMMA.search(view, start + _RUN, start + 2 * _RUN):
-        members = bytes(view[start : comma.start()])
-        with suppress(msgspec.DecodeError):
-            if isinstance(whole, dict):
-                whole.update(msgspec.json.decode(b"{%b}" % members))
-            else:
-                whole.extend(msgspec.json.decode(b"[%b]" % members))
-            return comma.end()
+    """Adds the members up to a comma that lies between two of them, and returns where the next begins.
+
+    It tries commas at random. Where the members are many, so are the right commas, however the JSON is shaped.
+    """
+    brackets, add = (b"{%b}", whole.update) if isinstance(whole, dict) else (b"[%b]", whole.extend)
+    for attempt in range(_TRIES):
+        near = start + _RUN // 2 + _random.randrange(_RUN)
+        likely = attempt % 2 == 0 and _LIKELY_COMMA.search(view, near, near + _NEAR)
+        if comma := likely or _COMMA.search(view, near, near + _NEAR):
+            members = brackets % bytes(view[start : comma.end() - 1])
+            with suppress(msgspec.DecodeError):
+                add(msgspec.json.decode(_check(members)))
+                return comma.end()
     return None
 
 
 def _add_one(whole: Any, view: memoryview, start: int, levels: int) -> int:
     end = _end(view, start)
-    value = _value(view[start : end - 1], levels)
-    if isinstance(whole, dict):
-        start, end = end, _end(view, end)
-        whole[value] = _value(view[start : end - 1], levels)
-    else:
-        whole.append(value)
-    return end
+    if isinstance(whole, list):
+        whole.append(_value(view[start : end - 1], levels))
+        return end
+    name, value_end = msgspec.json.decode(view[start : end - 1]), _end(view, end)
+    whole[name] = _value(view[end : value_end - 1], levels)
+    return value_end
 
 
 def _end(view: memoryview, start: int) -> int:

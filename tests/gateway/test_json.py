@@ -1,4 +1,5 @@
 import json
+import random
 from unittest.mock import patch
 
 import msgspec
@@ -93,3 +94,12 @@ def test_no_call_into_the_library_builds_more_than_a_piece(member, first, monkey
 def test_a_fault_late_in_long_json_is_named(ending, cause):
     with pytest.raises(Invalid, match=cause):
         loads(b"[" + b"1," * 400_000 + ending, 10)
+
+
+@pytest.mark.parametrize("member", [b"0", b"[1,2]", b'","', b'{"a":1,"b":2,"c":3,"d":4,"e":5,"f":6,"g":7}'])
+def test_most_small_members_are_read_many_at_a_time(member, monkeypatch):
+    count, singly, add_one = 1_500_000 // len(member), [], json_pieces._add_one
+    monkeypatch.setattr(json_pieces, "_random", random.Random(0))
+    monkeypatch.setattr(json_pieces, "_add_one", lambda *arguments: singly.append(1) or add_one(*arguments))
+    assert len(loads(b"[%b]" % b",".join([member] * count), 10)) == count
+    assert len(singly) < count / 10
