@@ -41,7 +41,7 @@ class Endpoint:
             server, stateless=not sessions, max_request_body_size=sys.maxsize
         )
         self._sessions = sessions
-        self._one_way = OneWayCalls(server, server.changes, sessions=sessions)
+        self._one_way = OneWayCalls(server, sessions=sessions)
         self._posts = 0
         server.middleware.append(_while_connected)
 

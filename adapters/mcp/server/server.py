@@ -60,7 +60,7 @@ class GatewayServer(Server[Any]):
         super().__init__(
             "isthmus", version=VERSION, title="Isthmus", instructions=INSTRUCTIONS, get_tool_input_schema=lambda _: None
         )
-        self._gateway = gateway
+        self.gateway = gateway
         self._sessions = sessions
         self.changes = Changes()
         security = RequestStateSecurity(
@@ -108,10 +108,10 @@ class GatewayServer(Server[Any]):
 
     def _caller(self, context: Context) -> Caller:
         """Over HTTP it is whoever the gate found on this very request, whatever the session began with."""
-        return self._gateway.local_caller if context.request is None else context.request.scope["caller"]
+        return self.gateway.local_caller if context.request is None else context.request.scope["caller"]
 
     def _exchange(self, context: Context) -> Exchange:
-        return Exchange(context, self._caller(context), self._gateway.settings.mcp.wait_seconds)
+        return Exchange(context, self._caller(context), self.gateway.settings.mcp.wait_seconds)
 
     async def _handle(self, handler: Handler, context: Context, params: Any) -> dict[str, Json]:
         return await handler(self._exchange(context), params)
@@ -125,7 +125,7 @@ class GatewayServer(Server[Any]):
         return await handler(exchange, params)
 
     async def _list_tools(self, exchange: Exchange, _: object) -> dict[str, Json]:
-        tools = await tools_for(self._gateway, exchange.caller, with_view=exchange.shows_apps)
+        tools = await tools_for(self.gateway, exchange.caller, with_view=exchange.shows_apps)
         if exchange.shows_apps:
             from isthmus.adapters.mcp.server.view.tools import TOOLS
 
@@ -133,7 +133,7 @@ class GatewayServer(Server[Any]):
         return {"tools": tools, **_UNCACHED}
 
     async def _list_resources(self, exchange: Exchange, params: types.PaginatedRequestParams) -> dict[str, Json]:
-        listed = await list_resources(self._gateway.tasks, exchange.caller, params.cursor)
+        listed = await list_resources(self.gateway.tasks, exchange.caller, params.cursor)
         if exchange.shows_apps and not params.cursor:
             from isthmus.adapters.mcp.server.view.page import LISTED
 
@@ -148,7 +148,7 @@ class GatewayServer(Server[Any]):
             from isthmus.adapters.mcp.server.view.page import contents
 
             return {"contents": [contents()], **_UNCACHED}
-        return await read_resource(self._gateway.tasks, exchange.caller, params.uri, modern=exchange.modern) | _UNCACHED
+        return await read_resource(self.gateway.tasks, exchange.caller, params.uri, modern=exchange.modern) | _UNCACHED
 
 
 async def _plain_errors(ctx: Context, call_next: CallNext) -> HandlerResult:

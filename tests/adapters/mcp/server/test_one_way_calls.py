@@ -1,4 +1,4 @@
-"""Calls that skip the SDK's transport behave as those that go through it, which a client that takes forms makes."""
+"""Calls that skip the SDK's transport behave as those that go through it, which a client that opens links makes."""
 
 import asyncio
 import json
@@ -8,12 +8,13 @@ import httpx2
 import pytest
 
 from tests.adapters.mcp.server.test_endpoint import calling, opening
+from tests.support.homes import Server, write_home
 from tests.support.mcp_clients import post, reply_in, soon
 
 pytestmark = pytest.mark.anyio
 
 ACCEPT = {"Accept": "application/json, text/event-stream"}
-ONE_WAY, TWO_WAY = {}, {"elicitation": {}}
+ONE_WAY, TWO_WAY = {}, {"elicitation": {"url": {}}}
 either_way = pytest.mark.parametrize("capabilities", [ONE_WAY, TWO_WAY], ids=["one-way", "two-way"])
 
 
@@ -50,7 +51,23 @@ def events(text):
 )
 def test_refusals_are_the_same(server, body):
     one_way, two_way = (post(server, body, session(server, each)) for each in (ONE_WAY, TWO_WAY))
-    assert (one_way.status_code, reply_in(one_way)) == (two_way.status_code, reply_in(two_way))
+    assert one_way.status_code == two_way.status_code
+    assert (one_way.text and reply_in(one_way)) == (two_way.text and reply_in(two_way))
+
+
+@either_way
+def test_a_version_that_is_not_known_is_refused(server, capabilities):
+    headers = session(server, capabilities) | {"MCP-Protocol-Version": "1999-01-01"}
+    assert post(server, calling("task_list"), headers).status_code == 400
+
+
+@pytest.mark.parametrize(
+    ("settings", "transport"), [({}, False), ({"elicit": True}, True), ({"wait_seconds": 3000}, True)]
+)
+def test_the_transport_keeps_calls_that_may_show_a_form_or_outlast_their_session(tmp_path, settings, transport):
+    with Server(write_home(tmp_path, settings={"mcp": settings})) as server:
+        response = post(server, calling("task_list"), session(server, {"elicitation": {}}))
+    assert went_through_the_transport(response) == transport
 
 
 @either_way
