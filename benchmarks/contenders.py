@@ -10,16 +10,20 @@ import subprocess
 import sys
 import time
 import urllib.request
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+import apsw
 import certifi
 
 from benchmarks.load import A2A, MODERN, OLDER, A2AStream, Mcp
+from isthmus.wiring.files import state_folder
 from tests.support.homes import ISTHMUS, isthmus, write_home
 from tests.support.model_server import ModelServer
-from tests.support.postgres import PostgresServer, free_port
+from tests.support.postgres import PostgresServer, free_port, sql
 from tests.support.replicas import Client
 
 ROOT = Path(__file__).parents[1]
@@ -45,6 +49,8 @@ class Running:
     ways: dict
     env: dict = field(default_factory=dict)
     """What a command needs to open the same database."""
+    is_indexed: Callable = lambda: True
+    """Whether every run that has ended can be searched."""
 
 
 @dataclass
@@ -166,7 +172,18 @@ def ours(folder, remote, *, postgres=False, cards=()):
     with our_home(folder, remote, postgres=postgres, cards=cards) as (token, env, database):
         env |= {"TEST_MODEL_KEY": os.environ.get("TEST_MODEL_KEY", "")}
         with serving(folder, env, start=_timed) as (url, process, seconds):
-            yield Running([process.pid, *database], seconds, our_ways(url, token), env)
+            yield Running(
+                [process.pid, *database], seconds, our_ways(url, token), env, partial(_is_indexed, folder, env)
+            )
+
+
+def _is_indexed(home, env):
+    queued = "SELECT 1 FROM search_queue LIMIT 1"
+    if url := env.get("ISTHMUS_DATABASE"):
+        return not sql(url, queued)
+    [path] = state_folder(home).glob("*.db")
+    with closing(apsw.Connection(str(path))) as database:
+        return not database.execute(queued).fetchall()
 
 
 @contextmanager

@@ -47,11 +47,13 @@ def shares(running, way, callers, seconds, output):
     """Of the gateway's samples in each layer; and the CPU ms a call, of the gateway and of the database server."""
     gateway, *database = running.pids
     spy = contenders.environment("py-spy", PY_SPY, sys.executable) / "py-spy"
-    asyncio.run(drive(way, 4, running.pids, calls=100))
+    asyncio.run(drive(way, 4, running.pids, calls=100, is_indexed=running.is_indexed))
     command = [spy, "record", "--format", "raw", "--full-filenames", "--nonblocking", "--rate", "300", "-o", output]
     before = cpu_seconds(gateway), cpu_seconds(*database)
     with subprocess.Popen([*command, "--pid", str(gateway)], stdout=subprocess.DEVNULL) as sampler:
-        calls = len(asyncio.run(drive(way, callers, running.pids, seconds=seconds)).latencies_ms)
+        calls = len(
+            asyncio.run(drive(way, callers, running.pids, seconds=seconds, is_indexed=running.is_indexed)).latencies_ms
+        )
         sampler.send_signal(signal.SIGINT)
     samples = Counter()
     for line in output.read_text().splitlines():

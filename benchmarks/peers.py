@@ -62,16 +62,17 @@ def measure(names, rounds, seconds):
             starts[name] = _start_of(running[name])
         ways = [(name, label, way) for name in names for label, way in running[name].ways.items()]
         direct = contenders.a2a_ways(remote.light, remote.streaming)
-        for _, _, way in ways:
-            asyncio.run(drive(way, 4, [], seconds=seconds / 2))
+        for name, _, way in ways:
+            asyncio.run(drive(way, 4, [], seconds=seconds / 2, is_indexed=running[name].is_indexed))
         samples = defaultdict(list)
         # In rounds, so that a machine whose speed drifts treats all alike.
         for _, callers in itertools.product(range(rounds), CALLERS):
             for label, way in direct.items():
                 samples[label, callers].append(asyncio.run(drive(way, callers, [], seconds=seconds / 3)))
             for name, label, way in sorted(ways, key=lambda each: each[1]):
-                sample = asyncio.run(drive(way, callers, running[name].pids, seconds=seconds))
-                samples[name, label, callers].append(sample)
+                pids, is_indexed = running[name].pids, running[name].is_indexed
+                sample = drive(way, callers, pids, seconds=seconds, is_indexed=is_indexed)
+                samples[name, label, callers].append(asyncio.run(sample))
         used = {name: megabytes(each.pids[0]) for name, each in running.items()}
     rows = {}
     for (name, label, _), callers in itertools.product(ways, CALLERS):
@@ -108,18 +109,23 @@ def compare(figures, starts):
         ("LiteLLM's CPU a call, streaming SDK agent, 32 callers", 8, cpu(STREAMING, "litellm")),
         ("The same, when the callers stream too", 8, cpu(STREAMED, "litellm")),
         ("The same, light agent", 10, cpu(LIGHT, "litellm")),
-        (f"ContextForge's CPU a call, {older}, 32 callers", 10, cpu(older, "contextforge")),
+        (f"ContextForge's CPU a call, {older}, light agent, 32 callers", 10, cpu(older, "contextforge")),
         (f"The same, {modern}", 10, cpu(modern, "contextforge")),
         ("The better peer's added p50, streaming SDK agent, one caller", 4, of_better_peer(added(STREAMING))),
         ("The same, light agent", 4, of_better_peer(added(LIGHT))),
         (f"The same, {modern}", 4, of_better_peer(added(modern))),
         ("The better peer's start to ready", 10, of_better_peer(lambda name: starts[name].ready_seconds)),
+        (
+            "The better peer's start to the first replies",
+            None,
+            of_better_peer(lambda name: starts[name].answered_seconds),
+        ),
         ("The better peer's idle memory", 6, of_better_peer(lambda name: starts[name].idle_mb)),
     ]
     print("\n| Isthmus's share of | Target | SQLite | PostgreSQL |\n|---|---|---|---|")
     for title, target, ratio in rows:
-        cells = [f"1/{1 / ratio(name):.1f}{', missed' if ratio(name) > 1 / target else ''}" for name in OURS]
-        print(f"| {title} | 1/{target} | {' | '.join(cells)} |")
+        cells = [f"1/{1 / ratio(name):.1f}{', missed' if target and ratio(name) > 1 / target else ''}" for name in OURS]
+        print(f"| {title} | {f'1/{target}' if target else 'none'} | {' | '.join(cells)} |")
 
 
 def main(arguments=None):

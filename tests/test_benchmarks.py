@@ -4,7 +4,7 @@ import importlib
 
 import pytest
 
-from benchmarks import endpoint, load, peers
+from benchmarks import contenders, endpoint, load, peers
 from benchmarks.contenders import LIGHT, STREAMED, STREAMING
 
 
@@ -32,7 +32,8 @@ def test_each_command_loads(name):
 
 
 def test_the_comparison_calls_every_way_in_and_checks_the_replies(capsys, monkeypatch):
-    monkeypatch.setattr(load, "PUT_OFF_SECONDS", 0.25)
+    monkeypatch.setattr(load, "PUT_OFF_SECONDS", 0)
+    monkeypatch.setattr(contenders, "_is_indexed", lambda *_: True)
     peers.main(["--only", "sqlite", "--rounds", "1", "--seconds", "0.3"])
     rows = [line.split(" | ")[1:3] for line in capsys.readouterr().out.splitlines() if line.count("|") == 8]
     ways = (STREAMING, STREAMED, LIGHT, "MCP 2026-07-28", "MCP 2025-11-25")
