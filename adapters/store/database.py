@@ -45,7 +45,7 @@ class Bulk(str):
     """A change to the rows that its first argument names, which such an engine may make for many at once."""
 
     many: str
-    """The same, with an array, cast to its type, for each argument."""
+    """The same, with an array, cast to its type, for each argument. With null for the arrays it must do nothing."""
     appends = False
 
     @classmethod
@@ -156,15 +156,17 @@ class Database(ABC):
         guess: Guess | None = None,
         caller: str = "",
         size: int = 0,
+        can_wait: bool = False,
     ) -> T:
         """Returns once the write is durable. It goes ahead even if the caller is canceled.
 
         Writes that share a lock never overlap, in any process. Writes that share none must not depend on each other.
         `reads` is a hint: `work` will make that query, for a key that is one of `locks`. So is `size`, the bytes
-        that it will store. When writes have to wait, each `caller` has its turn.
+        that it will store. When writes have to wait, each `caller` has its turn. On a busy store, one that `can_wait`
+        is held back for a few milliseconds, to share its commit.
         """
         write = Write(work, locks, asyncio.get_running_loop().create_future(), reads, guess, caller, size)
-        (self._large_writes if size > LARGE and self.writes_in_parallel else self._writes).add(write)
+        (self._large_writes if size > LARGE and self.writes_in_parallel else self._writes).add(write, can_wait=can_wait)
         result: T = await write.outcome
         return result
 

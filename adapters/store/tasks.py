@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from itertools import count
 
 import msgspec
 from msgspec.structs import replace
@@ -43,8 +42,8 @@ _HOLDS = Keyed("holds", "call", "root_id, expires_at")
 
 _NEW_KEYS = "NOT EXISTS (SELECT FROM task_keys WHERE digest = ANY($1::text[]))"
 _STILL_OURS = """NOT EXISTS (
-    SELECT FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS ours (id, number, last)
-    WHERE (SELECT fence = number AND commits = last FROM runs WHERE root_id = ours.id) IS NOT TRUE
+    SELECT FROM unnest($1::text[], $2::bigint[], $3::bigint[]) AS ours (id, our_fence, our_commits)
+    WHERE (SELECT fence = our_fence AND commits = our_commits FROM runs WHERE root_id = ours.id) IS NOT TRUE
 )"""
 
 _COUNT_COMMIT = Bulk.of(
@@ -90,11 +89,14 @@ class TaskRows(SearchableLogs):
     async def create(self, root: Task, change: Change, rates: tuple[Rate, ...], listening: bool) -> str:
         ownership = change.ownership
         assert ownership is not None
-        bodies, tries = await encode_entries(change), count()
+        bodies, tried = await encode_entries(change), False
 
         async def work(transaction: Transaction) -> str:
-            if next(tries) and await transaction.rows("SELECT 1 FROM tasks WHERE id = $1", root.id):
+            nonlocal tried
+            # An earlier try may have been stored, and only its answer lost.
+            if tried and await transaction.rows("SELECT 1 FROM tasks WHERE id = $1", root.id):
                 return root.id
+            tried = True
             for key in change.keys:
                 if found := _unexpired(await transaction.rows(_KEYS.one, key.digest)):
                     return found[0]
@@ -104,11 +106,19 @@ class TaskRows(SearchableLogs):
             transaction.put(_BEGIN_RUN, *run, 1, 0, 0, 0)
             return root.id
 
-        locks = [key.digest for key in change.keys] + ([f"rate/{root.caller.name}"] if rates else [])
-        reads = (_KEYS, change.keys[0].digest) if change.keys else None
-        guess = None if rates else Guess((), _NEW_KEYS, reads[1:]) if reads else Guess()
+        digests, caller = [key.digest for key in change.keys], root.caller.name
+        locks = [root.id, *digests, *([f"rate/{caller}"] if rates else [])]
+        reads, guess = None, Guess()
+        if digests:
+            reads, guess = (_KEYS, digests[0]), Guess((), _NEW_KEYS, (digests[0],))
         return await self._database.write(
-            work, *locks, reads=reads, guess=guess, caller=root.caller.name, size=sum(map(len, bodies))
+            work,
+            *locks,
+            reads=reads,
+            guess=None if rates else guess,
+            caller=caller,
+            size=sum(map(len, bodies)),
+            can_wait=True,
         )
 
     async def commit(self, lease: Lease, number: int, change: Change) -> None:
@@ -133,7 +143,13 @@ class TaskRows(SearchableLogs):
             usual = (lease.root_id, lease.fence, number - 1)
             guess = None if ledger.LEDGER in locks else Guess((usual,), _STILL_OURS, usual)
             await self._database.write(
-                partial(work, bodies), *locks, reads=reads, guess=guess, caller=caller, size=left
+                partial(work, bodies),
+                *locks,
+                reads=reads,
+                guess=guess,
+                caller=caller,
+                size=left,
+                can_wait=change.can_wait,
             )
 
         try:

@@ -32,9 +32,9 @@ class WriteQueue(Generic[W]):
         self._wrote_large = False
         self._delay = CommitDelay()
 
-    def add(self, write: W) -> None:
+    def add(self, write: W, *, can_wait: bool) -> None:
         self._queue.append(write)
-        self._delay.queued(len(self._queue))
+        self._delay.arrived(len(self._queue), can_wait=can_wait)
         self._writer = self._writer or asyncio.create_task(self._drain())
 
     async def close(self) -> None:

@@ -58,13 +58,15 @@ class Journal:
         if self.closed or self.sealed:
             return Change()
         if self._pending is None:
-            self._pending = Change()
+            self._pending = Change(can_wait=True)
             self._timer = asyncio.get_running_loop().call_later(LINGER, self._start)
         return self._pending
 
     async def flush(self) -> None:
         """Returns once everything added so far is durable. If the run is no longer ours, the caller is canceled."""
         wanted = self._taken + (self._pending is not None)
+        if self._pending is not None and not self.sealed:
+            self._pending.can_wait = False
         while self._stored < wanted and not self.closed:
             await asyncio.shield(self._start())
         if self.closed:
@@ -73,6 +75,7 @@ class Journal:
     def hurry(self) -> None:
         """Stores what has been added without the usual wait for more, and without making the caller wait."""
         if self._pending is not None:
+            self._pending.can_wait = False
             self._start()
 
     async def seal(self) -> None:

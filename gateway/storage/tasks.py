@@ -40,6 +40,8 @@ class Change(Struct):
     """Messages that have moved from the inbox to the log."""
     ownership: Ownership | None = None
     """Where the run stands next. None leaves it as it is."""
+    can_wait: bool = False
+    """No next step waits for it, so a small delay is not multiplied."""
 
     def log(self, task: Task, event: Event) -> Entry:
         entry = task.log(event)

@@ -2,6 +2,12 @@
 
 One statement is sent twice in a row, which the server runs as one transaction. The first time it only takes the locks.
 The second time, and so seeing all that was stored under them, it checks the guesses and writes if they are right.
+
+    WITH ok AS (SELECT WHERE $2 AND <each guess holds>),
+         part AS (INSERT INTO events SELECT * FROM unnest((SELECT $3 FROM ok), ...)), ...
+    SELECT <take the locks in $1>, EXISTS (SELECT FROM ok)
+
+Unless `ok` has its row, every array is null, and so no part changes anything.
 """
 
 from __future__ import annotations
@@ -44,9 +50,9 @@ async def stored_by_guessing(connection: Connection, writes: list[Write]) -> boo
     shape, columns = columns_of(groups)
     sql = _statement(tuple((condition, len(each[0])) for condition, each in conditions), shape)
     arrays = [*(column for _, each in conditions for column in zip(*each, strict=True)), *columns]
-    locking_only = [(lock_keys(writes), False, *[None] * len(arrays))] if locks else []
-    outcomes = await connection.fetchmany(sql, [*locking_only, (None, True, *arrays)])
-    return bool(outcomes[-1][1])
+    locking_only, writing = (lock_keys(writes), False, *[None] * len(arrays)), (None, True, *arrays)
+    _, (_, stored) = await connection.fetchmany(sql, [locking_only, writing])
+    return bool(stored)
 
 
 async def _performed(write: Write, guessed: list[Row], backlog: Backlog) -> bool:
@@ -68,7 +74,7 @@ async def _performed(write: Write, guessed: list[Row], backlog: Backlog) -> bool
 
 @lru_cache(256)
 def _statement(conditions: Shape, changes: Shape) -> str:
-    """Its parameters are the keys to lock, whether to write, and then the arrays, each of which is null unless `ok`."""
+    """Its parameters are the keys to lock, whether to write, and then the arrays of the guesses and the changes."""
     tests, taken = ["(SELECT $2::boolean)", _SEES_LOCKED_WRITES], 2
     for condition, count in conditions:
         tests.append(renumbered(condition, taken))

@@ -24,9 +24,9 @@ async def add(batches, monkeypatch):
     async def store(batch):
         batches.append(len(batch))
 
-    async def add(count):
+    async def add(count, can_wait=True):
         for _ in range(count):
-            queue.add(Write())
+            queue.add(Write(), can_wait=can_wait)
         for _ in range(10):
             await asyncio.sleep(0)
 
@@ -62,3 +62,11 @@ async def test_a_crowd_that_has_left_is_waited_for_briefly_and_then_not_at_all(a
     await add(1)
     await add(1)
     assert batches == [4, 1, 1, 1, 1]
+
+
+async def test_a_write_that_cannot_wait_takes_the_others_along(add, batches):
+    await add(8)
+    await add(2)
+    await add(1, can_wait=False)
+    await add(1, can_wait=False)
+    assert batches == [8, 3, 1]

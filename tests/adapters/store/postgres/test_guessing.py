@@ -115,3 +115,27 @@ async def test_a_write_whose_answer_was_lost_is_stored_once(rows, postgres_url, 
     assert await create(rows, task, *keys) == task.id
     await commit(rows, task, 1, Step("a", 1))
     assert sql(postgres_url, "SELECT seq FROM events ORDER BY seq") == [(1,), (2,)]
+
+
+async def test_a_start_whose_connection_broke_while_it_was_being_stored_is_stored_once(rows, postgres_url, monkeypatch):
+    sql(
+        postgres_url,
+        "CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_sleep(0.5); RETURN NULL; END'",
+    )
+    sql(postgres_url, "CREATE TRIGGER slow AFTER INSERT ON runs EXECUTE FUNCTION slow()")
+    real, sleeping = batch.stored_by_guessing, "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+
+    async def broken(connection, writes):
+        other = await asyncpg.connect(postgres_url)
+        late.append((asyncio.create_task(real(other, writes)), other))
+        await until(lambda: late[0][0].done() or sql(postgres_url, sleeping))
+        raise ConnectionResetError
+
+    late = []
+    monkeypatch.setattr(batch, "stored_by_guessing", broken)
+    task = new_task()
+    assert await create(rows, task) == task.id
+    [(storing, other)] = late
+    assert await storing
+    await other.close()
+    assert sql(postgres_url, "SELECT root_id FROM runs") == [(task.id,)]
