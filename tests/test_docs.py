@@ -49,7 +49,10 @@ def shell(script, folder, **variables):
 
 @each_page
 def test_a_pages_files_make_a_sound_home(page, tmp_path):
-    assert load_home(home_with_files_of(page, tmp_path)).catalog.warnings == ()
+    (tmp_path / "shop").mkdir()  # The reader's own project, beside the home.
+    (tmp_path / "shop/shop.py").touch()
+    (tmp_path / "shop/.venv").symlink_to(sys.prefix)
+    assert load_home(home_with_files_of(page, tmp_path / "home")).catalog.warnings == ()
 
 
 @each_page
@@ -120,12 +123,14 @@ def test_the_readmes_commands_run(tmp_path):
     make_home = start.partition("isthmus add")[0]  # The next test runs the rest, which needs the framework.
     assert "90/100" in shell(make_home + review, tmp_path)
     home = tmp_path / "my-agents"
-    shell(install, home)
+    shell(install, home, ANTHROPIC_API_KEY="dummy")
     [config] = (home / "user").rglob("claude_desktop_config.json")
     assert str(home) in json.loads(config.read_text())["mcpServers"]["isthmus"]["args"]
     with Server(home) as server:
-        task = json.loads(shell(call.replace("http://127.0.0.1:8700", server.url), home))["result"]
-    assert (task["id"], task["artifacts"][0]["parts"][1]["data"]["score"]) == ("first", 95)
+        for _ in range(2):
+            task = json.loads(shell(call.replace("http://127.0.0.1:8700", server.url), home))["result"]["task"]
+            assert task["status"]["state"] == "TASK_STATE_COMPLETED"
+            assert task["artifacts"][0]["parts"][0]["text"].startswith("# Code review: 95/100")
     assert "policies/frugal.yaml:3" in shell(edit, home_with_files_of(PAGES[0], home))
 
 
