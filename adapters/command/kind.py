@@ -113,7 +113,7 @@ class CommandKind(Kind[CommandCard]):
             raise Stopped("error", f"A file that it left cannot be read: {error.strerror}.") from None
         for number, file in enumerate(files, 1):
             await job.output.write(Artifact(f"file-{number}", (file,), file.name))
-        failure = f"{how}{running.last_words and ': '}{running.last_words or '.'}"
+        failure = running.key.lack or f"{how}{running.last_words and ': '}{running.last_words or '.'}"
         job.steps.record(_EXITED, _Exit(running.text, failure if running.child.exited.result() else None))
 
     def _discard(self, running: Running) -> None:

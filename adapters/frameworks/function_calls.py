@@ -73,7 +73,9 @@ class FunctionCalls:
             await self._requests.cancel()
         if message["type"] == "done":
             return Answer(_parts(message["parts"]))
-        raise failure(self._job, message) if message.get("refusal") is None else self._refusals[message["refusal"]]
+        if message.get("refusal") is None:
+            raise failure(self._job, self._worker, message)
+        raise self._refusals[message["refusal"]]
 
     async def unwind(self) -> bool:
         """Cancels the function. True if it has ended, so that the worker is fit for another task."""

@@ -84,7 +84,7 @@ class Hosted:
         elif job.steps.recall(keys.began) and not card.safe_to_repeat:
             raise interrupted(card, cause)
         worker = await self._take(card)
-        worker.key.task_id = job.info.task.id
+        worker.key.task_id, worker.key.lack = job.info.task.id, None
         if worker.framework == "function":
             return await self._function(job, worker)
         await self._turn(job, worker, keys, partial(_begin, job, keys, fields))

@@ -124,17 +124,19 @@ async def follow(job: Job, worker: WorkerProcess, keys: TurnKeys) -> None:
             case "question" | "done":
                 return job.steps.record(keys.outcome, msgspec.convert(message, Outcome))
             case _:
-                raise failure(job, message)
+                raise failure(job, worker, message)
         await job.output.drain()
 
 
-def failure(job: Job, message: WorkerMessage) -> Stopped:
+def failure(job: Job, worker: WorkerProcess, message: WorkerMessage) -> Stopped:
     """An exception's text may hold anything, so the caller gets only what was written for them."""
     task = job.info.task
     if message.get("shown"):
         return Stopped("error", message["message"])
-    log.error('The agent "%s" failed\n%s', task.agent, message.get("trace"), extra={"task_id": task.id})
-    return unexpected(task.agent, task.id)
+    lack = worker.key.lack
+    level = logging.INFO if lack else logging.ERROR
+    log.log(level, 'The agent "%s" failed\n%s', task.agent, message.get("trace"), extra={"task_id": task.id})
+    return Stopped("error", f'"{task.agent}" {lack}', ran=True) if lack else unexpected(task.agent, task.id)
 
 
 async def _checkpoint(job: Job, worker: WorkerProcess, keys: TurnKeys, message: WorkerMessage) -> None:

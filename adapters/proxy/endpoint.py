@@ -19,6 +19,7 @@ from isthmus.adapters.proxy.request import ApiRequest
 from isthmus.gateway.config.providers import Api, Provider
 from isthmus.gateway.errors import Refusal
 from isthmus.gateway.gateway import Gateway
+from isthmus.gateway.models.local_endpoint import LocalKey
 from isthmus.gateway.models.price_list import price_of, unpriced
 from isthmus.gateway.models.providers import MESSAGES_APIS, Access, all_providers, provider_for
 from isthmus.gateway.offload import offload
@@ -59,7 +60,7 @@ class ApiEndpoint:
         return await offload(body, self._api, body, depth)
 
     async def _serve(self, http: Request, task_id: str, request: ApiRequest, answer: Answer) -> None:
-        provider = self._provider(request)
+        provider = self._provider(request, self._keys.local(http))
         endpoint, client = Access(provider).endpoint(), self._clients[provider.api]
         if price_of(request.model, self._gateway.settings.prices, provider.api) is None:
             raise ApiError(400, unpriced(request.model), param="model", code="model_not_found")
@@ -73,13 +74,16 @@ class ApiEndpoint:
             body = request.body(grant, endpoint)
             await Forwarding(request, endpoint, call, answer).run(client, request.path + query, headers, body)
 
-    def _provider(self, request: ApiRequest) -> Provider:
+    def _provider(self, request: ApiRequest, key: LocalKey | None) -> Provider:
         settings = self._gateway.settings
         apis: tuple[Api, ...] = MESSAGES_APIS if request.vendor == "anthropic" else ("openai",)
         name = provider_for(settings, request.model, apis, request.vendor)
         provider = all_providers(settings)[name]
         if provider.api not in apis:
             raise ApiError(400, f'No provider serves "{request.model}" on this API.', param="model")
-        if lack := Access(provider).missing():
+        lack = Access(provider).missing()
+        if key:
+            key.lack = lack
+        if lack:
             raise ApiError(503, f'The gateway\'s provider "{name}" {lack}')
         return provider

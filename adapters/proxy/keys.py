@@ -25,6 +25,9 @@ class Keys(Protocol):
     async def task_for(self, request: Request) -> str:
         """Checks the key too. Raises a `Refusal` or `CallDenied`."""
 
+    def local(self, request: Request) -> LocalKey | None:
+        """The request's key, if its agent is one that this process runs."""
+
 
 def _key_in(request: Request) -> str:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -56,6 +59,9 @@ class AgentKeys:
         card = await self.check(request)
         return await self._gateway.model_calls.task_for(card, task_in(request.headers.getlist("baggage")))
 
+    def local(self, request: Request) -> None:
+        return None
+
 
 class LocalKeys:
     """Those of the agents that this process runs itself."""
@@ -71,8 +77,11 @@ class LocalKeys:
     def revoke(self, key: LocalKey) -> None:
         self._keys.pop(hashed(key.secret), None)
 
+    def local(self, request: Request) -> LocalKey | None:
+        return self._keys.get(hashed(_key_in(request)))
+
     async def check(self, request: Request) -> LocalKey:
-        if key := self._keys.get(hashed(_key_in(request))):
+        if key := self.local(request):
             return key
         raise Unauthenticated("The key is not known, or its task has ended.")
 

@@ -11,6 +11,8 @@ class LocalKey:
     secret: str = field(repr=False)
     task_id: str | None = None
     """The task that it spends for now. With none, it opens nothing."""
+    lack: str | None = None
+    """What the provider lacked, if that is why the latest call was refused. It follows the agent's name."""
 
 
 class LocalEndpoint(Protocol):

@@ -200,3 +200,32 @@ async def test_its_run_is_not_handed_over_while_it_is_still_ending(tmp_path):
         await gateway.gateway.wind_down(0)
         assert not alive(pids[0])
         assert view.task.id in await gateway.gateway.services.store.run_states([view.task.id])
+
+
+CALLS_A_MODEL = """
+import json, os, urllib.request
+
+async def agent(run):
+    body = {"model": "claude-sonnet-5-5", "max_tokens": 9, "messages": [{"role": "user", "content": "Hi"}]}
+    url, headers = os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", {"x-api-key": os.environ["ANTHROPIC_API_KEY"]}
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    direct.open(urllib.request.Request(url, json.dumps(body).encode(), headers))
+
+if __name__ == "__main__":
+    agent(None).send(None)
+"""
+
+
+async def test_a_program_that_fails_for_want_of_the_providers_key_says_so(tmp_path, model, monkeypatch, caplog):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", model.url)
+    for name in ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    (script := tmp_path / "calls.py").write_text(CALLS_A_MODEL)
+    cards = {
+        "program": card("", command=[sys.executable, str(script)]),
+        "hosted": python_card("agent", str(script), interpreter=sys.executable),
+    }
+    async with core(tmp_path / "home", cards) as gateway:
+        for name in cards:
+            assert (await gateway.run(name)).note.startswith(f'"{name}" needs an API key. Set ANTHROPIC_API_KEY')
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
