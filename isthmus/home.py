@@ -15,15 +15,21 @@ _STARTERS = ("policies", SETTINGS[0], "tests/access.yaml", "cards")
 
 def find_home(option: Path | None) -> Path:
     """The absolute path of the home. Links are kept, so that one can be pointed at a new release while serving."""
-    if named := option or os.environ.get("ISTHMUS_HOME"):
-        return Path(os.path.expanduser(named)).absolute()
-    here = Path.cwd()
-    if os.path.isdir(here / "cards") or any(os.path.isfile(here / name) for name in SETTINGS):
-        return here
+    if chosen := chosen_home(option):
+        return chosen
     home = user_data_path("isthmus", appauthor=False)
     if not (home / "cards").is_dir():
         write_starters(home)
     return home
+
+
+def chosen_home(option: Path | None) -> Path | None:
+    """The home that is named, or that is the working directory. With neither, the user's own is used."""
+    if named := option or os.environ.get("ISTHMUS_HOME"):
+        return Path(os.path.expanduser(named)).absolute()
+    here = Path.cwd()
+    is_home = os.path.isdir(here / "cards") or any(os.path.isfile(here / name) for name in SETTINGS)
+    return here if is_home else None
 
 
 def write_starters(directory: Path) -> list[tuple[Path, bool]]:

@@ -40,6 +40,15 @@ def home_path(option: Path | None) -> Path:
         fail(f"Could not set up {error.filename}: {error.strerror}.")
 
 
+def name_fallback(option: Path | None) -> None:
+    """For a command whose output would not show that it worked on another home than was meant."""
+    from isthmus.home import chosen_home
+
+    path = home_path(option)
+    if chosen_home(option or default_home.get()) is None:
+        say(f"This folder is not a home, so {path} is used. --home names another.", err=True)
+
+
 def load(option: Path | None, *, settings_only: bool = False) -> Home:
     from isthmus.gateway.config.problems import HomeError
     from isthmus.wiring.files import load_home
@@ -57,6 +66,7 @@ def operating(
     from isthmus.logs import start_logging
     from isthmus.wiring.core import assembled
 
+    name_fallback(option)
     home = load(option) if works else _whole_or_settings(option, settings_only)
     start_logging(home, quiet=True)
     return assembled(home, works=works, resident=False)

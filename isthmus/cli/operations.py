@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from isthmus.cli.mcp import endpoint_of
-from isthmus.cli.opening import load, operating, operator
+from isthmus.cli.opening import load, name_fallback, operating, operator
 from isthmus.loop import execute
 
 if TYPE_CHECKING:
@@ -49,6 +49,7 @@ def stores_of(home: Path | None, *, settings_only: bool = True) -> Opening[Store
         from isthmus.gateway.identity.tokens import Tokens
         from isthmus.wiring.store import opened
 
+        name_fallback(home)
         loaded = load(home, settings_only=settings_only)
         async with opened(loaded) as database:
             grants = Grants(GrantRows(database), lambda: loaded.catalog.settings)

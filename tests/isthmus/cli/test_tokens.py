@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import re
 import shlex
 from pathlib import Path
@@ -61,3 +62,10 @@ async def test_the_routes_in_the_docs_exist(tmp_path):
     async with web(tmp_path) as site:
         routes = re.findall(r"^\| `(GET|POST) (/\S+)`", PAGE, re.MULTILINE)
         assert [(await site.http.request(*route)).status_code for route in routes] == [200] * 3 + [400] * 4
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the per-user folder cannot be moved by a variable")
+def test_a_token_for_the_per_user_home_names_that_home(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    made = isthmus("", "token", "create", "me", env={"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path)})
+    assert re.fullmatch(r"isth_\S{43}\n", made.stdout) and f"not a home, so {tmp_path}" in made.stderr
