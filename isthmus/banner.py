@@ -16,8 +16,9 @@ def local_url(address: tuple[str, int]) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str:
+def banner(gateway: Gateway, address: tuple[str, int], token: str | None, *, has_admin: bool) -> str:
     """`token` is the admin token, if it has just been made."""
+    home = shlex.quote(str(gateway.home.path))
     local = local_url(address)
     url = gateway.settings.public_url or local
     cards = [card for card in gateway.catalog.cards.values() if card.visibility != "internal"]
@@ -32,11 +33,13 @@ def banner(gateway: Gateway, address: tuple[str, int], token: str | None) -> str
     lines += ["", *notes] if notes else []
     if token:
         lines += ["", "This admin token is shown only once:", "", f"  {token}"]
+    elif not has_admin:
+        command = f"{_command()} token create me --admin --home {home}"
+        lines += ["", "No admin token is active. To make one for the console:", "", f"  {command}"]
     ready = [card for card in cards if not (lacks[card.name] or card.input_schema or card.has_tools)]
     ready.sort(key=lambda card: (card.name != gateway.settings.a2a.default_agent, card.output != "code"))
     if ready:
         message = {"role": "user", "parts": [{"type": "text", "text": next(iter(ready[0].examples), "Hello")}]}
-        home = shlex.quote(str(gateway.home.path))
         bearer = token or f"${{ISTHMUS_TOKEN:-$({_command()} token create try --expires 1h --home {home})}}"
         target, body = (
             shlex.quote(f"{local}/a2a/{ready[0].name}/tasks/send"),

@@ -14,7 +14,6 @@ from isthmus.gateway.background import meanwhile
 from isthmus.gateway.gateway import Gateway
 from isthmus.gateway.home.live import Home
 from isthmus.gateway.identity.callers import Caller
-from isthmus.gateway.identity.tokens import Tokens
 from isthmus.logs import start_logging
 from isthmus.open_files import allow_streams
 from isthmus.terminal import say
@@ -70,11 +69,15 @@ async def run_server(
             signal.signal(signal.SIGINT, server.interrupt)
             signal.signal(signal.SIGTERM, server.stop)
             if announces:
-                say(banner(parts.gateway, listener.getsockname()[:2], await _first_token(parts.gateway.tokens)))
+                await _announce(parts.gateway, listener.getsockname()[:2])
             started(server.stop)
             gc.freeze()  # What is loaded by now stays, so the collector need not go through it again.
             await server.serve([listener])
 
 
-async def _first_token(tokens: Tokens) -> str | None:
-    return None if await tokens.all() else await tokens.create(Caller("admin", admin=True), first=True)
+async def _announce(gateway: Gateway, address: tuple[str, int]) -> None:
+    tokens = await gateway.tokens.all()
+    first = None if tokens else await gateway.tokens.create(Caller("admin", admin=True), first=True)
+    # With no tokens, the first has just been made, here or by another replica.
+    has_admin = not tokens or any(token.caller.admin and token.status == "active" for token in tokens)
+    say(banner(gateway, address, first, has_admin=has_admin))

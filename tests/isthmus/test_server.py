@@ -31,11 +31,14 @@ def test_the_banner_s_curl_line_works_as_pasted_on_the_first_start_and_the_next(
     for first in (True, False):
         with Server(home) as server:
             assert ("shown only once" in server.log, "isth_" in server.log) == (first, first)
+            assert ("token create me --admin" in server.log) != first
             line = eventually(lambda: re.search(r"^  (curl .*)\n", server.log, re.MULTILINE))[1]
             pasted = subprocess.run(
                 ["sh", "-c", line], capture_output=True, text=True, env={**os.environ, "no_proxy": "*"}
             )
             assert json.loads(pasted.stdout)["status"] == "completed", pasted
+        if first:
+            assert isthmus(home, "token", "revoke", "admin").returncode == 0
 
 
 def test_a_port_in_use_is_named(tmp_path):
