@@ -133,6 +133,9 @@ class Operations:
                 return codec.deleted()
 
     async def _send(self, asker: Asker, send: asked.Send) -> TaskView:
+        if send.misplaced_task_id:
+            with suppress(UnknownTask, WrongState, Invalid):
+                return await self._send(asker, replace(send, task_id=send.misplaced_task_id, misplaced_task_id=None))
         if send.push:
             await self._webhooks.check(send.push, await self._task(asker, send.task_id) if send.task_id else None)
         request = task_service.Request(

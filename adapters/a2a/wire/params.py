@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 
 from isthmus.adapters.a2a.wire.content import MAX_URL, read_message, read_parts, read_role
-from isthmus.adapters.a2a.wire.fields import Fields
+from isthmus.adapters.a2a.wire.fields import MAX_ID, Fields
 from isthmus.adapters.a2a.wire.requests import ProtocolVersion, PushConfig, Send
 from isthmus.gateway.money import from_usd
 from isthmus.gateway.tasks.parts import Message
@@ -45,11 +45,13 @@ def configured_send(params: Fields, stream: bool, protocol_version: ProtocolVers
     settings = params.child("configuration") or Fields({}, "configuration")
     push = settings.child("taskPushNotificationConfig") or settings.child("pushNotificationConfig")
     skill, max_cost = steering(params, message)
+    task_id = message.line("taskId")
     return Send(
         caller_message(message, strict=True),
         stream,
-        task_id=message.line("taskId"),
-        context_id=message.line("contextId"),
+        task_id=task_id,
+        misplaced_task_id=None if task_id else _misplaced(params, "taskId"),
+        context_id=message.line("contextId") or (None if task_id else _misplaced(params, "contextId")),
         blocking=settings.flag("blocking") is not False and not settings.flag("returnImmediately"),
         history_length=settings.count("historyLength"),
         metadata=params.metadata(),
@@ -58,6 +60,12 @@ def configured_send(params: Fields, stream: bool, protocol_version: ProtocolVers
         push=push_config(push, protocol_version) if push else None,
         output_modes=settings.lines("acceptedOutputModes"),
     )
+
+
+def _misplaced(params: Fields, name: str) -> str | None:
+    """An id that belongs in the message. No version has it here, so a bad one is ignored like any unknown field."""
+    value = params.get(name)
+    return value if isinstance(value, str) and 0 < len(value) <= MAX_ID and value.isprintable() else None
 
 
 def push_config(config: Fields, protocol_version: ProtocolVersion, *, named: bool = True) -> PushConfig:

@@ -55,6 +55,8 @@ class Send(Struct, frozen=True):
     output_modes: tuple[str, ...] = ()
     identified: bool = True
     """Whether the client chose the message's id, which before 0.2 it need not."""
+    misplaced_task_id: str | None = None
+    """A `taskId` beside the message and not in it. If that task cannot take the message, a new one starts."""
 
 
 class Get(Struct, frozen=True):

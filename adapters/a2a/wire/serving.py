@@ -98,7 +98,10 @@ class JsonRpcCall(Call):
         if not isinstance(method, str) or not method:
             raise ProtocolError(Fault.INVALID_REQUEST, '"method" must be the name of a method.')
         if method not in METHODS:
-            hint = "To send a message, use SendMessage, message/send or tasks/send."
+            hint = (
+                "To send a message, use SendMessage, message/send or tasks/send. "
+                "To stream the answer, use SendStreamingMessage, message/stream or tasks/sendSubscribe."
+            )
             raise ProtocolError(Fault.METHOD_NOT_FOUND, f'There is no method "{method[:100]}". {hint}')
         self.codec, operation = METHODS[method]
         _check_version(self._version)

@@ -271,3 +271,16 @@ def test_tasks_are_listed_newest_first_in_pages_to_their_own_caller(alice, bob):
     for bad in ({"pageSize": 0}, {"pageSize": 101}, {"pageToken": "né"}, {"pageToken": "AAAA"}, {"status": "DONE"}):
         assert refusal(listed, **bad).code == -32602
     assert refusal(listed, "/a2a/hidden/").status == 404
+
+
+@pytest.mark.parametrize(("method", "role"), [("message/send", "user"), ("SendMessage", "ROLE_USER")])
+def test_ids_beside_the_message_are_used_if_they_can_be_and_never_refused(alice, method, role):
+    def send(message_id, **ids):
+        message = {"messageId": method + message_id, "role": role, "parts": [{"text": "Ada"}]}
+        sent = rpc(alice, "/a2a/asker/", method, {"message": message, **ids})
+        return sent.get("task", sent)
+
+    asked = send("first", contextId="beside")
+    assert (asked["contextId"], send("answer", taskId=asked["id"])["id"]) == ("beside", asked["id"])
+    for number, unusable in enumerate((asked["id"], "unknown", 7)):
+        assert send(str(number), taskId=unusable, contextId=["bad"])["id"] != asked["id"]
