@@ -23,6 +23,7 @@ from isthmus.gateway.tasks.parts import File, Message, Part
 _DETAIL = "~detail"
 _MOST_BYTES_IN_A_TOKEN = 8
 """Text that would not fit even at this rate is not worth a request to count it."""
+_CUT = "The message was too long for the model's window or the run's cap, so it was shown an excerpt."
 _NOTES = (
     "",
     "",
@@ -55,6 +56,7 @@ class Opening:
         self._notes: list[Message] = []
         self._past = Past([])
         self._parts: list[Part] = []
+        self._cut = False
 
     @property
     def detail(self) -> Detail:
@@ -63,7 +65,8 @@ class Opening:
     @property
     def note(self) -> str:
         """What the caller is told about it."""
-        return _NOTES[self.detail] or self._past.note
+        notes = [_CUT if self._cut else "", _NOTES[self.detail] or self._past.note]
+        return " ".join(filter(None, notes))
 
     async def prepare(self, context: Context | None, notes: list[Message]) -> Prompt:
         """With no `context`, everything is shown whole."""
@@ -108,6 +111,7 @@ class Opening:
         parts = self._parts
         if page < UNLIMITED:
             parts = await self._excerpts.view(parts, "caller", page if detail else UNLIMITED, page)
+            self._cut = bool(detail) and size(self._parts) > page
         said = [*self._notes, *past, Message("user", tuple(parts))]
         messages = await offload(said, turns, said, "caller")
         if self._excerpts.documents:

@@ -83,12 +83,13 @@ async def test_a_megabyte_is_shown_in_part_and_can_be_searched_and_paged(gateway
 
 
 async def test_a_large_message_is_whole_if_it_can_be_paid_for_and_paged_if_not(gateway, model):
-    await gateway.run("plain", "\n".join(lines(7_000)))
+    assert not (await gateway.run("plain", "\n".join(lines(7_000)))).note
     assert (NEEDLE in model.requests[0].last_text, model.requests[0].tools) == (True, [])
     model.respond = searching
     view = await gateway.run("plain", "\n".join(lines(70_000)), "What is the code?")
     assert (outcome(view), view.text) == (DONE, NEEDLE)
     assert "What is the code?" in model.requests[1].last_text
+    assert "shown an excerpt" in view.note
 
 
 async def test_a_large_answer_to_a_question_is_paged_too(tmp_path, model):
