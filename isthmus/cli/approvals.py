@@ -20,11 +20,13 @@ NoteOption = Annotated[str | None, typer.Option(help="A reason, for the audit tr
 
 
 def _lines(part: dict[str, Any], *, prose: bool) -> list[str]:
-    """A call is shown as JSON, and a result's text as marked lines. Whatever would not be seen is escaped."""
+    """A call is shown as JSON values, and a result's text as marked lines. Whatever would not be seen is escaped."""
     import json
 
     if prose and part["type"] == "text":
         lines = [*(f"| {line}" for line in part["text"].split("\n")), ""]
+    elif part.keys() == {"type", "text"}:
+        lines = [json.dumps(part["text"], ensure_ascii=False)]
     else:
         lines = [json.dumps(part, ensure_ascii=False)]
     return ["".join(char if char.isprintable() else json.dumps(char)[1:-1] for char in line) for line in lines]
@@ -32,13 +34,15 @@ def _lines(part: dict[str, Any], *, prose: bool) -> list[str]:
 
 def list_approvals(as_json: JsonOption = False, url: UrlOption = None, home: HomeOption = None) -> None:
     """List what waits for approval, with the exact call."""
+    from isthmus.adapters.console.wording import SUBJECTS
     from isthmus.adapters.operations.approvals import ListApprovals
 
     waiting = perform(ListApprovals(), url, gateway_of(home, settings_only=False))["approvals"]
     if as_json:
         return print_json(waiting)
     for each in waiting:
-        say(f"{each['id']}  {each['subject']} of {each['agent']}, for {each['caller']} (task {each['task_id']})")
+        subject = SUBJECTS.get(each["subject"], each["subject"])
+        say(f"{each['id']}  {subject} {each['agent']}, for {each['caller']} (task {each['task_id']})")
         say(f"  {each['reason']}")
         if barred := each.get("barred"):
             say(f"  {barred}")

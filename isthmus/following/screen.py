@@ -12,6 +12,7 @@ from pathlib import Path
 from isthmus.following.link import Link, Snapshot
 from isthmus.gateway.json import Json
 from isthmus.gateway.money import cost_written
+from isthmus.gateway.phrases import counted
 from isthmus.gateway.tasks.parts import Message, Part, Text, answer_of, data_of, files_of, text_of
 from isthmus.gateway.tasks.states import State
 from isthmus.terminal import print_json, say
@@ -113,8 +114,10 @@ def _show_members(snapshot: Snapshot) -> None:
     trace = data_of(part for artifact in snapshot.artifacts if artifact.id == "trace" for part in artifact.parts)
     members = trace.get("members") if isinstance(trace, dict) else None
     for name, member in members.items() if isinstance(members, dict) else ():
-        if isinstance(member, dict):
-            say(f"   {name}: " + ", ".join(f"{key} {value}" for key, value in member.items()), err=True)
+        # Any agent can give an artifact this id, and put anything in it.
+        with suppress(LookupError, TypeError, ValueError, ArithmeticError):
+            work = counted(member["turns"], "turn") if member["turns"] else counted(member["calls"], "call")
+            say(f"   {name}: {work}, {cost_written(member)}", err=True)
 
 
 def _answer(snapshot: Snapshot) -> str:

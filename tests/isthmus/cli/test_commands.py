@@ -74,7 +74,8 @@ def test_run_carries_data_and_files_and_keeps_text_from_steering_the_terminal(ru
 def test_run_shows_turns_and_the_trace(run):
     done = run("pair", "1")
     assert re.search(
-        r"turn 1: counter \(\$0.00 so far\)\n   counted to 1\n(?s:.*)turn 2: echo(?s:.*)counter: .*turns 1", done.stderr
+        r"turn 1: counter \(\$0.00 so far\)\n   counted to 1\n(?s:.*)turn 2: echo(?s:.*)counter: 1 turn, \$0.00\n",
+        done.stderr,
     )
 
 
@@ -144,7 +145,7 @@ def test_an_approval_at_the_command_line_then_its_spend_and_its_audit_trail(home
     held = isthmus(home, "run", "held", "buy \u202e100", "--json")
     assert (held.returncode, data(held)["waiting_for"]) == (3, "approval")
     assert isthmus(home, "tasks", "reply", data(held)["task_id"], "yes").returncode == 2
-    assert '"buy \\u202e100"' in isthmus(home, "approvals", "list").stdout
+    assert '\n  "buy \\u202e100"\n' in isthmus(home, "approvals", "list").stdout
     assert isthmus(home, "approvals", "approve", data(held)["approval_id"], "--note", "=cmd()").returncode == 0
     assert data(isthmus(home, "tasks", "show", data(held)["task_id"], "--json"))["state"] == "completed"
 

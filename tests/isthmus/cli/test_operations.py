@@ -16,7 +16,7 @@ def home(tmp_path_factory):
 
 
 def test_a_sign_off_is_listed_as_lines_and_a_tainted_run_is_pointed_out(home):
-    _, clean, tainted = isthmus(home, "approvals", "list").stdout.split("sign_off of signed")
+    _, clean, tainted = isthmus(home, "approvals", "list").stdout.split("Sign off the result of signed")
     assert "  | Buy.\n  | At \\u200b10.\n" in clean
     assert ["may have steered" in request for request in (clean, tainted)] == [False, True]
 
