@@ -61,7 +61,7 @@ class Credentials:
         for variable in _variables(card):
             value = os.environ.get(variable, "").strip()
             if not value:
-                return f'"{card.name}" needs a credential. Set {variable} in the gateway\'s environment and restart it.'
+                return f'"{card.name}" needs a credential. Set {variable} in the environment that Isthmus starts in.'
             if not value.isprintable():
                 return f'"{card.name}" cannot send {variable}: it has a line break or an invisible character in it.'
         return None

@@ -69,6 +69,8 @@ def validate(
             if "expected" in context:
                 context["expected"] = context["expected"].replace("'", '"')
             wording = _WORDING.get(error["type"], "is not valid.").format(**context)
+            if wording == _MAPPING and key == ("approval",):
+                wording += ' To hold every call, write "approval: {when: always}".'
             faults.setdefault(key, f"{named(key)} {wording}")
     problems += document.duplicates
     problems += (with_slip(document, key, message) for key, message in faults.items())

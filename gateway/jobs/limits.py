@@ -79,6 +79,8 @@ class Limit:
         """`$0.04 of this run's $0.50 is left (policies/default.yaml:3)`"""
         if self.left == 0:
             return f"{self.whose} limit of {self.show(self.total)} is used up ({self.source})"
+        if self.left == self.total:
+            return f"{self.whose} limit is {self.show(self.total)} ({self.source})"
         return f"{self.show(self.left)} of {self.whose} {self.show(self.total)} is left ({self.source})"
 
     def request(self, why: str, need: int = 0) -> tuple[str, Approval] | None:

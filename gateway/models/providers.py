@@ -52,10 +52,10 @@ class Access:
         """What this process lacks, as the rest of a sentence that begins with who needs it."""
         api, variables = self.provider.api, self.key_variables
         if self.needs_key and not self._key:
-            return f"needs an API key. Set {variables[0]} in the gateway's environment and restart it."
+            return f"needs an API key. Set {variables[0]} in the environment that Isthmus starts in."
         for header, variable in self.provider.headers_env.items():
             if not os.environ.get(variable, "").strip():
-                return f"needs the header {header}. Set {variable} in the gateway's environment and restart it."
+                return f"needs the header {header}. Set {variable} in the environment that Isthmus starts in."
         module = "botocore" if api == "bedrock" else "google.auth" if api == "vertex" and not self._key else None
         if module and not (find_spec(module.partition(".")[0]) and find_spec(module)):
             return f'needs the extra "{api}". Install Isthmus again with [{api}] after its path.'

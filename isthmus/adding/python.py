@@ -48,7 +48,7 @@ async def add_python(home: Home, name: str | None, description: str | None, keys
         [] if description else ["Say in the card's description what it does: models and people choose it by that text."]
     )
     path = write_card(home, name, written(keys, description or f"{what[0].upper()}{what[1:]}."))
-    return Added(path, f"{what}, in {python or 'the environment of Isthmus'}", warnings)
+    return Added(path, f"{what}. It runs with {python or 'the same Python as Isthmus'}", warnings)
 
 
 async def _load(home: Home, card: PythonCard, python: Path | None) -> tuple[str, str | None]:

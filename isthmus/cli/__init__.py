@@ -40,7 +40,7 @@ def _before(
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """A gateway between MCP and A2A: describe an agent once, and serve it on both."""
+    """A gateway that lets chat applications, programs and other agents call your AI agents, under your rules."""
     default_home.set(home)
 
 

@@ -185,9 +185,10 @@ def _add(option: Path | None, name: str | None, description: str | None, keys: d
 
 
 def _report(added: Added, usage: str) -> None:
+    say(f"Wrote {added.path}, with {added.summary}.")
     for warning in added.warnings:
         say(warning, err=True)
-    say(f"Wrote {added.path}, with {added.summary}.\nTry it: isthmus run {added.path.stem}{usage}")
+    say(f"Try it: isthmus run {added.path.stem}{usage}")
 
 
 def register(app: typer.Typer) -> None:

@@ -25,7 +25,7 @@ def init(directory: Annotated[Path, typer.Argument(metavar="DIR", help="Where to
         fail(f"Could not write {error.filename}: {error.strerror}.")
     for path, written in outcome:
         say(f"{'wrote' if written else 'kept '} {path}")
-    say(f"\nNext: isthmus serve --home {shlex.quote(str(directory))}")
+    say(f"\nTry it: isthmus run code-review 'console.log(1)' --home {shlex.quote(str(directory))}")
 
 
 def check(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,6 +76,7 @@ def _install(path: Path, url: str | None, names: list[str], home: Path | None, e
     try:
         config = ClientConfig(path)
         entry = config.entry
+        before = _served(entry.get("args"))
         # Resolving the interpreter's link would lead out of the virtual environment.
         entry.update(extra, command=os.path.abspath(sys.executable), args=["-P", "-m", "isthmus", "mcp", *where])
         entry.pop("url", None)
@@ -90,9 +92,17 @@ def _install(path: Path, url: str | None, names: list[str], home: Path | None, e
     except OSError as error:
         fail(f"{path} was left as it is: {error.strerror}.")
     say(f"It serves {where[1]}.")
+    if before not in (None, where[1]):
+        say(f"It no longer serves {before}.", err=True)
     if any(part.startswith("archive-v") for part in Path(sys.prefix).parts):
         say("This copy of isthmus is in uv's cache, which may be emptied. `uv tool install` makes one that lasts.")
     return sorted(set(needed) - set(entry.get("env") or ()))
+
+
+def _served(args: object) -> object:
+    """The home or the URL that an entry's arguments name, if any."""
+    pairs = pairwise(args if isinstance(args, list) else ())
+    return next((value for option, value in pairs if option in ("--home", "--url")), None)
 
 
 def _variables(keys: dict[str, Any]) -> Iterator[str]:

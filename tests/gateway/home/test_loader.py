@@ -113,6 +113,7 @@ BAD_POLICIES = [
     ("deny: true\n\x1a", 2, "control character"),
     ("deny: true\n---\ndeny: false", 3, "second document"),
     ("- deny", 1, "keys and values"),
+    ("approval: always", 1, "approval: {when: always}"),
     ("", 1, "empty"),
     ("# run: {max_turns: 1}\n", 1, "empty"),
     ("match: {groups: a}\nrun: {}", 1, "sets nothing"),

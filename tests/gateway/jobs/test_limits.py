@@ -106,7 +106,7 @@ async def test_only_a_policy_that_names_a_child_limits_it_further(tmp_path, mode
         "completed",
         "cost_cap",
     )
-    assert "paid's $0.0005 is left (policies/paid.yaml" in children["paid"].message.text
+    assert "paid's limit is $0.0005 (policies/paid.yaml" in children["paid"].message.text
 
 
 async def test_a_fixed_price_counts_against_the_cap(tmp_path, model):

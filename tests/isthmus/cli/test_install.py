@@ -187,3 +187,8 @@ def test_the_variables_that_reach_postgresql_are_named_when_the_home_uses_it(hom
     assert "PGPASSWORD" not in installed(home, *arguments, env=env)
     write_home(home, settings={"database": "postgresql://me@127.0.0.1:9/isthmus"})
     assert "--env PGPASSWORD --env PGSSLMODE" in installed(home, *arguments, env=env)
+
+
+def test_an_entry_that_served_another_home_says_so(home, user):
+    (config := user / NAME).write_text(json.dumps({"mcpServers": {"isthmus": {"args": ["mcp", "--home", "/old"]}}}))
+    assert "no longer serves /old." in isthmus(home, "install", "claude-desktop", "--config", config).stderr
