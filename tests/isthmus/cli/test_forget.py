@@ -115,7 +115,7 @@ async def test_no_byte_of_the_callers_words_is_left_and_all_else_is(tmp_path, st
         assert len(await search(gateway, "qzebra")) == 5 and has(stored_bytes(tmp_path, store), "zebra")
 
         done = await command(tmp_path, "forget", "alice", "--yes")
-        assert (done.returncode, "backups" in done.stdout, "lodge" in done.stdout) == (0, True, True), done.stderr
+        assert (done.returncode, "backups" in done.stdout, "head" in done.stdout) == (0, True, True), done.stderr
         left = stored_bytes(tmp_path, store)
         assert (has(left, "zebra"), has(left, "okapi")) == (False, True)
         assert await everything_of(gateway, ALICE) == ([], [])
