@@ -23,6 +23,8 @@ def part(kind, size):
         return {"data": {"rows": rows(size)}}
     if kind == "marks":
         return {"text": "a" + "\u0301" * (size // 12) + "\u0316" * (size // 12)}
+    if kind == "keys":
+        return {"data": {f"{number:06x}": 0 for number in range(size // 13)}}
     if kind == "tiny":
         return {"data": {"rows": [[]] * (size // 4)}}
     return {"raw": base64.b64encode(random.Random(0).randbytes(size * 3 // 4)).decode(), "filename": "a.bin"}

@@ -4,12 +4,8 @@ import json
 import os
 import re
 import secrets
-import shutil
-import statistics
 import subprocess
 import sys
-import time
-import urllib.request
 from collections.abc import Callable
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -20,13 +16,13 @@ import apsw
 import certifi
 
 from benchmarks.load import A2A, MODERN, OLDER, A2AStream, Mcp
+from benchmarks.programs import ROOT, ask, environment, launched, timed
 from isthmus.wiring.files import state_folder
 from tests.support.homes import ISTHMUS, isthmus, write_home
 from tests.support.model_server import ModelServer
 from tests.support.postgres import PostgresServer, free_port, sql
 from tests.support.replicas import Client
 
-ROOT = Path(__file__).parents[1]
 LITELLM = ("litellm[proxy]==1.108.22", "a2a-sdk>=1.1,<2")
 CONTEXTFORGE = ("mcp-contextforge-gateway==1.1.0",)
 STREAMING, STREAMED, LIGHT = "A2A, streaming agent", "A2A stream, streaming agent", "A2A, light agent"
@@ -63,64 +59,13 @@ class ModelGateway:
     """For Isthmus: a caller of the replica on which tasks are to be started."""
 
 
-def environment(name, packages, python):
-    """The `bin` folder of a peer's environment. uv finds the Python; set PYTHON312 if it cannot."""
-    folder, uv = ROOT / ".cache" / "peers" / name, shutil.which("uv") or sys.exit("Installing the peers needs uv.")
-    if not (folder / "installed").exists():
-        subprocess.run([uv, "venv", "-q", "--clear", "--python", python, folder], check=True)
-        subprocess.run([uv, "pip", "install", "-q", "--compile-bytecode", "--python", folder, *packages], check=True)
-        (folder / "installed").touch()
-    return folder / "bin"
-
-
-def _ask(url, token="", body=None):
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    request = urllib.request.Request(url, body and json.dumps(body).encode(), headers if token else {})
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=30) as response:
-        return response.read()
-
-
-@contextmanager
-def _process(command, folder, ready_url, env=None):
-    """Yields the process, and the seconds until it first answered `ready_url`."""
-    start, bare = time.perf_counter(), {"PATH": os.defpath, "HOME": str(folder), **(env or {})}
-    with (folder / "output").open("w") as output:
-        process = subprocess.Popen([*map(str, command)], cwd=folder, env=bare, stdout=output, stderr=output)
-    try:
-        while True:
-            assert process.poll() is None and time.perf_counter() - start < 180, (folder / "output").read_text()
-            try:
-                _ask(ready_url)
-                break
-            except OSError:
-                time.sleep(0.02)
-        yield process, time.perf_counter() - start
-    finally:
-        process.terminate()
-        try:
-            process.wait(30)
-        except subprocess.TimeoutExpired:
-            process.kill()
-
-
-@contextmanager
-def _timed(*arguments):
-    """As `_process`, but with the median of three starts."""
-    earlier = []
-    for _ in range(2):
-        with _process(*arguments) as (_, seconds):
-            earlier.append(seconds)
-    with _process(*arguments) as (process, seconds):
-        yield process, statistics.median([*earlier, seconds])
-
-
 @contextmanager
 def _agent(folder, *application):
     folder.mkdir()
     url = f"http://127.0.0.1:{(port := free_port())}/"
     command = [sys.executable, "-m", "uvicorn", *application, "--app-dir", ROOT, "--port", port, "--no-access-log"]
     command += ["--lifespan", "off", "--timeout-keep-alive", 75]
-    with _process(command, folder, f"{url}.well-known/agent-card.json", {"AGENT_URL": url}) as (process, _):
+    with launched(command, folder, f"{url}.well-known/agent-card.json", {"AGENT_URL": url}) as (process, _):
         yield url, process.pid
 
 
@@ -159,7 +104,7 @@ def our_home(folder, remote, *, postgres=False, cards=()):
 
 
 @contextmanager
-def serving(home, env, *options, folder=None, start=_process):
+def serving(home, env, *options, folder=None, start=launched):
     """Yields the URL of `isthmus serve`, its process and the seconds that it took to start."""
     url = f"http://127.0.0.1:{(port := free_port())}"
     command = [*ISTHMUS, "serve", "--home", home, "--port", port, *options]
@@ -171,7 +116,7 @@ def serving(home, env, *options, folder=None, start=_process):
 def ours(folder, remote, *, postgres=False, cards=()):
     with our_home(folder, remote, postgres=postgres, cards=cards) as (token, env, database):
         env |= {"TEST_MODEL_KEY": os.environ.get("TEST_MODEL_KEY", "")}
-        with serving(folder, env, start=_timed) as (url, process, seconds):
+        with serving(folder, env, start=timed) as (url, process, seconds):
             yield Running(
                 [process.pid, *database], seconds, our_ways(url, token), env, partial(_is_indexed, folder, env)
             )
@@ -249,7 +194,7 @@ def litellm(folder, remote):
         return {"agent_name": name, "agent_card_params": card}
 
     agents = [agent("up", remote.light, streams=False), agent("sdk", remote.streaming, streams=True)]
-    with _litellm(folder, {"agents": agents}, _timed) as (process, seconds, url, key):
+    with _litellm(folder, {"agents": agents}, timed) as (process, seconds, url, key):
         yield Running([process.pid], seconds, a2a_ways(f"{url}/a2a/up", f"{url}/a2a/sdk", key))
 
 
@@ -264,7 +209,7 @@ def litellm_endpoint(folder, model_url, models):
 
     # It would take the model server's one repeated word for a model that is stuck.
     config = {"model_list": [*map(deployment, models)], "litellm_settings": {"REPEATED_STREAMING_CHUNK_LIMIT": 10**6}}
-    with _litellm(folder, config, _process) as (process, _, url, key):
+    with _litellm(folder, config, launched) as (process, _, url, key):
         yield ModelGateway([process.pid], url, key)
 
 
@@ -293,11 +238,11 @@ def contextforge(folder, remote):
     minted = subprocess.run([*mint, "--exp", "600"], cwd=folder, env=env, capture_output=True, text=True, check=True)
     token = minted.stdout.split()[-1]
     # Its first start makes its database. Only later ones are timed, as ours are.
-    with _process(command, folder, f"{url}/health", env):
+    with launched(command, folder, f"{url}/health", env):
         for name, address in (("up", remote.light), ("sdk", remote.streaming)):
             agent = {"name": name, "endpoint_url": address, "agent_type": "jsonrpc", "protocol_version": "1.0"}
-            _ask(f"{url}/v1/a2a", token, {"agent": agent, "visibility": "public"})
-    with _timed(command, folder, f"{url}/health", env) as (process, seconds):
+            ask(f"{url}/v1/a2a", token, {"agent": agent, "visibility": "public"})
+    with timed(command, folder, f"{url}/health", env) as (process, seconds):
         ways = a2a_ways(f"{url}/v1/a2a/up/jsonrpc", f"{url}/v1/a2a/sdk/jsonrpc", token)
         del ways[STREAMED]
         ways |= {

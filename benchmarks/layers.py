@@ -13,7 +13,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from benchmarks import contenders
+from benchmarks import contenders, programs
 from benchmarks.contenders import LIGHT, STREAMING
 from benchmarks.load import MODERN, OLDER, cpu_seconds, drive
 
@@ -46,7 +46,7 @@ def layer_of(stack):
 def shares(running, way, callers, seconds, output):
     """Of the gateway's samples in each layer; and the CPU ms a call, of the gateway and of the database server."""
     gateway, *database = running.pids
-    spy = contenders.environment("py-spy", PY_SPY, sys.executable) / "py-spy"
+    spy = programs.environment("py-spy", PY_SPY, sys.executable) / "py-spy"
     asyncio.run(drive(way, 4, running.pids, calls=100, is_indexed=running.is_indexed))
     command = [spy, "record", "--format", "raw", "--full-filenames", "--nonblocking", "--rate", "300", "-o", output]
     before = cpu_seconds(gateway), cpu_seconds(*database)

@@ -24,8 +24,8 @@ import aiohttp
 import httpx2
 
 from benchmarks import bulky
-from benchmarks.contenders import ROOT, _process
 from benchmarks.load import A2A, MODERN, cpu_seconds
+from benchmarks.programs import ROOT, launched
 from benchmarks.size import megabytes
 from tests.support.homes import Server, python_card, write_home
 from tests.support.postgres import PostgresServer, free_port
@@ -118,7 +118,7 @@ def _list_tools(share, post):
 
 
 SIZED = {
-    **{f"body-{kind}": partial(_body, kind) for kind in ("text", "data", "file", "marks", "tiny")},
+    **{f"body-{kind}": partial(_body, kind) for kind in ("text", "data", "file", "marks", "tiny", "keys")},
     "body-mcp": _mcp_body,
     "unique-items": _unique,
     **{f"a2a-{kind}": partial(_result, "far", kind) for kind in ("text", "data", "file")},
@@ -228,7 +228,7 @@ def main(arguments=None):
     command = [sys.executable, "-m", "uvicorn", "benchmarks.bulky:app", "--app-dir", ROOT, "--port", port]
     with (
         tempfile.TemporaryDirectory() as folder,
-        _process([*command, "--lifespan", "off"], Path(folder), remote),
+        launched([*command, "--lifespan", "off"], Path(folder), remote),
         PostgresServer(durable=True) if options.postgres else nullcontext() as database,
     ):
         print("| Case | Small calls | p50 ms | p99 ms | Leases lapsed | CPU | Memory |\n|---|---|---|---|---|---|---|")
