@@ -21,7 +21,7 @@ async def part_download(page: PageRequest, stem: str, parts: Sequence[Part]) -> 
     part = {str(position): part for position, part in enumerate(parts)}.get(page.request.path_params["part"])
     if part is None or (isinstance(part, File) and part.content is None):
         raise Unknown("The gateway holds no such file.")
-    text = wording.source(part) or ""
+    text = await asyncio.to_thread(wording.source, part) or ""
     redacted = await asyncio.to_thread(shown, text)
     if isinstance(part, File):
         return attachment((redacted == text and part.content) or redacted.encode(), shown(part.name or stem))

@@ -166,8 +166,8 @@ async def cancel(page: PageRequest) -> Response:
 async def transcript(page: PageRequest) -> Response:
     run = await _load(page)
     task = run.view.task
-    whole = transcript_of(task, await run.turns(page), await page.names(stopped_by(task)))
-    text = await asyncio.to_thread(page.gateway.oversight.shown, whole)
+    turns, names = await run.turns(page), await page.names(stopped_by(task))
+    text = await asyncio.to_thread(lambda: page.gateway.oversight.shown(transcript_of(task, turns, names)))
     return attachment(text.encode(), f"{task.agent}-{task.id}.txt")
 
 

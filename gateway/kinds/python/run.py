@@ -161,7 +161,7 @@ class Run:
     @in_gateway
     async def emit(self, content: Content, *, name: str | None = None, append: bool = False, last: bool = True) -> None:
         """Adds an artifact. To stream one, give its chunks one `name`, and set `append` and `last` on each."""
-        parts, name = parts_of(content), _plain(name, str | None, "An artifact's name")
+        parts, name = await offload(content, parts_of, content), _plain(name, str | None, "An artifact's name")
         key = self._keys.next(f"emit:{name or ''}", parts)
         artifact_id = name or ("output" if append or not last else f"output-{short_hash(key, 8)}")
         await self._job.output.write(Artifact(artifact_id, parts, name), append=append, last=last, key=key)
@@ -170,7 +170,7 @@ class Run:
     @in_gateway
     async def ask(self, question: Content) -> Reply:
         """Pauses the task until its caller answers, for days if need be."""
-        parts = parts_of(question)
+        parts = await offload(question, parts_of, question)
         answer = await self._job.dialog.ask(self._keys.next("ask", parts), Message("agent", parts))
         return Reply(answer.role, answer.parts)
 
@@ -185,7 +185,8 @@ class Run:
         context_id: str | None = None,
     ) -> Result:
         """Runs one of the card's `tools` as a child task, under the same policy and cap. Raises `CallFailed`."""
-        parts = parts_of([*parts_of(message), *([] if data is None else [Data(data)]), *files]) or (Data({}),)
+        more: list[Part] = [*([] if data is None else [Data(data)]), *files]
+        parts = await offload((message, more), lambda: parts_of([*parts_of(message), *more])) or (Data({}),)
         agent, context_id = _plain((agent, context_id), tuple[str, str | None], "An agent's name or a context's id")
         child = await self._job.call(
             self._keys.next(f"call:{agent}", parts), agent, parts, CallOptions(context_id=context_id)
