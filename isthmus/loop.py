@@ -10,14 +10,18 @@ from isthmus.terminal import fail
 T = TypeVar("T")
 
 
+def collect_less_often() -> None:
+    """At Python's own threshold the collector runs inside every import and request, and finds little to free."""
+    gc.set_threshold(20_000, 10, 10)
+
+
 def execute(work: Coroutine[Any, Any, T]) -> T:
     """Runs a command's work. What the gateway refuses is printed as it is, with no traceback."""
     import asyncio
 
     from isthmus.gateway.errors import Refusal, Unavailable
 
-    # At Python's own threshold the collector runs inside every request, and mostly finds what is still in use.
-    gc.set_threshold(20_000, 10, 10)
+    collect_less_often()
     atexit.register(gc.freeze)  # Or exiting spends up to a second taking the SDKs apart.
     try:
         from uvloop import new_event_loop

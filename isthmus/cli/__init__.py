@@ -1,5 +1,6 @@
 """The command line. Each module adds its own commands, and imports what they need only when one runs."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -26,6 +27,28 @@ from isthmus.cli import (
 )
 from isthmus.cli.opening import HomeOption, default_home
 from isthmus.gateway.version import VERSION
+from isthmus.loop import collect_less_often
+
+_MODULES = (
+    serve,
+    mcp,
+    run,
+    files,
+    policies,
+    tokens,
+    install,
+    bundle,
+    add,
+    accounts,
+    tasks,
+    approvals,
+    spend,
+    audit,
+    receipts,
+    registry,
+    keys,
+    data,
+)
 
 
 def _version(asked: bool) -> None:
@@ -45,6 +68,7 @@ def _before(
 
 
 def main() -> None:
+    collect_less_often()
     # Plain help, since the rich one shows every flag as if it took a value.
     app = typer.Typer(
         callback=_before,
@@ -53,25 +77,8 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for module in (
-        serve,
-        mcp,
-        run,
-        files,
-        policies,
-        tokens,
-        install,
-        bundle,
-        add,
-        accounts,
-        tasks,
-        approvals,
-        spend,
-        audit,
-        receipts,
-        registry,
-        keys,
-        data,
-    ):
+    # Building every command takes a twentieth of a server's start.
+    first = sys.argv[1] if sys.argv[1:] else None
+    for module in (serve,) if first == "serve" else (mcp,) if first == "mcp" else _MODULES:
         module.register(app)
     app(prog_name="isthmus")
