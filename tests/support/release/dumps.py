@@ -76,7 +76,8 @@ def _dump_postgres(url):
     lines = subprocess.run(command, check=True, capture_output=True, encoding="utf-8").stdout.split("\n")
     # Session settings and psql's own commands differ from one version of PostgreSQL to the next.
     kept = [line for line in lines if line and not line.startswith(("--", "\\", "SET ", "SELECT pg_catalog.set_c"))]
-    return re.sub(r"'\\x([0-9a-f]*)'", literal, "\n".join(kept) + "\n")
+    # One with a cast is in an index's definition, where no such function may stand.
+    return re.sub(r"'\\x([0-9a-f]*)'(?!::)", literal, "\n".join(kept) + "\n")
 
 
 async def _load_postgres(url, script):
