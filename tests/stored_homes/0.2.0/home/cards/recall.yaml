@@ -1,0 +1,5 @@
+{
+ "kind": "python",
+ "description": "A python agent.",
+ "entry": "agents.py:recall"
+}

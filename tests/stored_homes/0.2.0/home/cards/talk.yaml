@@ -1,0 +1,11 @@
+{
+ "kind": "conversation",
+ "description": "A conversation agent.",
+ "members": [
+  "opener",
+  "note",
+  "closer"
+ ],
+ "max_turns": 3,
+ "scratchpad": true
+}

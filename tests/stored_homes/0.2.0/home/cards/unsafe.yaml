@@ -1,0 +1,8 @@
+{
+ "kind": "mcp",
+ "description": "A mcp agent.",
+ "url": "http://mcp.invalid/mcp",
+ "expose": [
+  "work"
+ ]
+}

@@ -1,0 +1,13 @@
+{
+ "match": {
+  "callers": [
+   "bob"
+  ]
+ },
+ "approval": {
+  "when": "always",
+  "by": [
+   "leads"
+  ]
+ }
+}

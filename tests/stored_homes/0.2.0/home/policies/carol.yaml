@@ -1,0 +1,11 @@
+{
+ "match": {
+  "callers": [
+   "carol"
+  ]
+ },
+ "run": {
+  "max_turns": 3,
+  "on_limit": "ask"
+ }
+}

@@ -1,0 +1,13 @@
+{
+ "match": {
+  "agents": [
+   "held"
+  ]
+ },
+ "approval": {
+  "when": "always",
+  "by": [
+   "leads"
+  ]
+ }
+}
