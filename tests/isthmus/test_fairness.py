@@ -14,7 +14,7 @@ import uvicorn
 
 from benchmarks import bulky
 from isthmus.adapters.mcp.client import normalising_transport
-from isthmus.gateway import json, offload
+from isthmus.gateway import json, json_pieces, offload
 from isthmus.gateway.agents import catalog
 from isthmus.gateway.guard.redaction import Redactor
 from isthmus.gateway.hashing import short_hash
@@ -197,7 +197,8 @@ def test_a_cache_that_is_a_little_too_small_still_mostly_hits():
 
 
 def test_json_in_pieces_is_the_same_json(monkeypatch):
-    monkeypatch.setattr(json, "_PIECE", 6)
+    monkeypatch.setattr(json, "PIECE", 6)
+    monkeypatch.setattr(json_pieces, "PIECE", 6)
     value = {"a": ['é"語😀' * 5, b"0123456789abcdef", [], {}, [*range(250)]], "b\n": {"c": (2**70, 1.0, None), 1: 2}}
     value["event"] = Output(Artifact("id", (File("a.bin", b"0123456789"), Data([1, 2], sender="card"))), last=False)
     whole = msgspec.json.encode(value)

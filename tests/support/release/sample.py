@@ -122,6 +122,12 @@ def unanswered(server, wanted):
             response = http.request(method, re.sub(r"\{.*?\}", "0", path))
             return response.status_code, response.text
 
+        def leads_a_browser_on(route):
+            method, path = route.split()
+            if method != "GET" or path.startswith("/console"):  # There every path leads to signing in.
+                return False
+            return httpx2.get(server.url + path, headers={"Accept": "text/html"}, trust_env=False).is_redirect
+
         unknown = [answer("GET /no/such/path"), answer("PUT /approvals"), answer("GET /console/no/such/page")]
         assert [status for status, _ in unknown] == [404, 405, 404]
-        return [route for route in wanted if answer(route) in unknown]
+        return [route for route in wanted if answer(route) in unknown and not leads_a_browser_on(route)]
