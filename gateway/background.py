@@ -1,8 +1,8 @@
 """Work that goes on beside the caller's."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -29,6 +29,19 @@ async def meanwhile(*duties: Coroutine[Any, Any, object]) -> AsyncIterator[None]
         yield
     finally:
         await cancel_and_wait(*tasks)
+
+
+@contextmanager
+def if_longer_than(seconds: float, duty: Callable[[], Coroutine[Any, Any, None]]) -> Iterator[None]:
+    """Runs `duty` from when the block has lasted `seconds` until it ends. A quick block costs no task."""
+    started: list[asyncio.Task[None]] = []
+    timer = asyncio.get_running_loop().call_later(seconds, lambda: started.append(asyncio.create_task(duty())))
+    try:
+        yield
+    finally:
+        timer.cancel()
+        for task in started:
+            task.cancel()
 
 
 class BackgroundTasks:

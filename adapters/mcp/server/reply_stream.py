@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import cached_property
 
 import anyio
@@ -18,6 +18,7 @@ from starlette.types import Send
 
 from isthmus.adapters.http.bodies import send_body
 from isthmus.adapters.mcp.server.apps import SESSION_HEADER
+from isthmus.gateway.background import if_longer_than
 from isthmus.gateway.json import Json, encode_aside
 
 OPENING_SECONDS = 0.1
@@ -72,25 +73,15 @@ class ReplyStream:
         """`outcome` is the `result` or the `error`."""
         await self._write(await _event({"id": self.request_id, **outcome}) if outcome else b"", more=False)
 
-    @contextmanager
-    def kept_alive(self) -> Iterator[None]:
+    def kept_alive(self) -> AbstractContextManager[None]:
         """Sends comments while the block lasts, which keep proxies from closing a quiet connection."""
-        pingers: list[asyncio.Task[None]] = []
 
         async def ping() -> None:
             while True:
                 await self._write(b": ping\r\n\r\n")
                 await asyncio.sleep(PING_SECONDS)
 
-        timer = asyncio.get_running_loop().call_later(
-            OPENING_SECONDS, lambda: pingers.append(asyncio.create_task(ping()))
-        )
-        try:
-            yield
-        finally:
-            timer.cancel()
-            for pinger in pingers:
-                pinger.cancel()
+        return if_longer_than(OPENING_SECONDS, ping)
 
     async def _write(self, body: bytes, *, more: bool = True) -> None:
         async with self._writing:

@@ -4,10 +4,10 @@ None of the server's timeouts applies while it waits for the rest of a statement
 """
 
 import asyncio
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 
 from isthmus.adapters.store.database import Database
+from isthmus.gateway.background import if_longer_than
 from isthmus.gateway.errors import Unavailable
 
 SILENCE = 1.5
@@ -21,10 +21,8 @@ _EVICT = f"""
 """
 
 
-@contextmanager
-def evicting(database: Database, lock_space: int) -> Iterator[None]:
+def evicting(database: Database, lock_space: int) -> AbstractContextManager[None]:
     """If the block is slow, ends the silent sessions that hold locks in `lock_space`."""
-    evictors: list[asyncio.Task[None]] = []
 
     async def evict() -> None:
         while True:
@@ -32,10 +30,4 @@ def evicting(database: Database, lock_space: int) -> Iterator[None]:
                 await database.rows(_EVICT, lock_space)
             await asyncio.sleep(AGAIN)
 
-    timer = asyncio.get_running_loop().call_later(SILENCE, lambda: evictors.append(asyncio.create_task(evict())))
-    try:
-        yield
-    finally:
-        timer.cancel()
-        for evictor in evictors:
-            evictor.cancel()
+    return if_longer_than(SILENCE, evict)
