@@ -46,8 +46,6 @@ def copied(value: Json) -> Json:
 
 def encode(value: object, encoder: msgspec.json.Encoder = _ENCODER) -> bytes:
     """As `encoder.encode`, but a large value is written in pieces, between which other threads can run."""
-    if size_of(value, PIECE) <= PIECE:
-        return encoder.encode(value)
     pieces = []
     for piece in _pieces(value, encoder, LEVELS):
         pieces.append(piece)

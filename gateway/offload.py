@@ -101,7 +101,7 @@ def is_large(value: object) -> bool:
 
 async def offload(subject: object, work: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
     """Does `work` at once if `subject` is small, and otherwise in a thread."""
-    size = len(subject) if type(subject) is bytes else size_of(subject)
+    size = size_of(subject)
     return work(*arguments) if size <= LARGE else await offload_sized(size, work, *arguments)
 
 

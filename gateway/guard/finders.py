@@ -86,9 +86,8 @@ class Shape:
 
     def undecided(self, text: str, start: int) -> int:
         """The first place from which more text could still make or change a find, or the text's end."""
-        end = len(text)
-        found = self._beginning.search(text, start if end - start <= self._longest else end - self._longest)
-        return found.start() if found else end
+        found = self._beginning.search(text, max(start, len(text) - self._longest))
+        return found.start() if found else len(text)
 
     @cached_property
     def _runs(self) -> list[Run]:

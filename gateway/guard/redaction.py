@@ -85,7 +85,7 @@ class RedactedStream:
         cut = max(0, decided - CONTEXT)
         self._text = self._text[cut:]
         self._searched = decided - cut
-        self._resume = [(start if start > decided else decided) - cut for start in self._resume]
+        self._resume = [max(start, decided) - cut for start in self._resume]
         self._written = max(self._written, decided) - cut
         self._secrets = [(start - cut, index, end - cut) for start, index, end in self._secrets if start >= decided]
 

@@ -48,7 +48,7 @@ class Steps:
         """A stored step as `shape`, or None."""
         if key == self._last:
             self._last = None
-        return msgspec.convert(self._frame.steps[key], shape) if key in self._frame.steps else None
+        return msgspec.convert(self._frame.steps[key], shape) if self.has(key) else None
 
     def record(self, key: str, value: object = True) -> None:
         """Stores a step with the next commit. `flush` first if the outside world must not get ahead of it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 from isthmus.gateway.errors import Invalid
 from isthmus.gateway.json import Json
@@ -13,15 +14,9 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _DIGITS = re.compile(r"[0-9]{1,10}")
 
 
-class _SnakeCase(dict[str, str]):
-    """The `snake_case` of each name that the code asks for."""
-
-    def __missing__(self, name: str) -> str:
-        self[name] = re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)
-        return self[name]
-
-
-_SNAKE_CASE = _SnakeCase()
+@cache
+def _snake(name: str) -> str:
+    return re.sub("[A-Z]", lambda capital: "_" + capital[0].lower(), name)
 
 
 class Fields:
@@ -40,7 +35,7 @@ class Fields:
 
     def get(self, name: str) -> Json:
         value = self.raw.get(name)
-        return self.raw.get(_SNAKE_CASE[name]) if value is None else value
+        return self.raw.get(_snake(name)) if value is None else value
 
     def text(self, name: str) -> str | None:
         value = self.get(name)
